@@ -1,0 +1,85 @@
+"""The papers' ResNet features, which their owners hand out on request. Too large for memory."""
+
+import base64
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from vlnlib.datasets.types import Graph, Setting
+from vlnlib.errors import VLNError
+from vlnlib.files import atomic_path, cache_root, data_root, digest
+
+STREET_SHAPE, STREET_CHANNELS, ROOM_SHAPE = (100, 464), 128, (36, 2048)
+MAX_LINE_BYTES = 2**20  # a viewpoint's line has about 393,000
+LOCATIONS = {"streets": "streets/features", "rooms": "r2r/ResNet-152-imagenet.tsv"}
+WHERE_TO_ASK = {
+    "streets": "Ask for StreetLearn's panoramas as https://github.com/lil-lab/touchdown describes",
+    "rooms": "It is linked from https://github.com/peteanderson80/Matterport3DSimulator",
+}
+
+
+def features_checksum(setting: Setting) -> str:
+    """Changes whenever a file's name, size or time of change does: hashing all would take hours."""
+    path = _present(data_root() / LOCATIONS[setting], setting)
+    files = sorted(path.glob("*.npy")) if path.is_dir() else [path]
+    return digest([(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files])
+
+
+def street_panorama(name: str) -> tuple[NDArray[np.float32], float]:
+    """A panorama's [100, 464] feature map, and the angle that brings its yaw to the middle."""
+    path = _present(data_root() / LOCATIONS["streets"] / f"{name}.npy", "streets")
+    try:
+        array = np.load(path, mmap_mode="r", allow_pickle=False).squeeze()
+    except (ValueError, EOFError, OSError) as error:
+        raise VLNError(f"{path} is not a NumPy array of numbers: {error}") from None
+    if array.shape == (*STREET_SHAPE, STREET_CHANNELS):  # Touchdown: the first slice faces the yaw
+        return array.mean(-1, dtype=np.float32), 157.5
+    if array.shape == STREET_SHAPE:  # VLN-Transformer: averaged over channels, and centred
+        return np.asarray(array, np.float32), 0.0
+    raise VLNError(f"{path} has shape {array.shape}, not 100×464 or 100×464×128")
+
+
+def room_panoramas(graph: Graph) -> NDArray[np.float32]:
+    """[N, 36, 2048] memory-mapped. The official TSV is converted once, a line at a time."""
+    key = digest([features_checksum("rooms"), graph.ids])
+    converted = cache_root() / "features" / f"resnet-{key[:24]}.npy"
+    with FileLock(converted.with_suffix(".lock")):
+        if not converted.exists():
+            with atomic_path(converted) as draft:
+                _convert(data_root() / LOCATIONS["rooms"], draft, graph)
+    try:
+        return np.asarray(np.load(converted, mmap_mode="c"))
+    except (ValueError, EOFError):
+        raise VLNError(f"{converted} is damaged; delete it to have it converted again") from None
+
+
+def _convert(tsv: Path, target: Path, graph: Graph) -> None:
+    missing = set(graph.ids)
+    header = {"descr": "<f4", "fortran_order": False, "shape": (len(graph), *ROOM_SHAPE)}
+    with tsv.open("rb") as lines, target.open("wb") as out:
+        np.lib.format.write_array_header_1_0(out, header)
+        start = out.tell()
+        for number, line in enumerate(iter(lambda: lines.readline(MAX_LINE_BYTES), b""), 1):
+            if not line.strip():
+                continue
+            try:
+                _, viewpoint, _, _, _, encoded = line.split(b"\t")
+                name = viewpoint.decode()
+                views = np.frombuffer(base64.b64decode(encoded), "<f4").reshape(ROOM_SHAPE)
+            except ValueError:
+                problem = "expected six fields, the last 36×2048 floats in base64"
+                raise VLNError(f"{tsv}, line {number}: {problem}") from None
+            if name in graph.index:
+                out.seek(start + graph.index[name] * views.nbytes)
+                out.write(views.data)
+                missing.discard(name)
+    if missing:
+        raise VLNError(f"{tsv} lacks {len(missing)} viewpoints, such as {min(missing)}")
+
+
+def _present(path: Path, setting: Setting) -> Path:
+    if not path.exists():
+        raise VLNError(f"the image features {path} are missing. {WHERE_TO_ASK[setting]}")
+    return path

@@ -1,0 +1,51 @@
+"""More training data for free: a street map and its instructions with left and right swapped."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from vlnlib.datasets.types import NO_EXIT, Dataset, Graph
+
+GAP = 1000.0  # metres between the map and its image: far out of sight
+
+
+def swap_sides(text: str) -> str:
+    other = {"left": "right", "right": "left"}
+    return re.sub(r"\b(left|right)(?=s?\b)", lambda m: other[m[0].lower()], text, flags=re.I)
+
+
+def with_mirror_image(dataset: Dataset) -> Dataset:
+    """The data set with a reflected copy of its map, on which each training episode is repeated.
+
+    Node n's image is node N + n. Other splits are unchanged.
+    """
+    graph, count = dataset.graph, len(dataset.graph)
+    flip, shift = np.array([-1, 1, 1]), np.array([2 * graph.position[:, 0].max() + GAP, 0, 0])
+    links = np.where(graph.neighbours == NO_EXIT, NO_EXIT, graph.neighbours + count)
+    both = Graph(
+        graph.ids + tuple(f"{name} mirrored" for name in graph.ids),
+        np.concatenate([graph.position, graph.position * flip + shift]),
+        np.concatenate([graph.neighbours, links]),
+        np.concatenate([graph.headings, -graph.headings % 360]),
+    )
+    train = dataset.episodes("train")
+    train += [
+        replace(
+            episode,
+            instruction=swap_sides(episode.instruction),
+            route=tuple(node + count for node in episode.route),
+            heading=-episode.heading % 360,
+        )
+        for episode in train
+    ]
+    places = dataset.places()
+    places = places + [replace(p, outline=p.outline * flip[:2] + shift[:2]) for p in places]
+    pictures = dataset.panoramas
+    return replace(
+        dataset,
+        graph=both,
+        splits={**dataset.splits, "train": train.copy},
+        places=places.copy,
+        panoramas=None if pictures is None else np.concatenate([pictures, pictures[..., ::-1]]),
+    )

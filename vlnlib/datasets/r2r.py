@@ -1,0 +1,74 @@
+"""Readers for Room-to-Room: connectivity, annotations and captions."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vlnlib.datasets.records import as_heading, as_id, as_nodes, as_text, read_records
+from vlnlib.datasets.types import Episode, Graph
+from vlnlib.errors import VLNError
+from vlnlib.files import read_json
+
+INSTRUCTIONS_PER_PATH = 3  # 15 paths have a fourth, which the official evaluator ignores
+SECTORS = 8
+
+
+def read_connectivity(paths: Sequence[Path]) -> tuple[Graph, tuple[str, ...]]:
+    """All the buildings as one graph, and the building of each node."""
+
+    def parse(view: Any) -> tuple[str, list[float], bool, list[bool]]:
+        flags = [view["included"], *view["unobstructed"]]
+        if not set(flags) <= {True, False}:
+            raise ValueError("included and unobstructed must be true or false")
+        position = [float(view["pose"][i]) for i in (3, 7, 11)]
+        return as_id(view["image_id"]), position, flags[0], flags[1:]
+
+    ids: list[str] = []
+    positions, links, buildings = [], [], []
+    for path in paths:
+        names, position, included, unobstructed = zip(*read_records(path, parse), strict=True)
+        if any(len(row) != len(names) for row in unobstructed):
+            raise VLNError(f"{path}: unobstructed must have one entry for each viewpoint")
+        kept = np.flatnonzero(included)
+        links += (np.argwhere(np.array(unobstructed)[kept][:, kept]) + len(ids)).tolist()
+        ids += [names[i] for i in kept]
+        positions += [position[i] for i in kept]
+        buildings += [path.name.removesuffix("_connectivity.json")] * len(kept)
+    return Graph.from_links(ids, np.array(positions), links), tuple(buildings)
+
+
+def read_annotations(path: Path, graph: Graph) -> list[Episode]:
+    """One episode for each instruction, with the leaderboard's id `<path_id>_<k>`."""
+
+    def parse(entry: Any) -> list[Episode]:
+        path_id, route = as_id(entry["path_id"]), as_nodes(entry["path"], graph.index)
+        heading = math.degrees(as_heading(entry["heading"])) % 360
+        if not isinstance(entry["instructions"], list):
+            raise ValueError("instructions must be a list")
+        texts = entry["instructions"][:INSTRUCTIONS_PER_PATH]
+        return [
+            Episode(f"{path_id}_{k}", path_id, as_text(text), route, heading)
+            for k, text in enumerate(texts)
+        ]
+
+    return [episode for episodes in read_records(path, parse) for episode in episodes]
+
+
+def read_captions(path: Path) -> dict[str, list[list[str]]]:
+    """Per viewpoint, 8 sectors clockwise from north, each with captions down, middle and top."""
+    content = read_json(path)
+    try:
+        captions = {
+            viewpoint: [
+                [x.split(":", 1)[1].strip() for x in s.strip().split("\n")] for s in sectors
+            ]
+            for viewpoint, sectors in content.items()
+        }
+        if all([len(s) for s in sectors] == [3] * SECTORS for sectors in captions.values()):
+            return captions
+    except (AttributeError, IndexError, TypeError):
+        pass
+    raise VLNError(f"{path} must map each viewpoint to {SECTORS} strings of 3 labelled lines")

@@ -1,0 +1,126 @@
+"""The nouns of navigation: a graph, an episode, a place, and the data set that holds them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from vlnlib.errors import VLNError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Setting = Literal["streets", "rooms"]
+NO_EXIT = -1
+
+
+def bearing(offset: Floats) -> Floats:
+    """The compass heading of [..., (east, north, ...)] offsets: degrees clockwise from north."""
+    return np.asarray(np.degrees(np.arctan2(offset[..., 0], offset[..., 1])) % 360)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """N nodes, numbered from 0, each with at most K exits."""
+
+    ids: tuple[str, ...]  # [N] the names that files use
+    position: Floats  # [N, 3] metres east, north and up
+    neighbours: Ints  # [N, K] where each exit leads, padded with NO_EXIT
+    headings: Floats  # [N, K] each exit's compass heading
+    yaw: Floats | None = None  # [N] the heading that a street panorama's picture is centred on
+
+    @classmethod
+    def from_links(
+        cls,
+        ids: Sequence[str],
+        position: Floats,
+        links: Sequence[tuple[int, int]],
+        headings: Sequence[float] | None = None,
+        yaw: Floats | None = None,
+    ) -> "Graph":
+        """Build from directed (source, target) links. A node's exits keep the links' order."""
+        source, target = np.array(links).T
+        order = np.argsort(source, kind="stable")
+        slot = np.empty_like(source)
+        slot[order] = np.arange(len(order)) - np.searchsorted(source[order], source[order])
+        neighbours = np.full((len(ids), slot.max() + 1), NO_EXIT)
+        neighbours[source, slot] = target
+        table = np.zeros(neighbours.shape)
+        table[source, slot] = headings or bearing(position[target] - position[source])
+        return cls(tuple(ids), position, neighbours, table, yaw)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"Graph({len(self):,} nodes, {self.degree.sum():,} links)"
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: node for node, name in enumerate(self.ids)}
+
+    @cached_property
+    def degree(self) -> Ints:
+        return np.asarray((self.neighbours != NO_EXIT).sum(1))
+
+    @cached_property
+    def edges(self) -> csr_array:
+        """[N, N] sparse and symmetric: each edge's length in metres, ignoring direction."""
+        source, slot = np.nonzero(self.neighbours != NO_EXIT)
+        target = self.neighbours[source, slot]
+        metres = np.linalg.norm(self.position[target] - self.position[source], axis=1)
+        # Two panoramas can share a position, and a stored zero would not count as an edge.
+        links = csr_array((metres.clip(1e-9), (source, target)), shape=(len(self), len(self)))
+        return csr_array(links.maximum(links.T))
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One instruction, and the route that it describes."""
+
+    id: str
+    path_id: str  # shared by the episodes that describe one route
+    instruction: str
+    route: tuple[int, ...]  # start to goal; only the start where the goal is withheld
+    heading: float  # the compass heading at the start
+
+
+def has_goals(episodes: Sequence[Episode]) -> bool:
+    return any(len(episode.route) > 1 for episode in episodes)
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """A landmark."""
+
+    name: str
+    kind: str
+    outline: Floats  # [points, 2] metres east and north
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """A world and its episodes. Files are read when first needed."""
+
+    name: str
+    setting: Setting
+    graph: Graph
+    splits: Mapping[str, Callable[[], list[Episode]]]
+    places: Callable[[], list[Place]] = list
+    captions: Callable[[], list[list[list[str]]]] = list  # [N][8 sectors][captions]
+    buildings: tuple[str, ...] = ()  # [N] in rooms
+    panoramas: NDArray[np.uint8] | None = None  # [N, 3, height, width] in generated worlds
+    _episodes: dict[str, list[Episode]] = field(default_factory=dict, init=False)
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.name!r}, {self.graph}, splits {', '.join(self.splits)})"
+
+    def episodes(self, split: str) -> list[Episode]:
+        if split not in self.splits:
+            raise VLNError(f"{self.name} has no split {split!r}; choose from {list(self.splits)}")
+        if split not in self._episodes:
+            self._episodes[split] = self.splits[split]()
+        return list(self._episodes[split])

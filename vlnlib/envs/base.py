@@ -1,0 +1,68 @@
+"""What the two environments have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from vlnlib.datasets import Episode, Graph
+from vlnlib.metrics import pad
+
+IGNORE = -100  # in place of an action: the episode is over, or the teacher has no advice
+
+
+class State(NamedTuple):
+    """Where a batch of agents stands. Each field is [B], or [B, T] for whole walks."""
+
+    pose: Tensor  # a node and a heading, as a row of the environment's tables
+    before: Tensor  # the pose one step earlier
+    action: Tensor  # the action that led here; STOP before the first step
+    moved: Tensor  # whether the agent has left its start yet
+
+
+class Env(ABC):
+    """Tables of P poses. Routes are arguments of the teacher alone: observations can't see them."""
+
+    graph: Graph
+    stop: int  # the STOP action, which comes after all the moves
+    max_steps: int
+    node: Tensor  # [P]
+    heading: Tensor  # [P] degrees
+    after: Tensor  # [P, actions] the pose that each action leads to
+
+    def reset(self, episodes: Sequence[Episode]) -> tuple[State, Tensor]:
+        """The start states, and the routes [B, longest], padded with their goals."""
+        pose = torch.tensor([self.start_pose(episode) for episode in episodes])
+        state = State(
+            pose, pose, torch.full_like(pose, self.stop), torch.zeros(len(pose), dtype=torch.bool)
+        )
+        return state, torch.from_numpy(pad([episode.route for episode in episodes])[0])
+
+    def step(self, state: State, action: Tensor) -> State:
+        """Take one action [B] in each episode. STOP changes nothing."""
+        pose = self.after.take(state.pose * (self.stop + 1) + action)
+        moved = state.moved | (self.node.take(pose) != self.node.take(state.pose))
+        return State(pose, state.pose, action, moved)
+
+    @abstractmethod
+    def start_pose(self, episode: Episode) -> int: ...
+
+    @abstractmethod
+    def teacher(self, state: State, routes: Tensor) -> Tensor:
+        """[B] the right action."""
+
+    @abstractmethod
+    def observe(self, state: State) -> Any:
+        """What the agent sees: a named tuple of tensors that start with the state's shape."""
+
+
+def signed(degrees: Tensor) -> Tensor:
+    """An angle wrapped into (-180, 180]: right is positive."""
+    return 180 - (180 - degrees) % 360
+
+
+def rows(table: Tensor, index: Tensor) -> Tensor:
+    """`table[index]`, by a kernel that is several times as fast on a CPU."""
+    return table.index_select(0, index.flatten()).view(*index.shape, *table.shape[1:])

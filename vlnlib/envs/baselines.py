@@ -1,0 +1,62 @@
+"""Two walkers that learn nothing and bracket those that do: Random and the teacher."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from random import Random
+
+import torch
+from torch import Tensor
+
+from vlnlib.datasets import Episode, Graph
+from vlnlib.envs.base import IGNORE, Env, State
+from vlnlib.envs.rooms import RoomEnv
+
+
+def demonstrate(env: Env, episodes: Sequence[Episode]) -> tuple[State, Tensor]:
+    """The teacher's walks: states [B, T + 1], and actions [B, T] with IGNORE after the end."""
+    state, routes = env.reset(episodes)
+    states, actions, live = [state], [], torch.ones(len(episodes), dtype=torch.bool)
+    while live.any() and len(actions) < env.max_steps:
+        actions.append(env.teacher(states[-1], routes).masked_fill(~live, IGNORE))
+        live = (actions[-1] != env.stop) & (actions[-1] != IGNORE)
+        states.append(env.step(states[-1], actions[-1].masked_fill(~live, env.stop)))
+    fields = (torch.stack(field, 1) for field in zip(*states, strict=True))
+    return State(*fields), torch.stack(actions, 1)
+
+
+def visited(env: Env, poses: Tensor) -> list[list[int]]:
+    """The nodes along walks of [B, T] poses. Turning or waiting adds none."""
+    return [[node for node, _ in groupby(row)] for row in env.node[poses].tolist()]
+
+
+def teacher_paths(env: Env, episodes: Sequence[Episode]) -> list[list[int]]:
+    """An oracle: it is told the route."""
+    return visited(env, demonstrate(env, episodes)[0].pose)
+
+
+def random_paths(env: Env, episodes: Sequence[Episode], seed: int = 0) -> list[list[int]]:
+    """Each paper's Random. On streets it draws each step evenly from the four actions."""
+    if isinstance(env, RoomEnv):
+        random = Random(seed)
+        return [_wander(env.graph, episode.route[0], random) for episode in episodes]
+    generator = torch.Generator().manual_seed(seed)
+    actions = torch.randint(env.stop + 1, (env.max_steps, len(episodes)), generator=generator)
+    states = [env.reset(episodes)[0]]
+    for action in actions.masked_fill((actions == env.stop).cumsum(0) > 0, env.stop):
+        states.append(env.step(states[-1], action))
+    return visited(env, torch.stack([state.pose for state in states], 1))
+
+
+def _wander(graph: Graph, start: int, random: Random) -> list[int]:
+    """R2R's Random: face any way and make five moves, turning right when nothing lies ahead."""
+    path, heading = [start], 30 * random.randrange(12)
+    for _ in range(29):  # 30 actions, counting that first turn
+        exits = graph.headings[path[-1], : graph.degree[path[-1]]]
+        off_centre = abs((exits - heading + 180) % 360 - 180)
+        if (off_centre <= 40).any():
+            path.append(int(graph.neighbours[path[-1], off_centre.argmin()]))
+        else:
+            heading += 30
+        if len(path) > 5:
+            break
+    return path

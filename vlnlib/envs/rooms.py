@@ -1,0 +1,92 @@
+"""R2R's rooms: the panoramic action space and the shortest-path teacher."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vlnlib.datasets import Episode, Graph
+from vlnlib.datasets.types import NO_EXIT
+from vlnlib.envs.base import Env, State, rows
+from vlnlib.metrics import metres
+
+HEADINGS = 12  # an agent faces a multiple of 30°
+
+
+class RoomObservation(NamedTuple):
+    """V views all round, and K candidates to walk to. Angles are (sin ψ, cos ψ, sin φ, cos φ)."""
+
+    views: Tensor  # [..., V, features], or [..., V, channels, height, width]
+    view_angles: Tensor  # [..., V, 4] heading ψ relative to the agent's, elevation φ
+    candidate_view: Tensor  # [..., K] the view that each candidate lies in
+    candidate_angles: Tensor  # [..., K, 4]
+    is_candidate: Tensor  # [..., K] false for padding
+    previous_action: Tensor  # [...]
+
+
+class RoomEnv(Env):
+    """Action k walks to neighbour k, and the last action is STOP.
+
+    `views` is [N, V, ...]: `levels` rings of views, 30° apart in elevation and lowest first, each
+    running clockwise from north.
+    """
+
+    max_steps = 8
+
+    def __init__(self, graph: Graph, views: Tensor | None = None, levels: int = 1) -> None:
+        self.graph, self.stop = graph, graph.neighbours.shape[1]
+        self.views = torch.zeros(len(graph), 1, 1) if views is None else views
+        neighbours, exits = torch.from_numpy(graph.neighbours), torch.from_numpy(graph.headings)
+        self.is_exit, self.distance = neighbours != NO_EXIT, metres(graph)
+
+        poses = torch.arange(len(graph) * HEADINGS)
+        self.node, self.heading = poses // HEADINGS, poses % HEADINGS * 360.0 / HEADINGS
+        arrival = (neighbours * HEADINGS + _nearest(exits, HEADINGS))[self.node]
+        moves = torch.where(self.is_exit[self.node], arrival, poses[:, None])
+        self.after = torch.cat([moves, poses[:, None]], 1)
+
+        offset = graph.position[graph.neighbours] - graph.position[:, None]
+        rise = np.degrees(np.arctan2(offset[..., 2], np.hypot(offset[..., 0], offset[..., 1])))
+        elevation, columns = torch.from_numpy(rise), self.views.shape[1] // levels
+        level = (elevation / 30 + levels // 2).round().long().clamp(0, levels - 1)
+        self.candidate_view = level * columns + _nearest(exits, columns)
+        self.candidate_angles = _angles(
+            exits[self.node] - self.heading[:, None], elevation[self.node]
+        )
+        view = torch.arange(levels * columns)
+        self.view_angles = _angles(
+            view % columns * 360 / columns - self.heading[:HEADINGS, None],
+            (view // columns - levels // 2).expand(HEADINGS, -1) * 30.0,
+        )
+
+    def start_pose(self, episode: Episode) -> int:
+        return episode.route[0] * HEADINGS + round(episode.heading * HEADINGS / 360) % HEADINGS
+
+    def teacher(self, state: State, routes: Tensor) -> Tensor:
+        """The first step of the shortest path from here to the goal, wherever here is."""
+        here, goal = self.node[state.pose].numpy(), routes[:, -1].numpy()
+        ways = self.graph.neighbours[here]
+        via = self.distance(ways, here[:, None]) + self.distance(ways, goal[:, None])
+        best = np.where(ways == NO_EXIT, np.inf, via).argmin(1)
+        return torch.from_numpy(np.where(here == goal, self.stop, best))
+
+    def observe(self, state: State) -> RoomObservation:
+        node = self.node.take(state.pose)
+        return RoomObservation(
+            rows(self.views, node),
+            rows(self.view_angles, state.pose % HEADINGS),
+            rows(self.candidate_view, node),
+            rows(self.candidate_angles, state.pose),
+            rows(self.is_exit, node),
+            state.action,
+        )
+
+
+def _nearest(heading: Tensor, sectors: int) -> Tensor:
+    return (heading * sectors / 360).round().long() % sectors
+
+
+def _angles(heading: Tensor, elevation: Tensor) -> Tensor:
+    psi, phi = heading.float().deg2rad(), elevation.float().deg2rad()
+    return torch.stack([psi.sin(), psi.cos(), phi.sin(), phi.cos()], -1)

@@ -1,0 +1,89 @@
+"""Touchdown's streets: its four actions, its transition rules and its teacher."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from vlnlib.datasets import Episode, Graph
+from vlnlib.datasets.types import NO_EXIT
+from vlnlib.envs.base import IGNORE, Env, State, rows, signed
+from vlnlib.errors import VLNError
+
+FORWARD, LEFT, RIGHT, STOP = range(4)
+ACTIONS = ("forward", "left", "right", "stop")
+Views = Callable[[State], Tensor]
+
+
+class StreetObservation(NamedTuple):
+    view: Tensor  # [..., features] of the map, or [..., channels, height, width] of a panorama
+    previous_action: Tensor  # [...]
+    key_point: Tensor  # [...] true at a junction, and until the agent has left its start
+
+
+class StreetEnv(Env):
+    """A pose is a node and the exit faced. `episodes` adds their starts, which may face no exit."""
+
+    stop, max_steps = STOP, 55
+
+    def __init__(
+        self,
+        graph: Graph,
+        episodes: Iterable[Episode] = (),
+        views: "Callable[[StreetEnv], Views] | None" = None,
+    ) -> None:
+        self.graph = graph
+        self.neighbours = torch.from_numpy(graph.neighbours)
+        self.exits = torch.from_numpy(graph.headings)
+        is_exit = self.neighbours != NO_EXIT
+        starts = sorted({(episode.route[0], episode.heading) for episode in episodes})
+        self._starts = {start: int(is_exit.sum()) + k for k, start in enumerate(starts)}
+        extra = torch.tensor(starts, dtype=torch.float64).view(-1, 2)
+        self.node = torch.cat([is_exit.nonzero()[:, 0], extra[:, 0].long()])
+        self.heading = torch.cat([self.exits[is_exit], extra[:, 1]])
+        self.after = self._transitions(is_exit)
+        self.junction = is_exit.sum(1)[self.node] > 2
+        self.views: Views = (
+            views(self) if views else lambda state: torch.zeros(*state.pose.shape, 1)
+        )
+
+    def _transitions(self, is_exit: Tensor) -> Tensor:
+        """[P, 4] every action's outcome from every pose, worked out once."""
+        pose_of = is_exit.flatten().cumsum(0).view_as(is_exit) - 1  # [N, K]
+        here, heading, stay = self.node, self.heading[:, None], torch.arange(len(self.node))
+
+        def face(node: Tensor, angle: Tensor) -> Tensor:
+            """The exit of least `angle`; the first wins a tie. At a dead end, nothing happens."""
+            slot = angle.masked_fill(~is_exit[node], torch.inf).argmin(1)
+            return torch.where(is_exit[node].sum(1) < 2, stay, pose_of[node, slot])
+
+        ahead = is_exit[here] & (self.exits[here] == heading)
+        # Forward moves only when facing an exit. Either way the heading snaps to the nearest one.
+        there = torch.where(ahead.any(1), self.neighbours[here, ahead.byte().argmax(1)], here)
+        forward = face(there, signed(self.exits[there] - heading).abs())
+        # A turn goes to the next exit on that side, however far round it is.
+        left = face(here, ((heading - self.exits[here]) % 360).masked_fill(ahead, 360))
+        right = face(here, ((self.exits[here] - heading) % 360).masked_fill(ahead, 360))
+        return torch.stack([forward, left, right, stay], 1)
+
+    def start_pose(self, episode: Episode) -> int:
+        try:
+            return self._starts[episode.route[0], episode.heading]
+        except KeyError:
+            raise VLNError(f"episode {episode.id} was not given to this StreetEnv") from None
+
+    def teacher(self, state: State, routes: Tensor) -> Tensor:
+        """Face the route's next node, go forward, stop at the goal. Off the route: IGNORE."""
+        here = self.node[state.pose, None]
+        on_route, position = (routes == here).max(1, keepdim=True)
+        following = routes.gather(1, (position + 1).clamp(max=routes.shape[1] - 1))
+        slot = (self.neighbours[here[:, 0]] == following).byte().argmax(1, keepdim=True)
+        turn = (self.exits[here, slot] - self.heading[state.pose, None]) % 360
+        action = torch.where(turn == 0, FORWARD, torch.where(turn < 180, RIGHT, LEFT))
+        return action.masked_fill(here == routes[:, -1:], STOP).masked_fill(~on_route, IGNORE)[:, 0]
+
+    def observe(self, state: State) -> StreetObservation:
+        # The start counts as a key point: a Touchdown route begins mid-block, facing no exit.
+        key_point = rows(self.junction, state.pose) | ~state.moved
+        return StreetObservation(self.views(state), state.action, key_point)

@@ -1,0 +1,31 @@
+"""What the rollout needs from an agent."""
+
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+
+from vlnlib.models.heads import L2Stop, OneBranch
+
+Head = OneBranch | L2Stop
+
+
+class Decision(NamedTuple):
+    log_p: Tensor  # [B, T, K + 1] over the moves and STOP
+    attention: Tensor  # [B, T, L] over the instruction's words
+
+
+class Agent(nn.Module):
+    """Reads an instruction once, then turns observations into decisions.
+
+    Its memory is a named tuple of tensors that each start with the batch dimension.
+    """
+
+    head: Head
+
+    def read(self, tokens: Tensor, lengths: Tensor) -> Any:
+        """The memory before the first step."""
+        raise NotImplementedError
+
+    def forward(self, observation: Any, memory: Any) -> tuple[Decision, Any]:
+        """Decide on T observed steps [B, T, ...]: one when acting, all when following a teacher."""
+        raise NotImplementedError

@@ -1,0 +1,93 @@
+"""How words and views become vectors."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+PADDING, UNKNOWN = 0, 1
+
+
+class Reading(NamedTuple):
+    words: Tensor  # [B, L, 2·hidden] each word in its context
+    padding: Tensor  # [B, L] true past the instruction's end
+    summary: Tensor  # [B, 2·hidden] the last state of each direction
+
+
+class WordEmbedding(nn.Module):
+    """Word ids [B, L] to vectors [B, L, width], learned from scratch."""
+
+    def __init__(self, vocabulary: int, width: int, word_dropout: float) -> None:
+        super().__init__()
+        self.table, self.word_dropout = nn.Embedding(vocabulary, width, PADDING), word_dropout
+
+    def forward(self, ids: Tensor) -> Tensor:
+        if self.training:
+            ids = ids.masked_fill(
+                torch.rand(ids.shape, device=ids.device) < self.word_dropout, UNKNOWN
+            )
+        return self.table(ids)
+
+
+class InstructionEncoder(nn.Module):
+    """A bidirectional LSTM over word vectors e, which `embed` learns or takes from BERT or GPT."""
+
+    def __init__(self, embed: nn.Module, width: int, hidden: int) -> None:
+        super().__init__()
+        self.embed, self.width = embed, 2 * hidden
+        # Two padded LSTMs are much faster on a CPU than one packed bidirectional LSTM.
+        self.onward = nn.LSTM(width, hidden, batch_first=True)
+        self.backward = nn.LSTM(width, hidden, batch_first=True)
+
+    def forward(self, tokens: Tensor, lengths: Tensor) -> Reading:
+        """tokens: word ids [B, L] or a language model's vectors [B, L, width]; lengths [B]."""
+        e = self.embed(tokens)
+        episode = torch.arange(len(e), device=e.device)
+        position = torch.arange(e.shape[1], device=e.device)
+        # Each instruction back to front, with its padding still at the end.
+        order = episode[:, None] * len(position) + (lengths[:, None] - 1 - position) % len(position)
+
+        def reverse(x: Tensor) -> Tensor:
+            return x.flatten(0, 1).index_select(0, order.flatten()).view(x.shape)
+
+        onward, backward = self.onward(e)[0], reverse(self.backward(reverse(e))[0])
+        summary = torch.cat([onward[episode, lengths - 1], backward[:, 0]], -1)
+        return Reading(torch.cat([onward, backward], -1), position >= lengths[:, None], summary)
+
+
+class ImageEncoder(nn.Module):
+    """L2STOP's CNN: two convolutions and a linear layer. [..., C, H, W] to [..., width]."""
+
+    def __init__(self, shape: Sequence[int], layers: Sequence[Sequence[int]], width: int) -> None:
+        """`layers` holds each convolution's (channels, kernel, stride)."""
+        super().__init__()
+        self.convolutions, channels = nn.Sequential(), shape[0]
+        for out, kernel, stride in layers:
+            self.convolutions.extend([nn.Conv2d(channels, out, kernel, stride), nn.ReLU()])
+            channels = out
+        self.linear = nn.Linear(self.convolutions(torch.zeros(*shape)).numel(), width)
+
+    def forward(self, images: Tensor) -> Tensor:
+        maps = self.convolutions(images.flatten(0, -4))
+        return self.linear(maps.flatten(1)).unflatten(0, images.shape[:-3])
+
+
+class Whitening(NamedTuple):
+    """A fixed map onto the main directions of some vectors, scaled so that each has variance 1."""
+
+    mean: Tensor  # [D]
+    projection: Tensor  # [D, width]
+
+    @classmethod
+    def fit(cls, vectors: Tensor, width: int) -> "Whitening":
+        """vectors [n, D]; keeps at most `width` directions."""
+        mean = vectors.mean(0)
+        covariance = (vectors - mean).T @ (vectors - mean) / len(vectors)
+        variance, axes = torch.linalg.eigh(covariance.double())
+        variance, axes = variance[-width:], axes[:, -width:]
+        sign = axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()  # libraries differ in it
+        return cls(mean, (axes * sign / (variance + 1e-5 * variance[-1]).sqrt()).float())
+
+    def __call__(self, vectors: Tensor) -> Tensor:
+        return (vectors.float() - self.mean) @ self.projection

@@ -1,0 +1,47 @@
+"""What some jobs will cost, said before they start."""
+
+from collections.abc import Sequence
+
+from vlnlib.datasets import load_dataset
+from vlnlib.models.language_model import BERT, CAPTION_MODEL, GPT
+from vlnlib.study.experiments import Job
+from vlnlib.training.build import all_captions
+from vlnlib.training.features import uncached_words
+
+# Rough rates on one core of the slow machine that docs/performance.md describes.
+EPISODES_PER_SECOND = {"town": 600, "houses": 700, "map2seq-small": 300, "r2r": 450}
+WORDS_PER_SECOND = {BERT: 110, GPT: 110, CAPTION_MODEL: 750}
+SETUP_SECONDS = 10
+
+
+def describe_cost(jobs: Sequence[Job], workers: int) -> str:
+    plural = "run" if len(jobs) == 1 else "runs"
+    configs = [job.config for job in jobs if job.config.learns]
+    if any(c.observations == "resnet" or c.dataset not in EPISODES_PER_SECOND for c in configs):
+        updates = sum(config.updates for config in configs)
+        return f"{len(jobs)} {plural} to do, {updates:,} updates in all: see each progress bar for its time."
+    training = sum(
+        SETUP_SECONDS + c.updates * c.batch_size / EPISODES_PER_SECOND[c.dataset] for c in configs
+    )
+    features = 0.0
+    for name, model in {(c.dataset, c.encoder) for c in configs if c.encoder in (BERT, GPT)}:
+        dataset = load_dataset(name)
+        for split in ("train", *next(c for c in configs if c.dataset == name).splits):
+            texts = [episode.instruction for episode in dataset.episodes(split)]
+            features += uncached_words(model, texts) / WORDS_PER_SECOND[model]
+    for name in {c.dataset for c in configs if c.observations == "captions"}:
+        words = uncached_words(CAPTION_MODEL, all_captions(load_dataset(name)), pooled=True)
+        features += words / WORDS_PER_SECOND[CAPTION_MODEL]
+    workers = max(1, min(workers, len(configs)))
+    text = (
+        f"{len(jobs)} {plural} to do, {workers} at a time: roughly {_minutes(training / workers)}"
+    )
+    if features > 60:
+        text += (
+            f", after {_minutes(features / workers)} for language-model features, which are kept"
+        )
+    return f"{text} on a slow CPU. An interrupted run resumes."
+
+
+def _minutes(seconds: float) -> str:
+    return f"{max(1, round(seconds / 60))} min"

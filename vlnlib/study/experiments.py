@@ -1,0 +1,147 @@
+"""An experiment says what is compared. A profile says on which data, and at what size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from vlnlib.errors import VLNError
+from vlnlib.models.language_model import BERT, GPT, SMALL_BERT, SMALL_GPT
+from vlnlib.training.config import Config
+
+Settings = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Profile:
+    streets: Settings
+    rooms: Settings
+    encoders: dict[str, str]  # which models stand behind "bert" and "gpt"
+    seeds: tuple[int, ...]
+
+
+PROFILES = {
+    "quick": Profile(
+        streets=dict(
+            dataset="town", observations="panoramas", view_width=32, text_hidden=24, hidden=48,
+            updates=700, learning_rate=0.01,
+        ),
+        rooms=dict(
+            dataset="houses", observations="panoramas", view_width=16, angle_repeats=2,
+            word_width=48, updates=600, learning_rate=0.01,
+        ),
+        encoders={"bert": SMALL_BERT, "gpt": SMALL_GPT},
+        seeds=(0,),
+    ),
+    "study": Profile(
+        streets=dict(
+            dataset="map2seq-small", observations="places", mirror=True, updates=3000,
+            dropout=0.1, word_dropout=0.1, weight_decay=0.05,
+        ),
+        rooms=dict(
+            dataset="r2r", observations="captions", view_width=64, word_width=128, text_hidden=64,
+            hidden=128, updates=1500, batch_size=64, learning_rate=0.004, dropout=0.2,
+            word_dropout=0.1, weight_decay=0.05,
+        ),
+        encoders={"bert": BERT, "gpt": GPT},
+        seeds=(0, 1, 2),
+    ),
+    "paper": Profile(
+        streets=dict(
+            dataset="touchdown", observations="resnet", view_width=256, text_hidden=256, hidden=256,
+            updates=10_200, batch_size=64, optimiser="adam", learning_rate=2.5e-4,
+            schedule="constant", clip=0.0, precision="auto",
+        ),
+        rooms=dict(
+            dataset="r2r", observations="resnet", angle_repeats=32, word_width=256, whiten=False,
+            text_hidden=1024, hidden=1024, updates=20_000, batch_size=24, optimiser="adamax",
+            learning_rate=1e-4, schedule="constant", weight_decay=5e-4, dropout=0.4,
+            precision="auto",
+        ),
+        encoders={"bert": BERT, "gpt": GPT},
+        seeds=(0, 1, 2),
+    ),
+}  # fmt: skip
+
+L2STOP = dict(head="l2stop", key_points=True, stop_weight=20.0, direction_weight=0.6)
+SAMPLING = {
+    "": ("stochastic sampling", 0.6),  # the ε of PRESS's own recipe for a frozen BERT
+    "-tf": ("teacher forcing", 1.0),
+    "-sf": ("student forcing", 0.0),
+}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    label: str
+    setting: str
+    settings: Settings
+
+
+EXPERIMENTS = {
+    "street-random": Experiment("Random", "streets", dict(agent="random")),
+    "street-teacher": Experiment("Teacher (oracle)", "streets", dict(agent="teacher")),
+    "arc": Experiment("ARC", "streets", dict(agent="arc")),
+    "arc-l2stop": Experiment("ARC + L2STOP", "streets", dict(agent="arc", **L2STOP)),
+    "room-random": Experiment("Random", "rooms", dict(agent="random")),
+    "room-teacher": Experiment("Teacher (oracle)", "rooms", dict(agent="teacher")),
+} | {
+    f"press-{encoder}{suffix}": Experiment(
+        f"{encoder.upper()}, {name}", "rooms", dict(agent="press", encoder=encoder, epsilon=epsilon)
+    )
+    for encoder in ("lstm", "gpt", "bert")
+    for suffix, (name, epsilon) in SAMPLING.items()
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run that is asked for. `experiment` names any changed settings: `arc[hidden=128]`."""
+
+    experiment: str
+    profile: str
+    config: Config
+
+    def __str__(self) -> str:
+        return f"{self.experiment} seed {self.config.seed}"
+
+
+def label(experiment: str) -> str:
+    """An experiment's name as tables and figures show it."""
+    name, bracket, changes = experiment.partition("[")
+    return (
+        f"{EXPERIMENTS[name].label} {bracket}{changes}".strip()
+        if name in EXPERIMENTS
+        else experiment
+    )
+
+
+def get_profile(name: str) -> Profile:
+    if name not in PROFILES:
+        raise VLNError(f"profile = {name!r}: choose from {', '.join(PROFILES)}")
+    return PROFILES[name]
+
+
+def plan(
+    experiments: Sequence[str], profile: str = "quick", seeds: Sequence[int] = (), **changes: Any
+) -> list[Job]:
+    """A job for each experiment and seed; no seeds means the profile's own.
+
+    `changes` are `Config` settings. Random and the teacher take only `dataset` from them.
+    """
+    chosen, jobs = get_profile(profile), []
+    if "seed" in changes or "agent" in changes:
+        raise VLNError("seed and agent are chosen by the seeds and the experiment, not as settings")
+    for name in experiments:
+        if not isinstance(name, str) or name not in EXPERIMENTS:
+            raise VLNError(f"there is no experiment {name!r}; choose from {', '.join(EXPERIMENTS)}")
+        experiment = EXPERIMENTS[name]
+        settings = getattr(chosen, experiment.setting) | experiment.settings
+        if settings.get("encoder") in chosen.encoders:
+            settings["encoder"] = chosen.encoders[settings["encoder"]]
+        usual, config = Config(**settings), Config(**settings | changes)
+        if not usual.learns:
+            usual, config = (Config(agent=c.agent, dataset=c.dataset) for c in (usual, config))
+        changed = sorted(f"{k}={v}" for k, v in config if v != getattr(usual, k))
+        title = f"{name}[{','.join(changed)}]" if changed else name
+        jobs += [Job(title, profile, config.replace(seed=seed)) for seed in seeds or chosen.seeds]
+    return list(dict.fromkeys(jobs))

@@ -1,0 +1,94 @@
+"""Getting many runs: from the records where they match, else here, on several cores or a cluster."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
+from typing import Any
+
+from vlnlib import progress
+from vlnlib.errors import VLNError
+from vlnlib.metrics import HEADLINE
+from vlnlib.study.cluster import on_cluster
+from vlnlib.study.cost import describe_cost
+from vlnlib.study.experiments import Job
+from vlnlib.study.records import Run
+from vlnlib.study.runs import find, inputs, run_job
+from vlnlib.training.device import pick_device
+
+Finished = Iterator[tuple[Job, Run]]
+
+
+def get_runs(
+    plan: Sequence[Job],
+    *,
+    device: str = "auto",
+    retrain: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    report: Callable[[str], None] = progress.say,
+) -> list[Run]:
+    """A finished run for each job of the plan, in its order. Says what training will cost first."""
+    if jobs < 1:
+        raise VLNError(f"jobs = {jobs}: must be at least 1")
+    if not scheduler:
+        pick_device(device)
+    for job in plan:
+        inputs(job.config)  # names a missing file before anything is trained
+    runs = {job: run for job in plan if not retrain and (run := find(job))}
+    todo = sorted(
+        dict.fromkeys(job for job in plan if job not in runs), key=lambda j: not j.config.learns
+    )
+    if todo:
+        report(f"{len(runs)} reused. {describe_cost(todo, jobs)}")
+        finished: Any
+        if scheduler:
+            finished = on_cluster(todo, device, retrain, scheduler)
+        elif min(jobs, sum(job.config.learns for job in todo)) > 1:
+            finished = _on_cores(todo, device, retrain, jobs)
+        else:
+            finished = ((job, run_job(job, device, retrain)) for job in todo)
+        with closing(finished):
+            for count, (job, run) in enumerate(finished, 1):
+                runs[job], metric = run, HEADLINE[job.config.setting]
+                scores = ", ".join(f"{row['split']} {row[metric]:.1f}" for row in run.rows())
+                report(
+                    f"[{count}/{len(todo)}] {job}: {metric} {scores} ({run.record['cost']['seconds']:.0f} s)"
+                )
+    return [runs[job] for job in plan]
+
+
+def _on_cores(todo: Sequence[Job], device: str, retrain: bool, workers: int) -> Finished:
+    context, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(
+        min(workers, len(todo)), context, _start_worker, (context.Value("i"),)
+    )
+    try:
+        futures = {pool.submit(run_job, job, device, retrain): job for job in todo}
+        for future in as_completed(futures):
+            yield futures[future], future.result()
+    except BrokenProcessPool:
+        raise VLNError("a worker was killed, perhaps for memory; run again to resume") from None
+    except BaseException:  # an error or Ctrl-C: checkpoints keep what the workers have done
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(started: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    with started.get_lock():
+        progress.line, started.value = started.value, started.value + 1
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()

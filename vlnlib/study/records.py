@@ -1,0 +1,138 @@
+"""Finished runs on disk: a folder with run.json, episodes.csv.xz and, if trained here, weights."""
+
+import hashlib
+import io
+import json
+import lzma
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from vlnlib.datasets import load_dataset
+from vlnlib.errors import VLNError
+from vlnlib.files import cache_root, digest, file_digest, read_json, shipped, write_atomically
+from vlnlib.metrics import METRICS
+from vlnlib.training.config import Config
+
+FORMAT = 1
+RECORD, EPISODES, WEIGHTS = "run.json", "episodes.csv.xz", "weights.safetensors"
+
+
+def stores(profile: str) -> list[Path]:
+    """Where runs are looked for: first those trained here, then those that came with the project."""
+    return [cache_root() / "runs" / profile, shipped("results") / profile]
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """A finished run. `record` is the content of its run.json."""
+
+    folder: Path
+    record: dict[str, Any]
+
+    @classmethod
+    def load(cls, folder: Path | str) -> "Run":
+        folder = Path(folder)
+        try:
+            record = read_json(folder / RECORD)
+            version, checksum = record["format"], record.pop("checksum", None)
+            if version == FORMAT and checksum != digest(record):
+                raise ValueError(f"{RECORD} was altered")
+            if version == FORMAT and record["episodes_sha256"] != file_digest(folder / EPISODES):
+                raise ValueError(f"{EPISODES} was altered")
+        except (VLNError, OSError, KeyError, TypeError, ValueError) as error:
+            raise VLNError(
+                f"the run in {folder} is damaged ({error}). Delete that folder, or use --retrain"
+            ) from None
+        if version != FORMAT:
+            raise VLNError(f"the run in {folder} has format {version}, which needs a newer vlnlib")
+        return cls(folder, record)
+
+    def __repr__(self) -> str:
+        return f"Run({self.experiment!r}, {self.record['profile']}, seed {self.config.seed})"
+
+    @property
+    def experiment(self) -> str:
+        return str(self.record["experiment"])
+
+    @cached_property
+    def config(self) -> Config:
+        return Config(**self.record["config"])
+
+    @property
+    def curve(self) -> pd.DataFrame:
+        """The training loss, and the scores on the tuning split, at ten points of the run."""
+        return pd.DataFrame(self.record["curve"])
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One flat row for each evaluation: what was run, on what, and the mean scores."""
+        about = {"experiment": self.experiment, "seed": self.config.seed}
+        return [about | scores | {"run": self.folder.name} for scores in self.record["evaluations"]]
+
+    def episodes(self, split: str) -> pd.DataFrame:
+        """By instr_id: `path_id`, the `path` walked as node numbers, and the scores."""
+        splits = [evaluation["split"] for evaluation in self.record["evaluations"]]
+        if split not in splits:
+            raise VLNError(f"{self} has no split {split!r}; choose from {splits}")
+        table = self._table[self._table["evaluation"] == splits.index(split)]
+        paths = [[int(node) for node in path.split()] for path in table["path"]]
+        return table.drop(columns="evaluation").assign(path=pd.Series(paths, table.index))
+
+    def trajectories(self, split: str) -> list[dict[str, Any]]:
+        """The paths with their nodes' ids, as `python -m vlnlib score` reads them."""
+        ids, paths = load_dataset(self.config.dataset).graph.ids, self.episodes(split)["path"]
+        return [{"instr_id": k, "trajectory": [ids[n] for n in path]} for k, path in paths.items()]
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        text = {"instr_id": str, "path_id": str, "path": str}
+        return pd.read_csv(self.folder / EPISODES, dtype=text).set_index("instr_id")
+
+
+def write_record(folder: Path, record: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
+    """`tables` holds each split's episodes, as `Run.episodes` returns them."""
+    config = Config(**record["config"])
+    evaluations = [
+        {
+            "dataset": config.dataset,
+            "split": split,
+            "instructions": 1,
+            "oracle": "teacher" if config.agent == "teacher" else None,
+            "episodes": len(table),
+        }
+        | {name: round(float(table[name].mean()), 4) for name in METRICS[config.setting]}
+        for split, table in tables.items()
+    ]
+    table = pd.concat(dict(enumerate(tables.values())), names=["evaluation"])
+    table["path"] = [" ".join(map(str, path)) for path in table["path"]]
+    text = io.StringIO()
+    table.to_csv(text, float_format="%.5g", lineterminator="\n")
+    packed = lzma.compress(text.getvalue().encode())
+    record = {"format": FORMAT, **record, "evaluations": evaluations}
+    record["episodes_sha256"] = hashlib.sha256(packed).hexdigest()
+    write_atomically(folder / EPISODES, packed)
+    content = json.dumps(record | {"checksum": digest(record)}, indent=1, ensure_ascii=False)
+    write_atomically(folder / RECORD, f"{content}\n".encode())
+
+
+def move_into_place(draft: Path, folder: Path) -> None:
+    """Rename a finished draft to `folder`. At no moment does that name hold half a run."""
+    old = folder.with_name(f".{folder.name}.old")
+    shutil.rmtree(old, ignore_errors=True)
+    if folder.exists():
+        folder.rename(old)
+    draft.rename(folder)
+    shutil.rmtree(old, ignore_errors=True)
+
+
+def recorded_runs(profile: str = "study") -> list[Run]:
+    """Every finished run of a profile. One retrained here hides the one that came with the project."""
+    folders = {
+        f.name: f for store in stores(profile)[::-1] for f in store.glob("[!.]*") if f.is_dir()
+    }
+    runs = [Run.load(folder) for folder in folders.values()]
+    return sorted(runs, key=lambda run: (run.config.dataset, run.experiment, run.config.seed))

@@ -1,0 +1,102 @@
+"""The whole study in one call: check the parameters, get the runs, execute the notebooks."""
+
+import shutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from vlnlib.errors import VLNError
+from vlnlib.files import PACKAGE, shipped, write_atomically
+from vlnlib.progress import announce
+from vlnlib.study.experiments import Job, plan
+from vlnlib.study.jobs import get_runs
+from vlnlib.study.notebooks import Notebook, find_notebooks, tidy
+from vlnlib.study.parameters import parse_value
+from vlnlib.study.records import EPISODES, RECORD, Run
+
+
+def run_study(
+    profile: str,
+    only: Sequence[str],
+    overrides: dict[str, str],
+    out: Path,
+    folder: Path | None,
+    publish: bool,
+    **how: Any,
+) -> None:
+    """`overrides` are notebook parameters as typed; `how` goes to `get_runs`."""
+    began, folder, out = time.monotonic(), (folder or shipped("notebooks")).resolve(), out.resolve()
+    if out in (folder, shipped("notebooks")):
+        raise VLNError(f"--out {out} would overwrite the notebooks themselves")
+    if publish and (profile != "study" or overrides or folder != PACKAGE.parent / "notebooks"):
+        raise VLNError("--publish needs a checkout, --profile study and no -p")
+    notebooks = find_notebooks(folder, only)
+    parameters = _parameters(notebooks, profile, overrides)
+    jobs = [
+        job for n, p in zip(notebooks, parameters, strict=True) for job in _jobs(n.parameters | p)
+    ]
+    out.mkdir(parents=True, exist_ok=True)
+
+    runs = get_runs(list(dict.fromkeys(jobs)), report=announce, **how)
+    times = {f"{len(runs)} runs, trained or reused": time.monotonic() - began}
+    for notebook, given in zip(notebooks, parameters, strict=True):
+        announce(f"executing {notebook.path.name}")
+        started = time.monotonic()
+        notebook.execute(out / notebook.path.name, given)
+        times[notebook.path.name] = time.monotonic() - started
+    if publish:
+        _publish(notebooks, runs, out)
+
+    times["in all"] = time.monotonic() - began
+    print(f"\nProfile {profile}:")
+    for name, seconds in times.items():
+        print(f"  {name:<36}{int(seconds // 60):>3} min {int(seconds % 60):02} s")
+    print(f"To read the executed notebooks: jupyter lab {out}")
+
+
+def _parameters(
+    notebooks: Sequence[Notebook], profile: str, overrides: dict[str, str]
+) -> list[dict[str, Any]]:
+    """For each notebook, the overrides that it takes, with their types checked."""
+    if "profile" in overrides:
+        raise VLNError("choose the profile with --profile, not with -p")
+    known = sorted({name for notebook in notebooks for name in notebook.parameters})
+    for name in overrides:
+        if name not in known:
+            raise VLNError(f"unknown parameter {name!r}; these notebooks take {', '.join(known)}")
+    return [
+        {
+            name: parse_value(name, text, notebook.parameters[name])
+            for name, text in (overrides | {"profile": profile}).items()
+            if name in notebook.parameters
+        }
+        for notebook in notebooks
+    ]
+
+
+def _jobs(parameters: dict[str, Any]) -> list[Job]:
+    """The runs that a notebook declares, by its parameters' conventional names."""
+    if "experiments" not in parameters:
+        return []
+    profile = parameters.get("agent_profile", parameters.get("profile", "quick"))
+    changes = parameters.get("changes", {})
+    if not parameters["experiments"] or not all(isinstance(name, str) for name in changes):
+        raise VLNError(
+            "experiments must not be empty, and changes must map settings' names to values"
+        )
+    return plan(parameters["experiments"], profile, parameters.get("seeds", ()), **changes)
+
+
+def _publish(notebooks: Sequence[Notebook], runs: Sequence[Run], out: Path) -> None:
+    """Put the outputs in notebooks/, and the runs behind them in results/ in place of older ones."""
+    store = shipped("results") / "study"
+    for run in runs:
+        if run.record["profile"] == "study" and run.folder.parent != store:
+            for name in (EPISODES, RECORD):
+                write_atomically(store / run.folder.name / name, (run.folder / name).read_bytes())
+            for older in store.glob(f"{run.folder.name.rpartition('-')[0]}-*"):
+                if older.name != run.folder.name:
+                    shutil.rmtree(older)
+    for notebook in notebooks:
+        write_atomically(notebook.path, tidy(out / notebook.path.name, notebook.path))

@@ -1,0 +1,159 @@
+"""From a job to a finished run: find the matching record, or train, evaluate and record."""
+
+import platform
+import sys
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from filelock import FileLock
+
+import vlnlib
+from vlnlib.datasets import load_dataset
+from vlnlib.datasets.catalogue import dataset_checksum
+from vlnlib.datasets.image_features import features_checksum
+from vlnlib.datasets.types import has_goals
+from vlnlib.envs.baselines import random_paths, teacher_paths
+from vlnlib.errors import VLNError
+from vlnlib.files import digest
+from vlnlib.metrics import score
+from vlnlib.models.language_model import CAPTION_MODEL, revision
+from vlnlib.study.experiments import Job
+from vlnlib.study.records import WEIGHTS, Run, move_into_place, stores, write_record
+from vlnlib.training.build import build_env
+from vlnlib.training.checkpoint import Checkpoint
+from vlnlib.training.config import Config
+from vlnlib.training.device import one_core, pick_device
+from vlnlib.training.loop import Trainer
+from vlnlib.training.navigator import Navigator
+
+# Raise an agent's number when a change to the code moves its scores: its old runs stop matching.
+METHOD = {"random": 1, "teacher": 1, "arc": 1, "press": 1}
+CHECKPOINT = "checkpoint.safetensors"
+
+
+def inputs(config: Config) -> dict[str, Any]:
+    """All that decides a run's result besides its config."""
+    found = {"method": METHOD[config.agent], "data": dataset_checksum(config.dataset)}
+    if config.learns and config.encoder != "lstm":
+        found["encoder"] = revision(config.encoder)
+    if config.learns and config.observations == "captions":
+        found["caption_model"] = revision(CAPTION_MODEL)
+    if config.learns and config.observations == "resnet":
+        found["image_features"] = features_checksum(config.setting)
+    return found
+
+
+def folder_name(job: Job) -> str:
+    """Ends in the run's key. Default settings are left out, so a new setting keeps old keys."""
+    key = digest([job.config.model_dump(exclude_defaults=True), inputs(job.config)])
+    return f"{job.experiment.partition('[')[0]}-seed{job.config.seed}-{key[:12]}"
+
+
+def find(job: Job) -> Run | None:
+    name = folder_name(job)
+    for store in stores(job.profile):
+        if (store / name).exists():
+            run = Run.load(store / name)
+            if run.config != job.config or run.record["inputs"] != inputs(job.config):
+                raise VLNError(f"{run.folder} holds another run than its name says; delete it")
+            return run
+    return None
+
+
+def run_job(job: Job, device: str = "auto", retrain: bool = False) -> Run:
+    """Train, going on from a checkpoint if there is one. A second process waits for the first."""
+    folder = stores(job.profile)[0] / folder_name(job)
+    draft = folder.with_name(f".{folder.name}.unfinished")
+    with FileLock(folder.with_name(f".{folder.name}.lock")), one_core():
+        if folder.exists() and not retrain:
+            return Run.load(folder)
+        _train(job, pick_device(device), draft)
+        move_into_place(draft, folder)
+        for leftover in [folder / CHECKPOINT, *folder.glob(".*.part")]:
+            leftover.unlink(missing_ok=True)
+        return Run.load(folder)
+
+
+def load_navigator(run: Run, device: str = "cpu") -> Navigator:
+    """A run's trained agent, ready to follow instructions in its data set."""
+    if not run.config.learns:
+        raise VLNError(f"{run} learns nothing, so it has no agent")
+    if not (run.folder / WEIGHTS).exists():
+        minutes = run.record["cost"]["seconds"] / 60
+        raise VLNError(f"{run} has no weights here; retraining it takes about {minutes:.0f} min")
+    with one_core():
+        return Trainer(
+            run.config, pick_device(device), _saved(run.folder / WEIGHTS, run.config)
+        ).navigator
+
+
+def _saved(path: Path, config: Config) -> Checkpoint:
+    saved = Checkpoint.load(path)
+    if saved.config != config:
+        raise VLNError(f"{path} belongs to another run; delete its folder")
+    return saved
+
+
+def _train(job: Job, device: torch.device, draft: Path) -> None:
+    config, dataset, began = job.config, load_dataset(job.config.dataset), time.monotonic()
+    splits = {name: dataset.episodes(name) for name in dataset.splits if name != "train"}
+    splits = {name: episodes for name, episodes in splits.items() if has_goals(episodes)}
+    cost: dict[str, Any] = {"device": device.type, "machine": platform.machine()}
+    curve, earlier = [], 0.0
+    if config.learns:
+        checkpoint = draft / CHECKPOINT
+        trainer = Trainer(
+            config, device, _saved(checkpoint, config) if checkpoint.exists() else None
+        )
+        earlier, curve = trainer.seconds, trainer.curve
+        trainer.train(checkpoint, str(job))
+        trainer.checkpoint(resumable=False).save(draft / WEIGHTS)
+        paths = {name: trainer.navigator.paths(episodes) for name, episodes in splits.items()}
+        cost |= {
+            "precision": "bfloat16" if trainer.bfloat16 else "float32",
+            "parameters": sum(p.numel() for p in trainer.agent.parameters()),
+            "training_seconds": round(trainer.seconds, 1),
+        }
+    else:
+        env = build_env(
+            config, dataset, [e for episodes in splits.values() for e in episodes], device
+        )
+        paths = {
+            name: random_paths(env, episodes, config.seed)
+            if config.agent == "random"
+            else teacher_paths(env, episodes)
+            for name, episodes in splits.items()
+        }
+    tables = {name: score(dataset, episodes, paths[name]) for name, episodes in splits.items()}
+    for name, table in tables.items():
+        table.insert(0, "path", pd.Series(paths[name], table.index))
+        table.insert(0, "path_id", [episode.path_id for episode in splits[name]])
+    cost |= {
+        "seconds": round(earlier + time.monotonic() - began, 1),
+        "peak_memory_mb": _peak_memory(),
+    }
+    versions = {"vlnlib": vlnlib.__version__, "python": platform.python_version()}
+    record = {
+        "experiment": job.experiment,
+        "profile": job.profile,
+        "config": config.model_dump(),
+        "inputs": inputs(config),
+        "versions": versions | {name: version(name) for name in ("torch", "transformers", "numpy")},
+        "cost": cost,
+        "curve": curve,
+    }
+    write_record(draft, record, tables)
+
+
+def _peak_memory() -> int | None:
+    """Of this process so far, in MB."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // unit

@@ -1,0 +1,94 @@
+"""Means and paired differences, with 95% bootstrap intervals over seeds and whole paths.
+
+Episodes are not independent: all of a run's share its seed, and R2R's three instructions share a
+path. So a replicate redraws the seeds, and redraws the paths with all their episodes.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from vlnlib.datasets.types import Floats
+from vlnlib.errors import VLNError
+from vlnlib.metrics import METRICS
+from vlnlib.study.records import Run
+
+REPLICATES = 2000
+LOWER_IS_BETTER = ("SPD", "NE", "TL")
+
+
+class Estimate(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.mean:.1f} [{self.low:.1f}, {self.high:.1f}]"
+
+
+class Comparison(NamedTuple):
+    difference: Estimate
+    verdict: str  # on "the first is better": holds, reversed or inconclusive
+
+
+def bootstrap(arms: Sequence[Floats], path_ids: Sequence[str]) -> Estimate:
+    """The mean of the sum of `arms`, each [seeds, episodes] over the same episodes.
+
+    The arms share each draw of paths, which pairs them. Each draws its own seeds: equal numbers
+    in two different models do not make their luck alike.
+    """
+    random, (_, path) = np.random.default_rng(0), np.unique(path_ids, return_inverse=True)
+
+    def draws(n: int) -> Floats:
+        """[REPLICATES, n] how often each of n things is drawn."""
+        return random.multinomial(n, np.full(n, 1 / n), REPLICATES).astype(float)
+
+    paths, totals = draws(path.max() + 1), np.zeros(REPLICATES)
+    for scores in arms:
+        by_path = np.stack([np.bincount(path, seed) for seed in scores], 1)  # [paths, seeds]
+        totals += (paths @ by_path * draws(len(scores))).mean(1)
+    low, high = np.percentile(totals / (paths @ np.bincount(path)), [2.5, 97.5])
+    return Estimate(float(sum(scores.mean() for scores in arms)), float(low), float(high))
+
+
+def summarise(runs: Sequence[Run], split: str) -> pd.DataFrame:
+    """A row for each experiment and metric: the mean, its interval, and each seed's score."""
+    rows = []
+    for experiment in dict.fromkeys(run.experiment for run in runs):
+        tables = _tables(runs, experiment, split)
+        for metric in (m for m in tables[0] if m in METRICS["streets"] + METRICS["rooms"]):
+            scores = np.stack([table[metric] for table in tables])
+            estimate = bootstrap([scores], tables[0]["path_id"].tolist())._asdict()
+            rows.append(
+                {
+                    "experiment": experiment,
+                    "metric": metric,
+                    **estimate,
+                    "seeds": scores.mean(1).tolist(),
+                }
+            )
+    return pd.DataFrame(rows).set_index(["experiment", "metric"])
+
+
+def compare(runs: Sequence[Run], first: str, second: str, split: str, metric: str) -> Comparison:
+    """`first` minus `second` on the same episodes, and whether `first` is better."""
+    tables = _tables(runs, first, split), _tables(runs, second, split)
+    if not tables[0][0].index.equals(tables[1][0].index):
+        raise VLNError(f"{first} and {second} were not run on the same episodes")
+    if metric not in tables[0][0].columns[2:]:
+        raise VLNError(f"metric = {metric!r}: choose from {list(tables[0][0].columns[2:])}")
+    a, b = (np.stack([table[metric] for table in arm]) for arm in tables)
+    difference = bootstrap([a, -b], tables[0][0]["path_id"].tolist())
+    if difference.low <= 0 <= difference.high:
+        return Comparison(difference, "inconclusive")
+    better = (difference.mean > 0) != (metric in LOWER_IS_BETTER)
+    return Comparison(difference, "holds" if better else "reversed")
+
+
+def _tables(runs: Sequence[Run], experiment: str, split: str) -> list[pd.DataFrame]:
+    tables = [run.episodes(split) for run in runs if run.experiment == experiment]
+    if not tables:
+        raise VLNError(f"none of these runs is of the experiment {experiment!r}")
+    return tables

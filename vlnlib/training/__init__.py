@@ -1,0 +1,1 @@
+"""One config, one rollout and one training loop, for both tasks."""

@@ -1,0 +1,87 @@
+"""Checkpoints: one safetensors file with the weights, the config and the vocabulary."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from vlnlib.errors import VLNError
+from vlnlib.files import write_atomically
+from vlnlib.models.encoders import Whitening
+from vlnlib.training.config import Config
+from vlnlib.training.navigator import Navigator
+from vlnlib.training.readers import FrozenReader, Reader, Vocabulary
+
+FORMAT = 1
+
+
+@dataclass
+class Checkpoint:
+    config: Config
+    tensors: dict[str, Tensor]  # named agent.*, whitening.* and optimiser.*
+    vocabulary: list[str]  # empty with a pretrained encoder, which brings its own
+    progress: dict[str, Any]  # what the training loop needs to go on
+
+    @classmethod
+    def of(cls, config: Config, navigator: Navigator, progress: dict[str, Any]) -> "Checkpoint":
+        tensors = {f"agent.{name}": x for name, x in navigator.agent.state_dict().items()}
+        reader = navigator.reader
+        if isinstance(reader, FrozenReader) and reader.whitening is not None:
+            tensors |= {f"whitening.{name}": x for name, x in reader.whitening._asdict().items()}
+        return cls(
+            config, tensors, reader.words if isinstance(reader, Vocabulary) else [], progress
+        )
+
+    def part(self, prefix: str) -> dict[str, Tensor]:
+        named = self.tensors.items()
+        return {k.removeprefix(f"{prefix}."): x for k, x in named if k.startswith(f"{prefix}.")}
+
+    def reader(self, device: torch.device) -> Reader:
+        if self.config.encoder == "lstm":
+            return Vocabulary(self.vocabulary)
+        whitening = Whitening(**self.part("whitening")) if self.config.whiten else None
+        return FrozenReader(self.config.encoder, whitening, device)
+
+    def save(self, path: Path) -> None:
+        tensors = {name: x.detach().cpu().contiguous() for name, x in self.tensors.items()}
+        about = json.dumps(
+            {
+                "config": self.config.model_dump(),
+                "vocabulary": self.vocabulary,
+                "progress": self.progress,
+            }
+        )
+        metadata = {"format": str(FORMAT), "about": about, "checksum": _checksum(about, tensors)}
+        write_atomically(path, save(tensors, metadata))
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint":
+        try:
+            with safe_open(path, "pt") as file:
+                metadata = file.metadata() or {}
+                tensors = {name: file.get_tensor(name).clone() for name in list(file.keys())}
+            if metadata["format"] != str(FORMAT):
+                raise VLNError(
+                    f"{path} has format {metadata['format']}, which needs a newer vlnlib"
+                )
+            if metadata["checksum"] != _checksum(metadata["about"], tensors):
+                raise ValueError("its checksum does not match")
+        except (SafetensorError, OSError, KeyError, ValueError) as error:
+            raise VLNError(
+                f"{path} is damaged ({error}). Delete its folder to train again"
+            ) from None
+        about = json.loads(metadata["about"])
+        return cls(Config(**about["config"]), tensors, about["vocabulary"], about["progress"])
+
+
+def _checksum(about: str, tensors: dict[str, Tensor]) -> str:
+    checksum = hashlib.sha256(about.encode())
+    for name in sorted(tensors):
+        checksum.update(name.encode() + tensors[name].numpy().tobytes())
+    return checksum.hexdigest()

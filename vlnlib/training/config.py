@@ -1,0 +1,108 @@
+"""Everything that decides a run's result."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from vlnlib.datasets.catalogue import GENERATED, REAL
+from vlnlib.datasets.types import Setting
+from vlnlib.errors import VLNError
+
+__all__ = ["Config"]
+
+Size = Annotated[int, Field(ge=1, le=8192)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0)]
+
+
+class Config(BaseModel):
+    """A run's settings. The defaults are the study's ARC, without L2STOP."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+    dataset: str = "map2seq-small"
+    agent: Literal["random", "teacher", "arc", "press"] = "arc"
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+
+    # What the agent reads and sees
+    encoder: str = "lstm"  # words learned from scratch, or a Hugging Face model's name or folder
+    word_width: Size = 32  # of a learned embedding, or what is kept of a language model's vectors
+    whiten: bool = True  # if false, a language model's vectors are used whole and as they are
+    observations: Literal["places", "captions", "panoramas", "resnet"] = "places"
+    view_width: Size = 48  # of an encoded view; PRESS takes ResNet features whole
+    angle_repeats: Size = 8  # PRESS: copies of a view's four angle values
+
+    # The model
+    text_hidden: Size = 32  # of the instruction's LSTM, in each direction
+    hidden: Size = 64  # of the decoder
+    head: Literal["one-branch", "l2stop"] = "one-branch"
+    key_points: bool = False  # ARC: steer only at the start and at junctions
+    stop_weight: Weight = 1.0  # λ
+    direction_weight: Share = 0.6  # γ, with the L2STOP head
+    stop_threshold: Share = 0.5  # with the L2STOP head
+
+    # Training
+    epsilon: Share = 1.0  # ε, the chance of the teacher's action: 1 teacher, 0 student forcing
+    updates: Annotated[int, Field(ge=1, le=10**8)] = 3000
+    batch_size: Size = 32
+    optimiser: Literal["adamw", "adam", "adamax"] = "adamw"
+    learning_rate: Annotated[float, Field(gt=0)] = 0.005
+    schedule: Literal["one-cycle", "constant"] = "one-cycle"
+    weight_decay: Weight = 0.0
+    clip: Weight = 1.0  # the largest gradient norm; 0 for no limit
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    word_dropout: Share = 0.0  # the chance that a learned word is read as unknown
+    mirror: bool = False  # streets: also train with left and right swapped
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"
+
+    def __init__(self, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            problems = (
+                f"there is no setting {e['loc'][0]!r}"
+                if e["type"] == "extra_forbidden"
+                else f"{e['loc'][0]} = {e['input']!r}: {e['msg'].lower()}"
+                for e in error.errors()
+            )
+            raise VLNError("; ".join(problems)) from None
+
+    def replace(self, **changes: Any) -> "Config":
+        return Config(**self.model_dump() | changes)
+
+    @property
+    def setting(self) -> Setting:
+        return "rooms" if self.dataset in ("r2r", "houses") else "streets"
+
+    @property
+    def learns(self) -> bool:
+        return self.agent not in ("random", "teacher")
+
+    @property
+    def splits(self) -> tuple[str, str]:
+        """The split that learning curves watch, and the one that is reported."""
+        return ("dev", "test") if self.setting == "streets" else ("val_seen", "val_unseen")
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if self.dataset not in (*GENERATED, *REAL):
+            raise VLNError(f"dataset = {self.dataset!r}: choose from {[*GENERATED, *REAL]}")
+        streets = self.setting == "streets"
+        views = (
+            "places" if streets else "captions",
+            "panoramas" if self.dataset in GENERATED else "resnet",
+        )
+        refusals = {
+            "agent": self.agent == ("press" if streets else "arc"),
+            "observations": self.observations not in views,
+            "key_points": self.key_points and not streets,
+            "mirror": self.mirror and (not streets or self.observations == "resnet"),
+            "epsilon": self.epsilon < 1
+            and streets,  # the street teacher can't lead back to a route
+        }
+        for name, refused in refusals.items():
+            if refused and self.learns:
+                raise VLNError(
+                    f"{name} = {getattr(self, name)!r} is not possible on {self.dataset}"
+                )
+        return self

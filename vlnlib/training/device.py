@@ -1,0 +1,71 @@
+"""Where a run computes, and in what precision."""
+
+import ctypes
+import platform
+import threading
+import timeit
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from filelock import FileLock
+
+from vlnlib.errors import VLNError
+from vlnlib.files import cache_root, digest, read_json, write_atomically
+from vlnlib.training.config import Config
+
+DEVICES = ("auto", "cpu", "cuda", "mps")
+_ONE_RUN = threading.RLock()  # torch's random numbers and thread count belong to the process
+
+
+def pick_device(name: str) -> torch.device:
+    """`auto` is CUDA where there is one, and otherwise the CPU."""
+    if name not in DEVICES:
+        raise VLNError(f"device = {name!r}: choose from {', '.join(DEVICES)}")
+    available = {"cpu": True, "cuda": torch.cuda.is_available(), "mps": torch.mps.is_available()}
+    if name == "auto":
+        name = "cuda" if available["cuda"] else "cpu"
+    if not available[name]:
+        raise VLNError(f"device = {name!r}: PyTorch finds no such device on this machine")
+    return torch.device(name)
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """One thread a run: sums then add up in one order, whatever else the machine is doing."""
+    if platform.libc_ver()[0] == "glibc":
+        # Keep freed memory for reuse. Otherwise each large tensor costs fresh pages from the kernel.
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**29)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
+    with _ONE_RUN, torch.random.fork_rng(devices=[]):
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        torch.set_flush_denormal(True)
+        try:
+            yield
+        finally:
+            torch.set_flush_denormal(False)
+            torch.set_num_threads(threads)
+
+
+def uses_bfloat16(config: Config, device: torch.device) -> bool:
+    """`auto` times the decoder's matrix product once per machine, and keeps to the verdict."""
+    if config.precision != "auto":
+        return config.precision == "bfloat16"
+    shape = (config.batch_size, config.hidden, 4 * config.hidden)
+    path = cache_root() / "precision" / f"{digest([platform.node(), device.type, shape])[:24]}.json"
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            full, half = (
+                product_seconds(shape, t, device) for t in (torch.float32, torch.bfloat16)
+            )
+            write_atomically(path, b"true" if 1.5 * half < full else b"false")
+        return bool(read_json(path))
+
+
+def product_seconds(shape: tuple[int, int, int], dtype: torch.dtype, device: torch.device) -> float:
+    """The time of one [n, k] × [k, m] product."""
+    n, k, m = shape
+    a, b = (torch.ones(size, dtype=dtype, device=device) for size in ((n, k), (k, m)))
+    return min(timeit.repeat(lambda: [a @ b for _ in range(4)][-1][0, 0].item(), number=1)) / 4

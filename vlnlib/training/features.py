@@ -1,0 +1,87 @@
+"""Frozen language-model vectors: computed once, kept on disk, memory-mapped."""
+
+import warnings
+import zlib
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+import torch
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from vlnlib.files import cache_root, digest, write_atomically
+from vlnlib.models.language_model import MAX_TOKENS, LanguageModel, revision
+from vlnlib.progress import progress
+
+FORMAT = 1
+SHARD = 1024  # texts per file: the most that an interruption can lose
+
+
+def frozen_vectors(
+    model: str, texts: Sequence[str], pooled: bool = False, device: torch.device | str = "cpu"
+) -> list[Tensor]:
+    """Per text, a float16 view into the cache: [tokens, width], or their mean [1, width]."""
+    shards = _shards(model, texts, pooled)
+    language_model = cache(lambda: LanguageModel(model, device))
+    vectors: dict[str, Tensor] = {}
+    with progress(total=len(shards), desc=f"features from {model}", delay=5) as bar:
+        # First skip what another process is computing, so that the two share the work; then wait.
+        for timeout in (0, -1):
+            for path, shard in list(shards.items()):
+                try:
+                    with FileLock(path.with_suffix(".lock"), timeout=timeout):
+                        found = _read(path) or _compute(path, shard, pooled, language_model)
+                except Timeout:
+                    continue
+                vectors.update(zip(shards.pop(path), found, strict=True))
+                bar.update()
+    return [vectors[text] for text in texts]
+
+
+def uncached_words(model: str, texts: Sequence[str], pooled: bool = False) -> int:
+    """How many words `frozen_vectors` would have to run the model on."""
+    missing = [shard for path, shard in _shards(model, texts, pooled).items() if not path.exists()]
+    return sum(len(text.split()) for shard in missing for text in shard)
+
+
+def _shards(model: str, texts: Sequence[str], pooled: bool) -> dict[Path, list[str]]:
+    distinct = sorted(set(texts), key=lambda text: (len(text), text))
+    source = [FORMAT, model, revision(model), MAX_TOKENS, pooled]
+    shards = [distinct[i : i + SHARD] for i in range(0, len(distinct), SHARD)]
+    folder = cache_root() / "features"
+    return {folder / f"{digest([source, shard])[:24]}.safetensors": shard for shard in shards}
+
+
+def _checksum(path: Path, vectors: Tensor, lengths: Tensor) -> int:
+    """Covers the file's name too, so that another shard's content does not pass for this one's."""
+    start = zlib.crc32(lengths.numpy().data, zlib.crc32(path.name.encode()))
+    return zlib.crc32(vectors.numpy().data, start)
+
+
+def _read(path: Path) -> list[Tensor]:
+    """The shard's vectors, or nothing if it is absent or damaged."""
+    if not path.exists():
+        return []
+    try:
+        shard = load_file(path)
+        if _checksum(path, shard["vectors"], shard["lengths"]) == shard["checksum"].item():
+            return list(shard["vectors"].split(shard["lengths"].tolist()))
+    except (SafetensorError, KeyError):
+        pass
+    warnings.warn(f"{path} is damaged; computing it again", stacklevel=2)
+    return []
+
+
+def _compute(
+    path: Path, texts: list[str], pooled: bool, language_model: Callable[[], LanguageModel]
+) -> list[Tensor]:
+    rows = language_model().embed(texts)
+    if pooled:
+        rows = [row.mean(0, keepdim=True) for row in rows]
+    vectors, lengths = torch.cat(rows).half(), torch.tensor([len(row) for row in rows])
+    checksum = torch.tensor(_checksum(path, vectors, lengths))
+    write_atomically(path, save({"vectors": vectors, "lengths": lengths, "checksum": checksum}))
+    return _read(path)

@@ -1,0 +1,180 @@
+"""The training loop. Each update's batch, rate and random numbers follow from its number alone,
+so a run that resumes from a checkpoint ends exactly as one that was never interrupted."""
+
+import math
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vlnlib.datasets import load_dataset
+from vlnlib.datasets.mirror import with_mirror_image
+from vlnlib.envs.baselines import demonstrate
+from vlnlib.errors import VLNError
+from vlnlib.metrics import HEADLINE, score
+from vlnlib.progress import progress
+from vlnlib.training.build import build_agent, build_env, build_reader
+from vlnlib.training.checkpoint import Checkpoint
+from vlnlib.training.config import Config
+from vlnlib.training.device import uses_bfloat16
+from vlnlib.training.navigator import Navigator
+from vlnlib.training.rollout import sampling_loss, select, teacher_forcing_loss
+
+CURVE_POINTS, CHECKPOINT_SECONDS = 10, 20.0
+SORTED_BATCHES = 8  # batches drawn together and sorted by length, which saves padding
+OPTIMISERS = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "adamax": torch.optim.Adamax}
+
+
+class Trainer:
+    """A run in progress: new, or taken up from a checkpoint."""
+
+    def __init__(
+        self, config: Config, device: torch.device, saved: Checkpoint | None = None
+    ) -> None:
+        self.config, self.device, self.dataset = config, device, load_dataset(config.dataset)
+        world = with_mirror_image(self.dataset) if config.mirror else self.dataset
+        self.episodes = world.episodes("train")
+        held_out = [
+            episode
+            for split in world.splits
+            if split != "train"
+            for episode in world.episodes(split)
+        ]
+        self.env = build_env(config, world, self.episodes + held_out, device)
+        texts = [episode.instruction for episode in self.episodes]
+        reader = saved.reader(device) if saved else build_reader(config, texts, device)
+        self.tokens = reader(texts)
+        self.start, self.routes = self.env.reset(self.episodes)
+        self.walks, self.actions = demonstrate(self.env, self.episodes)
+
+        torch.manual_seed(config.seed)
+        self.agent = build_agent(config, self.env, reader, self.episodes[0], self.tokens[0]).to(
+            device
+        )
+        self.navigator = Navigator(self.agent, self.env, reader)
+        self.optimiser = OPTIMISERS[config.optimiser](
+            self.agent.parameters(),
+            weight_decay=config.weight_decay,
+            **({} if config.optimiser == "adamax" else {"fused": True}),
+        )
+        self.bfloat16 = uses_bfloat16(config, device)
+        self.done, self.seconds = 0, 0.0
+        self.losses: list[float] = []  # since the curve's last point
+        self.curve: list[dict[str, float]] = []
+        self._epoch: tuple[int, list[Tensor]] = (-1, [])
+        if saved:
+            self._restore(saved)
+
+    def train(self, checkpoint: Path | None = None, label: str = "training") -> None:
+        """Make the remaining updates, saving to `checkpoint` on the way."""
+        total, headline = self.config.updates, HEADLINE[self.config.setting]
+        marks = {math.ceil(total * k / CURVE_POINTS) for k in range(1, CURVE_POINTS + 1)}
+        saved_at = time.monotonic()
+        with progress(total=total, initial=self.done, desc=label) as bar:
+            while self.done < total:
+                began = time.monotonic()
+                self.losses.append(self.update())
+                self.seconds += time.monotonic() - began
+                if self.done in marks:
+                    self._extend_curve()
+                    bar.set_postfix(
+                        {k: self.curve[-1][k] for k in ("loss", headline)}, refresh=False
+                    )
+                if checkpoint and (self.done in marks or began > saved_at + CHECKPOINT_SECONDS):
+                    self.checkpoint().save(checkpoint)
+                    saved_at = time.monotonic()
+                bar.update()
+
+    def update(self) -> float:
+        """One step of gradient descent; returns its loss."""
+        torch.manual_seed(
+            int(np.random.default_rng([self.config.seed, 0, self.done]).integers(2**62))
+        )
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
+            loss = self.loss(self.batch())
+        self.optimiser.zero_grad()
+        loss.backward()
+        norm = torch.nn.utils.clip_grad_norm_(self.agent.parameters(), self.config.clip or math.inf)
+        if not (loss + norm).isfinite():
+            raise VLNError(f"training stopped at update {self.done + 1}: {self._diagnosis(loss)}")
+        self.optimiser.param_groups[0]["lr"] = self.learning_rate()
+        self.optimiser.step()
+        self.done += 1
+        return loss.item()
+
+    def loss(self, batch: Tensor) -> Tensor:
+        agent, env, epsilon = self.agent, self.env, self.config.epsilon
+        tokens = [self.tokens[i] for i in batch.tolist()]
+        if epsilon == 1:
+            return teacher_forcing_loss(
+                agent, env, tokens, select(self.walks, batch), self.actions[batch]
+            )
+        return sampling_loss(
+            agent, env, tokens, select(self.start, batch), self.routes[batch], epsilon
+        )
+
+    def batch(self) -> Tensor:
+        """The episodes of the next update. Each epoch visits every episode once."""
+        size, count = self.config.batch_size, len(self.episodes)
+        epoch, position = divmod(self.done, math.ceil(count / size))
+        if self._epoch[0] != epoch:
+            random = np.random.default_rng([self.config.seed, 1, epoch])
+            lengths = torch.tensor([len(tokens) for tokens in self.tokens])
+            pools = torch.from_numpy(random.permutation(count)).split(size * SORTED_BATCHES)
+            batches = [
+                b for pool in pools for b in pool[lengths[pool].argsort(stable=True)].split(size)
+            ]
+            self._epoch = epoch, [batches[i] for i in random.permutation(len(batches))]
+        return self._epoch[1][position]
+
+    def learning_rate(self) -> float:
+        """One cycle: up in a line over the first tenth of the run, then down along a cosine."""
+        share = (self.done + 0.5) / self.config.updates
+        cycle = min(10 * share, (1 + math.cos(math.pi * share)) / 2)
+        return self.config.learning_rate * (cycle if self.config.schedule == "one-cycle" else 1)
+
+    def checkpoint(self, resumable: bool = True) -> Checkpoint:
+        state = {
+            "done": self.done,
+            "seconds": self.seconds,
+            "losses": self.losses,
+            "curve": self.curve,
+        }
+        saved = Checkpoint.of(self.config, self.navigator, state)
+        if resumable:
+            for i, moments in self.optimiser.state_dict()["state"].items():
+                saved.tensors |= {f"optimiser.{i}.{name}": x for name, x in moments.items()}
+        return saved
+
+    def _restore(self, saved: Checkpoint) -> None:
+        self.agent.load_state_dict(saved.part("agent"), strict=True)
+        optimiser = self.optimiser.state_dict()
+        for key, tensor in saved.part("optimiser").items():
+            i, name = key.split(".")
+            optimiser["state"].setdefault(int(i), {})[name] = tensor
+        self.optimiser.load_state_dict(optimiser)
+        self.done, self.seconds = saved.progress["done"], saved.progress["seconds"]
+        self.losses, self.curve = saved.progress["losses"], saved.progress["curve"]
+
+    def _extend_curve(self) -> None:
+        episodes = self.dataset.episodes(self.config.splits[0])
+        scores = score(self.dataset, episodes, self.navigator.paths(episodes, exact=False)).mean()
+        point = {"loss": np.mean(self.losses), **scores.to_dict()}
+        self.curve.append({"update": self.done} | {k: round(float(v), 4) for k, v in point.items()})
+        self.losses = []
+
+    def _diagnosis(self, loss: Tensor) -> str:
+        what = "a gradient is not finite" if loss.isfinite() else f"the loss is {loss.item()}"
+        for i in self.batch().tolist():
+            seen = self.env.observe(select(self.walks, torch.tensor([i])))
+            if not all(x.isfinite().all() for x in (self.tokens[i], *seen)):
+                return (
+                    f"{what}, because the features of episode {self.episodes[i].id} are not finite"
+                )
+        largest = max(float(p.detach().abs().max()) for p in self.agent.parameters())
+        return (
+            f"{what}, and the largest weight is {largest:.3g}. "
+            f"Try a learning_rate below {self.config.learning_rate}"
+        )

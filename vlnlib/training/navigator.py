@@ -1,0 +1,67 @@
+"""An agent together with what it needs to follow instructions."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from vlnlib.datasets import Episode
+from vlnlib.envs import Env
+from vlnlib.envs.baselines import visited
+from vlnlib.models.agent import Agent
+from vlnlib.training.readers import Reader
+from vlnlib.training.rollout import greedy, select
+
+
+class Trace(NamedTuple):
+    """One episode, step by step."""
+
+    words: list[str]  # [L]
+    nodes: list[int]  # [T] where each decision was made
+    actions: list[int]  # [T]
+    probabilities: Tensor  # [T, K + 1]
+    attention: Tensor  # [T, L]
+
+
+@dataclass
+class Navigator:
+    agent: Agent
+    env: Env
+    reader: Reader
+
+    @torch.no_grad()
+    def paths(
+        self, episodes: Sequence[Episode], batch_size: int = 256, exact: bool = True
+    ) -> list[list[int]]:
+        """The nodes that the agent visits in each episode.
+
+        `exact` computes in float64. In float32, rounding depends on the batch and can tip a close
+        decision. Apple's GPUs have no float64.
+        """
+        agent = copy.deepcopy(self.agent).eval()
+        if exact and next(agent.parameters()).device.type != "mps":
+            agent.double()
+        tokens, start = self.reader([e.instruction for e in episodes]), self.env.reset(episodes)[0]
+        poses = start.pose[:, None].repeat(1, self.env.max_steps + 1)
+        for batch in torch.tensor([len(t) for t in tokens]).argsort(stable=True).split(batch_size):
+            steps = greedy(
+                agent, self.env, [tokens[i] for i in batch.tolist()], select(start, batch)
+            )
+            for t, step in enumerate(steps):
+                poses[batch[step.live], t + 1 :] = step.after.pose[:, None]
+        return visited(self.env, poses)
+
+    @torch.no_grad()
+    def trace(self, episode: Episode) -> Trace:
+        agent, start = copy.deepcopy(self.agent).eval(), self.env.reset([episode])[0]
+        steps = list(greedy(agent, self.env, self.reader([episode.instruction]), start))
+        return Trace(
+            self.reader.tokens(episode.instruction),
+            [int(self.env.node[step.state.pose]) for step in steps],
+            [int(step.after.action) for step in steps],
+            torch.cat([step.decision.log_p[0] for step in steps]).exp().cpu(),
+            torch.cat([step.decision.attention[0] for step in steps]).cpu(),
+        )

@@ -1,0 +1,64 @@
+"""From an instruction's text to what an encoder takes: word ids, or a language model's vectors."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from vlnlib.models.encoders import UNKNOWN, Whitening
+from vlnlib.models.language_model import LanguageModel
+from vlnlib.training.features import frozen_vectors
+
+MAX_WORDS, MIN_COUNT = 540, 3
+WHITENING_TEXTS = 1500  # enough tokens to estimate a 768 × 768 covariance
+
+
+class Vocabulary:
+    """Lower-case words and punctuation marks, numbered. Rare and new words share one id."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self.words = list(words)
+        self.ids = {word: i for i, word in enumerate(words)}
+
+    @classmethod
+    def fit(cls, texts: Sequence[str]) -> "Vocabulary":
+        counts = Counter(word for text in texts for word in cls.tokens(text))
+        return cls(["<pad>", "<unk>", *sorted(w for w, n in counts.items() if n >= MIN_COUNT)])
+
+    @staticmethod
+    def tokens(text: str) -> list[str]:
+        return re.findall(r"\w+|[.,;!?]", text.lower())[:MAX_WORDS] or ["<unk>"]
+
+    def __call__(self, texts: Sequence[str]) -> list[Tensor]:
+        """One [L] tensor of ids for each text."""
+        return [torch.tensor([self.ids.get(w, UNKNOWN) for w in self.tokens(t)]) for t in texts]
+
+
+class FrozenReader:
+    """A pretrained model's cached vectors, whitened if there is a `whitening`."""
+
+    def __init__(self, model: str, whitening: Whitening | None, device: torch.device) -> None:
+        self.model, self.whitening, self.device = model, whitening, device
+
+    @classmethod
+    def fit(
+        cls, model: str, texts: Sequence[str], width: int, device: torch.device
+    ) -> "FrozenReader":
+        sample = frozen_vectors(model, texts, device=device)[:: len(texts) // WHITENING_TEXTS + 1]
+        return cls(model, Whitening.fit(torch.cat(sample).float(), width), device)
+
+    def tokens(self, text: str) -> list[str]:
+        return LanguageModel(self.model).tokens(text)
+
+    def __call__(self, texts: Sequence[str]) -> list[Tensor]:
+        """One [L, width] tensor for each text."""
+        vectors = frozen_vectors(self.model, texts, device=self.device)
+        if self.whitening is None:
+            return vectors
+        groups = (vectors[i : i + 256] for i in range(0, len(vectors), 256))
+        return [v for g in groups for v in self.whitening(torch.cat(g)).split([len(x) for x in g])]
+
+
+Reader = Vocabulary | FrozenReader

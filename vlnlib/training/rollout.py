@@ -1,0 +1,101 @@
+"""An agent in an environment: the one loop behind training and testing, on streets and in rooms."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from vlnlib.envs import IGNORE, Env, State
+from vlnlib.models.agent import Agent, Decision
+
+Fields = TypeVar("Fields", bound=Iterable[Tensor])
+
+
+class Step(NamedTuple):
+    """One time step of the n episodes that have not stopped yet."""
+
+    live: Tensor  # [n] their rows in the batch
+    decision: Decision  # [n, 1, ...]
+    state: State  # [n] before the action
+    after: State  # [n] and after it
+
+
+def each(fields: Fields, change: Callable[[Tensor], Tensor]) -> Fields:
+    """Apply `change` to every tensor of a named tuple."""
+    return type(fields)(*map(change, fields))
+
+
+def select(fields: Fields, index: Tensor) -> Fields:
+    """Keep some episodes of a batch."""
+    return each(fields, lambda x: x.index_select(0, index.to(x.device)))
+
+
+def to_agent(agent: Agent) -> Callable[[Tensor], Tensor]:
+    """Environments live on the CPU; this moves a tensor to the agent's device and precision."""
+    like = next(agent.head.parameters())
+    return lambda x: x.to(like.device, like.dtype if x.is_floating_point() else None)
+
+
+def read(agent: Agent, tokens: Sequence[Tensor]) -> Any:
+    move, lengths = to_agent(agent), torch.tensor([len(t) for t in tokens])
+    return agent.read(move(pad_sequence(list(tokens), batch_first=True)), move(lengths))
+
+
+def rollout(
+    agent: Agent,
+    env: Env,
+    tokens: Sequence[Tensor],
+    state: State,
+    act: Callable[[Tensor, State, Tensor], Tensor],
+) -> Iterator[Step]:
+    """Walk until all have stopped. `act(log_p [n, K + 1], state, live)` picks the actions [n]."""
+    memory, live, move = read(agent, tokens), torch.arange(len(tokens)), to_agent(agent)
+    for _ in range(env.max_steps):
+        decision, memory = agent(each(env.observe(state), lambda x: move(x[:, None])), memory)
+        after = env.step(state, act(decision.log_p[:, 0].detach().cpu(), state, live))
+        yield Step(live, decision, state, after)
+        state, going = after, (after.action != env.stop).nonzero()[:, 0]
+        if len(going) == 0:
+            return
+        if len(going) < len(live):
+            state, memory, live = select(state, going), select(memory, going), live[going]
+
+
+def stochastic_sampling(log_p: Tensor, teacher: Tensor, epsilon: float) -> Tensor:
+    """PRESS's equation 4: with chance ε take the teacher's action, else draw the agent's own."""
+    student = torch.multinomial(log_p.float().exp().nan_to_num(1.0), 1)[:, 0]
+    return torch.where(torch.rand(len(teacher)) < epsilon, teacher, student)
+
+
+def sampling_loss(
+    agent: Agent, env: Env, tokens: Sequence[Tensor], start: State, routes: Tensor, epsilon: float
+) -> Tensor:
+    """The mean loss per step. Whoever moves, the target is the teacher's action from here."""
+    targets = []
+
+    def act(log_p: Tensor, state: State, live: Tensor) -> Tensor:
+        targets.append(env.teacher(state, routes[live]))
+        return stochastic_sampling(log_p, targets[-1], epsilon)
+
+    log_p = torch.cat(
+        [step.decision.log_p[:, 0] for step in rollout(agent, env, tokens, start, act)]
+    )
+    return agent.head.loss(log_p, torch.cat(targets).to(log_p.device)).mean()
+
+
+def teacher_forcing_loss(
+    agent: Agent, env: Env, tokens: Sequence[Tensor], states: State, actions: Tensor
+) -> Tensor:
+    """`sampling_loss` at ε = 1, but faster: the walks [B, T] are known, so one call covers them."""
+    move, steps = to_agent(agent), int((actions != IGNORE).sum(1).max())
+    observation = env.observe(each(states, lambda x: x[:, :steps]))
+    decision, _ = agent(each(observation, move), read(agent, tokens))
+    target = move(actions[:, :steps])
+    return agent.head.loss(decision.log_p[target != IGNORE], target[target != IGNORE]).mean()
+
+
+def greedy(agent: Agent, env: Env, tokens: Sequence[Tensor], start: State) -> Iterator[Step]:
+    """Test time: the agent's best action at each step. No route or teacher is in reach."""
+    return rollout(agent, env, tokens, start, lambda log_p, *_: agent.head.choose(log_p))
