@@ -10,7 +10,9 @@ from vlnlib.datasets.types import Graph, bearing
 HEIGHT, WIDTH, HORIZON = 8, 64, 6
 SKY, GROUND, EXIT = (128, 128, 128), (96, 96, 96), (224, 224, 224)
 # One colour for each kind of landmark: the corners of the colour cube.
-COLOURS = [(r, g, b) for r in (0, 255) for g in (0, 255) for b in (0, 255)]
+COLOURS = 255 * np.array(
+    [(0, 0, 1), (0, 1, 0), (1, 0, 0), (1, 1, 0), (1, 0, 1), (0, 1, 1), (0, 0, 0), (1, 1, 1)]
+)
 
 
 def render(graph: Graph, sightings: Iterable[tuple[int, float, float, int]]) -> NDArray[np.uint8]:

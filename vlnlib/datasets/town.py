@@ -13,7 +13,7 @@ import numpy as np
 from vlnlib.datasets.render import render
 from vlnlib.datasets.types import Dataset, Episode, Graph, Place, bearing
 
-KINDS = ("parking", "bank", "park", "pharmacy", "restaurant", "bakery", "cafe", "church")
+KINDS = ("bank", "park", "cafe", "church")
 SIZES = {"train": 3000, "dev_seen": 200, "dev": 200, "test": 200}
 AVENUES, STREETS = 14, 8
 SPACING, SETBACK, SIGHT = 10.0, 6.0, 13.0  # metres: between nodes, to a landmark, of view
@@ -33,7 +33,7 @@ def make_town(seed: int = 0) -> Dataset:
     landmark = {
         node: random.randrange(len(KINDS))
         for node in range(len(graph))
-        if graph.degree[node] == 2 and random.random() < 0.6
+        if graph.degree[node] == 2 and random.random() < 0.5
     }
     places, sightings = [], []
     for node, kind in landmark.items():

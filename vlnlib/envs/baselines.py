@@ -1,7 +1,7 @@
 """Two walkers that learn nothing and bracket those that do: Random and the teacher."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from random import Random
 
 import torch
@@ -38,7 +38,7 @@ def random_paths(env: Env, episodes: Sequence[Episode], seed: int = 0) -> list[l
     """Each paper's Random. On streets it draws each step evenly from the four actions."""
     if isinstance(env, RoomEnv):
         random = Random(seed)
-        return [_wander(env.graph, episode.route[0], random) for episode in episodes]
+        return [_wander(env.graph, episode, random) for episode in episodes]
     generator = torch.Generator().manual_seed(seed)
     actions = torch.randint(env.stop + 1, (env.max_steps, len(episodes)), generator=generator)
     states = [env.reset(episodes)[0]]
@@ -47,10 +47,11 @@ def random_paths(env: Env, episodes: Sequence[Episode], seed: int = 0) -> list[l
     return visited(env, torch.stack([state.pose for state in states], 1))
 
 
-def _wander(graph: Graph, start: int, random: Random) -> list[int]:
+def _wander(graph: Graph, episode: Episode, random: Random) -> list[int]:
     """R2R's Random: face any way and make five moves, turning right when nothing lies ahead."""
-    path, heading = [start], 30 * random.randrange(12)
-    for _ in range(29):  # 30 actions, counting that first turn
+    turns = random.randrange(12)
+    path, heading = [episode.route[0]], 30 * (round(episode.heading / 30) + turns)
+    for _ in range(30 - turns):  # 30 actions in all, each turn of 30° being one
         exits = graph.headings[path[-1], : graph.degree[path[-1]]]
         off_centre = abs((exits - heading + 180) % 360 - 180)
         if (off_centre <= 40).any():
@@ -60,3 +61,27 @@ def _wander(graph: Graph, start: int, random: Random) -> list[int]:
         if len(path) > 5:
             break
     return path
+
+
+def teacher_exceptions(env: Env, episodes: Sequence[Episode]) -> dict[str, str]:
+    """The episodes whose route the teacher does not reproduce and stop on, each with the reason."""
+    states, actions = demonstrate(env, episodes)
+    walks = zip(episodes, visited(env, states.pose), (actions == env.stop).any(1), strict=True)
+    return {
+        e.id: _reason(env, e, path)
+        for e, path, stops in walks
+        if tuple(path) != e.route or not stops
+    }
+
+
+def _reason(env: Env, episode: Episode, path: list[int]) -> str:
+    graph, route = env.graph, episode.route
+    if isinstance(env, RoomEnv):
+        return "the route is not a shortest path"
+    if len(set(route)) < len(route):
+        return "the route visits a node twice"
+    if (graph.degree[list(route[len(path) - 1 : len(path) + 1])] < 2).any():
+        return "the route touches a dead end, where actions are void"
+    if any(b not in graph.neighbours[a] for a, b in pairwise(route)):
+        return "the route takes a link that the graph lacks"
+    return f"the route needs more than {env.max_steps} steps"

@@ -12,19 +12,19 @@ from vlnlib.datasets.image_features import STREET_SHAPE, street_panorama
 from vlnlib.datasets.streets import KINDS
 from vlnlib.datasets.types import NO_EXIT
 from vlnlib.envs.base import State, rows, signed
-from vlnlib.envs.streets import StreetEnv
+from vlnlib.envs.streets import FORWARD, StreetEnv
 
 SIGHT, BESIDE = 30.0, 8.0  # metres: how far places are seen, and the half-length of "beside"
 ZONES = tuple(f"{z} {side}" for side in ("left", "right") for z in ("behind", "beside", "ahead"))
-EXIT_SECTORS, DEGREES = 8, 4
+EXIT_SECTORS, DEGREES, NODES_AHEAD = 8, 4, 3
 
 
 class PlaceViews:
-    """Symbolic perception: [..., 151] numbers, with no names and no pictures.
+    """Symbolic perception: [..., 154] numbers, with no names and no pictures.
 
     In order: for 6 zones × 23 kinds of place, the nearness of the nearest one (1 here, 0 at SIGHT);
-    which of 8 directions have an exit; whether the node has up to 2, 3, 4 or more exits; and how
-    far the heading changed in the last step, in quarter turns.
+    which of 8 directions have an exit; whether the node has up to 2, 3, 4 or more exits; which of
+    the next 3 nodes ahead are junctions; and the last step's change of heading, in quarter turns.
     """
 
     def __init__(self, dataset: Dataset, env: StreetEnv) -> None:
@@ -63,7 +63,10 @@ class PlaceViews:
         sector = (turns * EXIT_SECTORS).round().long() % EXIT_SECTORS
         exits = torch.zeros(len(env.node), EXIT_SECTORS).scatter_add(1, sector, is_exit.float())
         degree = torch.eye(DEGREES)[(is_exit.sum(1) - 2).clamp(0, DEGREES - 1)]
-        return torch.cat([exits, degree], 1)
+        ahead = [env.after[:, FORWARD]]
+        while len(ahead) < NODES_AHEAD:
+            ahead.append(env.after[ahead[-1], FORWARD])
+        return torch.cat([exits, degree, env.junction[torch.stack(ahead, 1)]], 1)
 
 
 class PanoramaViews:

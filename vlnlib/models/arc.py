@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from vlnlib.models.agent import Agent, Decision, Head
-from vlnlib.models.attention import NEVER, attend
-from vlnlib.models.encoders import InstructionEncoder
+from vlnlib.models.attention import NEVER, RepeatedAttention
+from vlnlib.models.encoders import InstructionEncoder, remember_at_first
 
 ACTION_WIDTH, TIME_WIDTH = 16, 32
 
@@ -42,19 +42,24 @@ class ARC(Agent):
         self.direction_decider = nn.Linear(hidden + TIME_WIDTH, 3)  # g₁: forward, left, right
         self.head = head(hidden + TIME_WIDTH)
         self.dropout = nn.Dropout(dropout)
+        self.first_state = nn.Linear(text.width, 2 * hidden)
+        nn.init.zeros_(self.query.weight)
+        nn.init.normal_(self.time.weight, std=0.1)
+        remember_at_first(self.trajectory.bias_ih, 2.0)  # junctions are about ten steps apart
 
     def read(self, tokens: Tensor, lengths: Tensor) -> Memory:
-        words, padding, _ = self.text(tokens, lengths)
-        blank = words.new_zeros(len(words), self.trajectory.hidden_size)
-        return Memory(self.dropout(words), padding, blank, blank, torch.zeros_like(lengths))
+        words, padding, summary = self.text(tokens, lengths)
+        words = nn.functional.layer_norm(words, words.shape[-1:])  # attention sharpens sooner
+        h, c = self.first_state(summary).chunk(2, -1)
+        return Memory(self.dropout(words), padding, h.tanh(), c, torch.zeros_like(lengths))
 
     def forward(self, observation: Any, memory: Memory) -> tuple[Decision, Memory]:
         words, padding, h, c, steps = memory
         v = self.dropout(self.vision(observation.view))  # [B, T, view_width]
         a = self.action(observation.previous_action)
-        states, attention = [], []
+        attend, states, attention = RepeatedAttention(words, padding, v.shape[1]), [], []
         for v_and_a in torch.cat([v, a], -1).unbind(1):
-            x, alpha = attend(self.query(h), words, padding)  # equations 1 and 2
+            x, alpha = attend(self.query(h))  # equations 1 and 2
             h, c = self.trajectory(torch.cat([x, v_and_a], -1), (h, c))
             states.append(h)
             attention.append(alpha)

@@ -9,6 +9,11 @@ from torch import Tensor, nn
 PADDING, UNKNOWN = 0, 1
 
 
+def remember_at_first(bias: Tensor, amount: float) -> None:
+    """Open an LSTM's forget gates, so that early gradients reach back many steps."""
+    nn.init.constant_(bias.data.chunk(4)[1], amount)
+
+
 class Reading(NamedTuple):
     words: Tensor  # [B, L, 2·hidden] each word in its context
     padding: Tensor  # [B, L] true past the instruction's end
@@ -39,6 +44,8 @@ class InstructionEncoder(nn.Module):
         # Two padded LSTMs are much faster on a CPU than one packed bidirectional LSTM.
         self.onward = nn.LSTM(width, hidden, batch_first=True)
         self.backward = nn.LSTM(width, hidden, batch_first=True)
+        for lstm in (self.onward, self.backward):
+            remember_at_first(lstm.get_parameter("bias_ih_l0"), 1.0)
 
     def forward(self, tokens: Tensor, lengths: Tensor) -> Reading:
         """tokens: word ids [B, L] or a language model's vectors [B, L, width]; lengths [B]."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from vlnlib.datasets import Dataset, load_dataset
 from vlnlib.errors import VLNError
 from vlnlib.models.language_model import BERT, GPT, SMALL_BERT, SMALL_GPT
 from vlnlib.training.config import Config
@@ -34,8 +35,8 @@ PROFILES = {
     ),
     "study": Profile(
         streets=dict(
-            dataset="map2seq-small", observations="places", mirror=True, updates=3000,
-            dropout=0.1, word_dropout=0.1, weight_decay=0.05,
+            dataset="map2seq-small", observations="places", mirror=True, updates=3200,
+            learning_rate=0.009, min_count=16, word_dropout=0.1, weight_decay=0.2,
         ),
         rooms=dict(
             dataset="r2r", observations="captions", view_width=64, word_width=128, text_hidden=64,
@@ -119,6 +120,12 @@ def get_profile(name: str) -> Profile:
     if name not in PROFILES:
         raise VLNError(f"profile = {name!r}: choose from {', '.join(PROFILES)}")
     return PROFILES[name]
+
+
+def profile_datasets(profile: str) -> tuple[Dataset, Dataset]:
+    """A profile's street data set, and its room data set."""
+    chosen = get_profile(profile)
+    return load_dataset(chosen.streets["dataset"]), load_dataset(chosen.rooms["dataset"])
 
 
 def plan(

@@ -33,6 +33,12 @@ def run_study(
         raise VLNError("--publish needs a checkout, --profile study and no -p")
     notebooks = find_notebooks(folder, only)
     parameters = _parameters(notebooks, profile, overrides)
+    if publish:  # the data sets' sentences may not be passed on
+        parameters = [
+            p | {"show_text": False} if "show_text" in n.parameters else p
+            for n, p in zip(notebooks, parameters, strict=True)
+        ]
+    how["device"] = overrides.get("device", how["device"])
     jobs = [
         job for n, p in zip(notebooks, parameters, strict=True) for job in _jobs(n.parameters | p)
     ]
@@ -96,7 +102,7 @@ def _publish(notebooks: Sequence[Notebook], runs: Sequence[Run], out: Path) -> N
             for name in (EPISODES, RECORD):
                 write_atomically(store / run.folder.name / name, (run.folder / name).read_bytes())
             for older in store.glob(f"{run.folder.name.rpartition('-')[0]}-*"):
-                if older.name != run.folder.name:
+                if older.name != run.folder.name and Run.load(older).experiment == run.experiment:
                     shutil.rmtree(older)
     for notebook in notebooks:
         write_atomically(notebook.path, tidy(out / notebook.path.name, notebook.path))

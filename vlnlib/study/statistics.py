@@ -88,7 +88,9 @@ def compare(runs: Sequence[Run], first: str, second: str, split: str, metric: st
 
 
 def _tables(runs: Sequence[Run], experiment: str, split: str) -> list[pd.DataFrame]:
-    tables = [run.episodes(split) for run in runs if run.experiment == experiment]
-    if not tables:
-        raise VLNError(f"none of these runs is of the experiment {experiment!r}")
-    return tables
+    """`arc` also stands for `arc[hidden=128]`, if that is the only ARC among the runs."""
+    names = {run.experiment for run in runs}
+    matches = names & {experiment} or {n for n in names if n.startswith(f"{experiment}[")}
+    if len(matches) != 1:
+        raise VLNError(f"{experiment!r} must name one of these runs' experiments: {sorted(names)}")
+    return [run.episodes(split) for run in runs if run.experiment in matches]

@@ -59,7 +59,7 @@ def caption_views(dataset: Dataset, width: int, device: torch.device) -> Tensor:
 def build_reader(config: Config, texts: Sequence[str], device: torch.device) -> Reader:
     """Fitted to the training instructions alone."""
     if config.encoder == "lstm":
-        return Vocabulary.fit(texts)
+        return Vocabulary.fit(texts, config.min_count)
     if config.whiten:
         return FrozenReader.fit(config.encoder, texts, config.word_width, device)
     return FrozenReader(config.encoder, None, device)
@@ -87,7 +87,7 @@ def build_agent(
     if view.ndim == 3:
         vision = ImageEncoder(view.shape, CONVOLUTIONS[config.observations], width)
     elif config.agent == "arc":
-        vision = nn.Sequential(nn.Linear(len(view), width), nn.ReLU())
+        vision = nn.Sequential(nn.Linear(len(view), width), nn.LayerNorm(width), nn.ReLU())
     else:
         vision, width = nn.Identity(), len(view)
 

@@ -16,7 +16,7 @@ Weight = Annotated[float, Field(ge=0)]
 
 
 class Config(BaseModel):
-    """A run's settings. The defaults are the study's ARC, without L2STOP."""
+    """A run's settings. Profiles and experiments override these defaults."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
@@ -27,6 +27,7 @@ class Config(BaseModel):
     # What the agent reads and sees
     encoder: str = "lstm"  # words learned from scratch, or a Hugging Face model's name or folder
     word_width: Size = 32  # of a learned embedding, or what is kept of a language model's vectors
+    min_count: Size = 3  # a word that training shows less often is not learned
     whiten: bool = True  # if false, a language model's vectors are used whole and as they are
     observations: Literal["places", "captions", "panoramas", "resnet"] = "places"
     view_width: Size = 48  # of an encoded view; PRESS takes ResNet features whole

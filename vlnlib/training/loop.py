@@ -149,7 +149,10 @@ class Trainer:
         return saved
 
     def _restore(self, saved: Checkpoint) -> None:
-        self.agent.load_state_dict(saved.part("agent"), strict=True)
+        try:
+            self.agent.load_state_dict(saved.part("agent"), strict=True)
+        except RuntimeError as error:
+            raise VLNError(f"the checkpoint does not fit its agent: {error}") from None
         optimiser = self.optimiser.state_dict()
         for key, tensor in saved.part("optimiser").items():
             i, name = key.split(".")

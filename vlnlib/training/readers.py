@@ -11,7 +11,7 @@ from vlnlib.models.encoders import UNKNOWN, Whitening
 from vlnlib.models.language_model import LanguageModel
 from vlnlib.training.features import frozen_vectors
 
-MAX_WORDS, MIN_COUNT = 540, 3
+MAX_WORDS = 540  # where Touchdown's agents cut an instruction
 WHITENING_TEXTS = 1500  # enough tokens to estimate a 768 × 768 covariance
 
 
@@ -23,9 +23,9 @@ class Vocabulary:
         self.ids = {word: i for i, word in enumerate(words)}
 
     @classmethod
-    def fit(cls, texts: Sequence[str]) -> "Vocabulary":
+    def fit(cls, texts: Sequence[str], min_count: int = 3) -> "Vocabulary":
         counts = Counter(word for text in texts for word in cls.tokens(text))
-        return cls(["<pad>", "<unk>", *sorted(w for w, n in counts.items() if n >= MIN_COUNT)])
+        return cls(["<pad>", "<unk>", *sorted(w for w, n in counts.items() if n >= min_count)])
 
     @staticmethod
     def tokens(text: str) -> list[str]:

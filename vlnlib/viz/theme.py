@@ -1,0 +1,45 @@
+"""One colour-blind-safe look, in which a method keeps its colour."""
+
+from collections.abc import Iterable
+from itertools import cycle
+from typing import Any
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+
+BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, _, SKY = sns.color_palette(
+    "colorblind"
+).as_hex()
+COLOURS = {
+    "Random": GREY,
+    "Teacher (oracle)": "#222222",
+    "ARC": ORANGE,
+    "ARC + L2STOP": BLUE,
+    "BERT, teacher forcing": PURPLE,
+    "BERT, student forcing": RED,
+    "BERT, stochastic sampling": GREEN,
+}
+
+
+def use_theme() -> None:
+    settings = {
+        "figure.dpi": 90,
+        "figure.constrained_layout.use": True,
+        "text.parse_math": False,  # a $ in an instruction is a dollar
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+    }
+    sns.set_theme("notebook", "ticks", "colorblind", font_scale=0.85, rc=settings)
+    pd.set_option("display.precision", 2)
+
+
+def colours(names: Iterable[str]) -> dict[str, str]:
+    spare = cycle([BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SKY])
+    return {name: COLOURS.get(name) or next(spare) for name in names}
+
+
+def panels(count: int, width: float, height: float, **options: Any) -> list[Axes]:
+    """A row of axes in a new figure."""
+    return list(plt.subplots(1, count, figsize=(width, height), squeeze=False, **options)[1][0])
