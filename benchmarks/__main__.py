@@ -11,7 +11,9 @@ from vlnlib.errors import VLNError
 from vlnlib.training.device import one_core
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-parser.add_argument("--profile", choices=("study", "quick"), default="study", help="quick needs no data")
+parser.add_argument(
+    "--profile", choices=("study", "quick"), default="study", help="quick needs no data"
+)
 parser.add_argument("--only", choices=("streets", "rooms", "scaling"), nargs="+")
 options = parser.parse_args()
 try:

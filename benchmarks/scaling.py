@@ -56,7 +56,16 @@ def scaling() -> Rows:
         env = work()
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        tables = sum(getattr(x, "nbytes", 0) for part in (env, env.views) for x in vars(part).values())
-        rows.append({"nodes": len(dataset.graph), "episodes": count, "seconds": time, "MB": (peak + tables) / 2**20})
+        tables = sum(
+            getattr(x, "nbytes", 0) for part in (env, env.views) for x in vars(part).values()
+        )
+        rows.append(
+            {
+                "nodes": len(dataset.graph),
+                "episodes": count,
+                "seconds": time,
+                "MB": (peak + tables) / 2**20,
+            }
+        )
         rows[-1] |= {f"× {name}": rows[-1][name] / rows[0][name] for name in ("seconds", "MB")}
     return rows

@@ -23,13 +23,21 @@ class World:
         graph, self.views = dataset.graph, views
         self.position = graph.position.tolist()
         self.exits = {
-            node: list(zip(graph.headings[node, :n].tolist(), graph.neighbours[node, :n].tolist(), strict=True))
+            node: list(
+                zip(
+                    graph.headings[node, :n].tolist(),
+                    graph.neighbours[node, :n].tolist(),
+                    strict=True,
+                )
+            )
             for node, n in enumerate(graph.degree)
         }
         self.graph = nx.Graph()
         for node, exits in self.exits.items():
             for _, other in exits:
-                self.graph.add_edge(node, other, weight=math.dist(self.position[node], self.position[other]))
+                self.graph.add_edge(
+                    node, other, weight=math.dist(self.position[node], self.position[other])
+                )
         if dataset.setting == "rooms":
             self.distance = dict(nx.all_pairs_dijkstra_path_length(self.graph))
             return
@@ -63,7 +71,9 @@ class StreetSimulator:
         if action == 0:
             return there, min(options, key=lambda h: 180 - abs(abs(h - heading) - 180))
         sign = 1 if action == 2 else -1
-        return there, min((h for h in options if h != heading), key=lambda h: sign * (h - heading) % 360)
+        return there, min(
+            (h for h in options if h != heading), key=lambda h: sign * (h - heading) % 360
+        )
 
     def step(self, action: int) -> None:
         self.node, heading = self.outcome(self.node, self.heading, action)
@@ -121,7 +131,9 @@ class RoomSimulator:
         if self.node == self.goal:
             return self.stop
         distance = self.world.distance
-        via = [distance[self.node][n] + distance[n][self.goal] for _, n in self.world.exits[self.node]]
+        via = [
+            distance[self.node][n] + distance[n][self.goal] for _, n in self.world.exits[self.node]
+        ]
         return via.index(min(via))
 
     def observe(self) -> tuple[np.ndarray, np.ndarray]:
@@ -136,7 +148,9 @@ class RoomSimulator:
         candidates, here = [], self.world.position[self.node]
         for heading, node in self.world.exits[self.node]:
             x, y, z = (b - a for a, b in zip(here, self.world.position[node], strict=True))
-            candidates.append(feature(round(heading / 45) % 8, heading, math.atan2(z, math.hypot(x, y))))
+            candidates.append(
+                feature(round(heading / 45) % 8, heading, math.atan2(z, math.hypot(x, y)))
+            )
         return np.stack([feature(k, 45 * k, 0) for k in range(8)]), np.stack(candidates)
 
 
@@ -152,7 +166,10 @@ def fidelity(
         cost[i + 1][j + 1] = d(route[i], path[j]) + min(cost[i][j], cost[i][j + 1], cost[i + 1][j])
     ndtw = np.exp(-cost[-1][-1] / (threshold * len(route)))
     coverage = np.mean([np.exp(-np.min([d(r, p) for p in path]) / threshold) for r in route])
-    expected, length = coverage * sum(d(*e) for e in pairwise(route)), sum(d(*e) for e in pairwise(path))
+    expected, length = (
+        coverage * sum(d(*e) for e in pairwise(route)),
+        sum(d(*e) for e in pairwise(path)),
+    )
     cls = coverage * expected / (expected + abs(expected - length))
     return {"nDTW": 100 * ndtw, "SDTW": 100 * ndtw * success, "CLS": 100 * float(cls)}
 
@@ -173,7 +190,9 @@ def street_scores(world: World, route: Nodes, path: Nodes) -> dict[str, float]:
             edits.append(min(above[j] + (r != p), above[j + 1] + 1, edits[j] + 1))
     spd = hops[route[-1]][path[-1]]
     sed = (spd <= 1) * (1 - edits[-1] / max(len(route), len(path)))
-    rest = fidelity(lambda a, b: 1 if world.graph.has_edge(a, b) else hops[a][b], route, path, 1, spd <= 1)
+    rest = fidelity(
+        lambda a, b: 1 if world.graph.has_edge(a, b) else hops[a][b], route, path, 1, spd <= 1
+    )
     return {"TC": 100 * (spd <= 1), "SPD": spd, "SED": 100 * sed} | rest
 
 

@@ -37,14 +37,19 @@ def seconds(work: Callable[[], object], repeats: int) -> float:
 
 
 def speed(setting: str, profile: str) -> list[Rows]:
-    experiment, views = ("arc-l2stop", "places") if setting == "streets" else ("press-bert", "captions")
+    experiment, views = (
+        ("arc-l2stop", "places") if setting == "streets" else ("press-bert", "captions")
+    )
     trainer = Trainer(plan([experiment], profile, observations=views)[0].config, CPU)
     dataset = with_mirror_image(trainer.dataset) if trainer.config.mirror else trainer.dataset
     world = simulators.World(dataset, trainer.env.views.numpy() if setting == "rooms" else None)  # type: ignore[attr-defined]
     for _ in range(150):  # an untrained agent's walks are not typical of a run
         trainer.update()
     rates = [*_stepping(trainer, world), _scoring(trainer, world), _training(trainer, world)]
-    rows = [{"": name, "baseline": slow, "vlnlib": fast, "ratio": fast / slow} for name, slow, fast in rates]
+    rows = [
+        {"": name, "baseline": slow, "vlnlib": fast, "ratio": fast / slow}
+        for name, slow, fast in rates
+    ]
     return [rows, [{"of a training step": k, "value": v} for k, v in _efficiency(trainer).items()]]
 
 
@@ -56,7 +61,10 @@ def _stepping(trainer: Trainer, world: simulators.World) -> Iterator[tuple[str, 
         episodes = Random(0).sample(trainer.episodes, size)
         start, actions = env.reset(episodes)[0], demonstrate(env, episodes)[1]
         columns = actions.masked_fill(actions == IGNORE, env.stop).T.contiguous().unbind()
-        lists = [[simulator.stop if a == env.stop else a for a in row if a != IGNORE] for row in actions.tolist()]
+        lists = [
+            [simulator.stop if a == env.stop else a for a in row if a != IGNORE]
+            for row in actions.tolist()
+        ]
 
         def batched(state: Any = start, columns: Any = columns) -> None:
             for action in columns:
@@ -71,18 +79,34 @@ def _stepping(trainer: Trainer, world: simulators.World) -> Iterator[tuple[str, 
                     walker.step(action)
 
         steps = sum(map(len, lists))
-        yield f"steps/s, batch {size}", steps / seconds(one_by_one, 3), steps / seconds(batched, 21)
+        slow = steps / seconds(one_by_one, 3)
+        yield f"steps/s, batch {size}", slow, steps / seconds(batched, 21)
+        if size == trainer.config.batch_size and trainer.config.epsilon == 1:
+            walks = demonstrate(env, episodes)[0]  # made once per run
+            yield (
+                f"steps/s, batch {size}, as in teacher forcing",
+                slow,
+                steps / seconds(partial(env.observe, walks), 21),
+            )
 
 
 def _scoring(trainer: Trainer, world: simulators.World) -> tuple[str, float, float]:
     """The agent's own paths. Neither side's time counts building its graph or distance tables."""
     dataset, split = trainer.dataset, trainer.config.splits[1]
     episodes, streets = dataset.episodes(split), dataset.setting == "streets"
-    paths = trainer.navigator.paths(episodes, exact=False) if streets else random_paths(trainer.env, episodes)
+    paths = (
+        trainer.navigator.paths(episodes, exact=False)
+        if streets
+        else random_paths(trainer.env, episodes)
+    )
     plain, every = (simulators.street_scores, 16) if streets else (simulators.room_scores, 1)
     sample = list(zip(episodes, paths, strict=True))[::every]
     slow = len(sample) / seconds(lambda: [plain(world, e.route, path) for e, path in sample], 3)
-    return f"episodes/s, scoring {split}", slow, len(episodes) / seconds(partial(score, dataset, episodes, paths), 9)
+    return (
+        f"episodes/s, scoring {split}",
+        slow,
+        len(episodes) / seconds(partial(score, dataset, episodes, paths), 9),
+    )
 
 
 def _training(trainer: Trainer, world: simulators.World) -> tuple[str, float, float]:
@@ -90,7 +114,9 @@ def _training(trainer: Trainer, world: simulators.World) -> tuple[str, float, fl
     reader: Any = trainer.navigator.reader
     loss: Any = agents.arc_l2stop_loss
     if config.setting == "rooms":
-        reader = partial(agents.language_model_tokens, LanguageModel(config.encoder), reader.whitening)
+        reader = partial(
+            agents.language_model_tokens, LanguageModel(config.encoder), reader.whitening
+        )
         loss = partial(agents.press_loss, epsilon=config.epsilon)
     optimiser = torch.optim.AdamW(agent.parameters(), 1e-4)
 
@@ -125,7 +151,11 @@ def _efficiency(trainer: Trainer) -> dict[str, float]:
     agent, first = trainer.agent, trainer.done
     model = [(agent, "read"), (agent, "forward"), (agent.head, "loss"), (torch.Tensor, "backward")]
     with ExitStack() as stack:
-        for owner, name in [*model, (torch.nn.utils, "clip_grad_norm_"), (trainer.optimiser, "step")]:
+        for owner, name in [
+            *model,
+            (torch.nn.utils, "clip_grad_norm_"),
+            (trainer.optimiser, "step"),
+        ]:
             stack.enter_context(patch.object(owner, name, timed(getattr(owner, name))))
         total = seconds(updates, 1)
     trainer.done = first  # the same batches again; the counter can't see inside oneDNN's LSTM

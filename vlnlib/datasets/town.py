@@ -69,7 +69,7 @@ def _street_grid(random: Random) -> Graph:
     blocks = [[(x, y) for y in range(a, b + 1)] for x, (a, b) in product(xs, pairwise(ys))]
     for (i, (a, b)), (j, y) in product(enumerate(pairwise(xs)), enumerate(ys)):
         inner = 0 < j < STREETS - 1 and i % 2 == 1
-        if not (inner and random.random() < 0.4):
+        if not (inner and random.random() < 0.2):
             blocks.append([(x, y) for x in range(a, b + 1)])
     index = {point: node for node, point in enumerate(sorted({p for b in blocks for p in b}))}
     links = [(index[p], index[q]) for block in blocks for p, q in pairwise(block)]
@@ -92,12 +92,12 @@ def _ways_on(graph: Graph, before: int, here: int) -> dict[str, int]:
 def _episode(
     name: str, graph: Graph, landmark: dict[int, int], starts: list[int], random: Random
 ) -> Episode | None:
-    """Cross one or two junctions, then stop at a landmark. None if the streets don't allow it."""
+    """Cross one or two junctions, then stop at the first landmark of some kind; None if unlucky."""
 
     def onward() -> dict[str, int]:
         return _ways_on(graph, route[-2], route[-1])
 
-    start, facing, about = random.choice(starts), random.randrange(2), random.random() < 0.15
+    start, facing, about = random.choice(starts), random.randrange(2), random.random() < 0.1
     route = [start, int(graph.neighbours[start, facing ^ about])]
     clauses = [random.choice(PHRASES["about"])] if about else []
     for _ in range(random.randint(1, 2)):
@@ -106,11 +106,10 @@ def _episode(
         turn, node = random.choice(list(onward().items()))
         clauses.append(random.choice(PHRASES["junction"]).format(random.choice(PHRASES[turn])))
         route.append(node)
-    last_turn = len(route) - 1
-    for _ in range(random.randint(0, 8)):
+    for _ in range(random.randint(1, 7)):
         if "straight" in onward():
             route.append(onward()["straight"])
-    kinds = [landmark.get(node) for node in route[last_turn:]]
+    kinds = [landmark.get(node) for node in route]
     if kinds[-1] is None or kinds[-1] in kinds[:-1] or len(set(route)) < len(route):
         return None
     clauses.append(random.choice(PHRASES["stop"]).format(KINDS[kinds[-1]]))

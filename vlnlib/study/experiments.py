@@ -24,11 +24,11 @@ PROFILES = {
     "quick": Profile(
         streets=dict(
             dataset="town", observations="panoramas", view_width=32, text_hidden=24, hidden=48,
-            updates=700, learning_rate=0.01,
+            word_width=16, updates=700, learning_rate=0.01,
         ),
         rooms=dict(
             dataset="houses", observations="panoramas", view_width=16, angle_repeats=2,
-            word_width=48, updates=600, learning_rate=0.01,
+            word_width=48, updates=300, learning_rate=0.01,
         ),
         encoders={"bert": SMALL_BERT, "gpt": SMALL_GPT},
         seeds=(0,),

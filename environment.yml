@@ -1,0 +1,34 @@
+# conda env create -f environment.yml && conda activate vln && python run_all.py
+name: vln
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - filelock>=3.16
+  - huggingface_hub>=1.0
+  - ipykernel>=6.29
+  - ipywidgets>=8.1
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.9
+  - nbformat>=5.10
+  - numpy>=2.0
+  - pandas>=2.2
+  - papermill>=2.6
+  - platformdirs>=4.2
+  - pooch>=1.8
+  - pydantic>=2.8
+  - pytorch>=2.6,<2.14
+  - rapidfuzz>=3.9
+  - safetensors>=0.5
+  - scipy>=1.15
+  - seaborn-base>=0.13
+  - tqdm>=4.66
+  - transformers>=5.0
+  # for --scheduler and the tests
+  - distributed>=2025.1
+  - networkx
+  - psutil
+  - pytest
+  - pytest-xdist

@@ -1,0 +1,87 @@
+import math
+
+import pytest
+import torch
+from torch import nn
+
+from vlnlib.models.attention import RepeatedAttention, attend
+from vlnlib.models.encoders import InstructionEncoder, Whitening
+from vlnlib.models.heads import L2Stop, OneBranch
+from vlnlib.models.language_model import SMALL_BERT, SMALL_GPT, LanguageModel
+
+
+def test_losses_by_hand():
+    log_p, target = torch.tensor([[0.6, 0.2, 0.1, 0.1]] * 2).log(), torch.tensor([1, 3])
+    assert OneBranch(1).loss(log_p, target).tolist() == pytest.approx(
+        [-math.log(0.2), -math.log(0.1)]
+    )
+    turn, stop = -0.6 * math.log(0.2 / 0.9) - 0.4 * math.log(0.9), -0.4 * 20 * math.log(0.1)
+    assert L2Stop(1).loss(log_p, target).tolist() == pytest.approx([turn, stop])
+
+
+def test_l2stop_stops_by_its_threshold_not_by_the_likeliest_action():
+    log_p = torch.tensor([[0.1, 0.3, 0.2, 0.4]]).log()
+    choices = [
+        head.choose(log_p).item() for head in (OneBranch(1), L2Stop(1), L2Stop(1, threshold=0.3))
+    ]
+    assert choices == [3, 1, 3]
+
+
+def test_the_stop_branch_ignores_the_move_scores():
+    head, state = L2Stop(4), torch.randn(2, 4)
+    a, b = (head(state, scale * torch.randn(2, 3)).exp() for scale in (1, 9))
+    assert torch.equal(a[:, -1], b[:, -1])
+    torch.testing.assert_close(b.sum(1), torch.ones(2))
+
+
+def test_attention_by_hand_skips_padding():
+    items = torch.tensor([[[1.0, 0], [0, 1], [9, 9]]])
+    result, weights = attend(
+        torch.tensor([[math.log(3), 0]]), items, torch.tensor([[False, False, True]])
+    )
+    assert weights[0].tolist() == pytest.approx([0.75, 0.25, 0])
+    assert result[0].tolist() == pytest.approx([0.75, 0.25])
+
+
+def test_repeated_attention_has_the_true_gradients():
+    padding = torch.tensor([[False, False, False], [False, False, True]])
+
+    def loop(items, query):
+        look, weights = RepeatedAttention(items, padding, 3), []
+        for _ in range(3):
+            query, alpha = look(query)
+            weights.append(alpha)
+        return query, torch.stack(weights)
+
+    inputs = [
+        torch.randn(*shape, dtype=torch.float64, requires_grad=True)
+        for shape in ((2, 3, 4), (2, 4))
+    ]
+    assert torch.autograd.gradcheck(loop, inputs)
+
+
+def test_an_instruction_reads_the_same_in_any_batch():
+    encoder, tokens = InstructionEncoder(nn.Identity(), 3, 5), torch.randn(2, 7, 3)
+    both, alone = encoder(tokens, torch.tensor([7, 4])), encoder(tokens[1:, :4], torch.tensor([4]))
+    torch.testing.assert_close(
+        (both.words[1, :4], both.summary[1]), (alone.words[0], alone.summary[0])
+    )
+    assert both.padding.sum(1).tolist() == [0, 3]
+
+
+def test_whitening_keeps_the_main_directions_with_unit_variance():
+    torch.manual_seed(0)
+    vectors = 7 + torch.randn(4000, 3) * torch.tensor([0.1, 5, 2])
+    whitening = Whitening.fit(vectors, 2)
+    torch.testing.assert_close(whitening(vectors).T.cov(), torch.eye(2), atol=1e-2, rtol=0)
+    assert whitening.projection.argmax(0).tolist() == [2, 1]
+
+
+@pytest.mark.parametrize(("name", "looks_ahead"), [(SMALL_BERT, True), (SMALL_GPT, False)])
+def test_real_language_models(name, looks_ahead):
+    model = LanguageModel(name)
+    texts = ["turn left now", "turn left later", "", "go on " * 200]
+    now, later, empty, long = model.embed(texts)
+    word = model.tokens(texts[0]).index("left")
+    assert ((now[word] - later[word]).norm() > 1e-2) == looks_ahead
+    assert len(empty) > 0 and len(long) == 80

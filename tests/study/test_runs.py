@@ -1,0 +1,103 @@
+import json
+import shutil
+
+import pytest
+
+from tests.helpers import assert_same_run, flags, tiny
+from vlnlib.cli import main
+from vlnlib.datasets import load_dataset
+from vlnlib.errors import VLNError
+from vlnlib.scoring import score_file
+from vlnlib.study import Run, get_runs, load_navigator, plan, recorded_runs, runs
+from vlnlib.study.experiments import EXPERIMENTS, PROFILES
+
+
+def test_a_run_is_recorded_listed_reused_and_reloaded(tmp_path, capsys, houses):
+    assert main(["train", "press-lstm", "--seed", "4", *flags(updates=40)]) == 0
+    assert "0 reused. 1 run to do" in capsys.readouterr().out
+    (run,) = get_runs(tiny("press-lstm", [4], updates=40))
+    assert capsys.readouterr().out == ""
+    assert run.curve["update"].tolist() == list(range(4, 41, 4))
+    assert run.record["versions"]["torch"] and run.record["cost"]["training_seconds"] > 0
+
+    main(["results", "--profile", "quick", "--json"])
+    seen, unseen = json.loads(capsys.readouterr().out)
+    assert (
+        seen.items()
+        >= dict(dataset="houses", split="val_seen", seed=4, instructions=1, oracle=None).items()
+    )
+    (tmp_path / "export.json").write_text(json.dumps(run.trajectories("val_unseen")))
+    rescored = score_file(houses, "val_unseen", tmp_path / "export.json").mean().to_dict()
+    assert rescored == pytest.approx({name: unseen[name] for name in rescored}, abs=1e-3)
+    paths = load_navigator(run).paths(houses.episodes("val_unseen"))
+    assert paths == run.episodes("val_unseen").path.tolist()
+
+    kept = Run.load(shutil.copytree(run.folder, tmp_path / "kept"))
+    (again,) = get_runs(tiny("press-lstm", [4], updates=40), retrain=True)
+    assert "1 run to do" in capsys.readouterr().out
+    assert_same_run(kept, again)
+
+
+def test_a_change_of_config_data_or_method_finds_no_old_run(monkeypatch):
+    (job,) = plan(["room-random"])
+    get_runs([job])
+    assert runs.find(job)
+    assert not runs.find(plan(["room-random"], seeds=[1])[0])
+    assert runs.folder_name(tiny("arc")[0]) != runs.folder_name(tiny("arc", hidden=9)[0])
+    with monkeypatch.context() as patch:
+        patch.setattr(runs, "dataset_checksum", lambda name: "other data")
+        assert not runs.find(job)
+    monkeypatch.setitem(runs.METHOD, "random", 2)
+    assert not runs.find(job)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("run.json", lambda b: b[:50], "is damaged"),
+        ("run.json", lambda b: b"[]", "is damaged"),
+        ("run.json", lambda b: b.replace(b'"SR": ', b'"SR": 9'), "run.json was altered"),
+        ("run.json", lambda b: b.replace(b'"format": 1', b'"format": 2'), "needs a newer vlnlib"),
+        ("episodes.csv.xz", lambda b: b[:-1], "episodes.csv.xz was altered"),
+    ],
+)
+def test_a_corrupt_run_is_named(name, damage, message):
+    (run,) = get_runs(plan(["room-teacher"]))
+    assert run.rows()[0]["oracle"] == "teacher"
+    (run.folder / name).write_bytes(damage((run.folder / name).read_bytes()))
+    for use in (lambda: get_runs(plan(["room-teacher"])), lambda: recorded_runs("quick")):
+        with pytest.raises(VLNError, match=f"{run.folder.name}.*{message}"):
+            use()
+    assert get_runs(plan(["room-teacher"]), retrain=True)[0].rows() == run.rows()
+
+
+def test_every_experiment_is_valid_in_every_profile():
+    for profile in PROFILES:
+        jobs = plan(list(EXPERIMENTS), profile, [0])
+        assert len({job.config for job in jobs}) == len(EXPERIMENTS)
+
+
+def test_changed_settings_show_in_the_name():
+    assert [job.experiment for job in plan(["arc", "street-random"], hidden=5)] == [
+        "arc[hidden=5]",
+        "street-random",
+    ]
+
+
+def test_the_shipped_runs_open():
+    shipped = recorded_runs("study")
+    assert {"arc-l2stop", "press-bert"} <= {run.experiment for run in shipped}
+    for run in shipped:
+        for row in run.rows():
+            assert run.episodes(row["split"]).nDTW.mean() == pytest.approx(row["nDTW"], abs=1e-3)
+    with pytest.raises(VLNError, match="has no weights here; retraining it takes about"):
+        load_navigator(next(run for run in shipped if run.config.learns))
+
+
+@pytest.mark.real_data
+def test_the_shipped_trajectories_earn_the_shipped_scores(tmp_path):
+    for run in (run for run in recorded_runs("study") if run.config.seed == 0):
+        row, path = run.rows()[-1], tmp_path / "export.json"
+        path.write_text(json.dumps(run.trajectories(row["split"])))
+        scores = score_file(load_dataset(row["dataset"]), row["split"], path).mean().to_dict()
+        assert scores == pytest.approx({name: row[name] for name in scores}, abs=1e-3)

@@ -1,0 +1,50 @@
+import re
+
+import nbformat
+import pytest
+
+from tests.helpers import ROOT, python
+from vlnlib.study import plan, recorded_runs
+from vlnlib.study.notebooks import Notebook
+from vlnlib.study.runs import find
+
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+
+
+def outputs(path):
+    return [output for cell in nbformat.read(path, 4).cells for output in cell.get("outputs", [])]
+
+
+def test_the_quick_study_runs_from_any_folder_with_no_data_and_its_agents_learn(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("VLN_DATA", str(tmp_path / "no data"))
+    with python(ROOT / "run_all.py", cwd=tmp_path) as process:
+        output = process.communicate()[0]
+    assert process.returncode == 0, output
+    for path in NOTEBOOKS:
+        assert any(
+            "image/png" in o.get("data", {}) for o in outputs(tmp_path / "out/quick" / path.name)
+        )
+    unseen = {run.experiment: run.rows()[-1] for run in recorded_runs("quick")}
+    assert unseen["arc-l2stop"]["TC"] > unseen["street-random"]["TC"] + 30
+    assert unseen["press-bert"]["SPL"] > unseen["room-random"]["SPL"] + 30
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_committed_notebook_has_clean_outputs_and_opens_in_quick(path):
+    assert Notebook.read(path).parameters["profile"] == "quick"
+    assert path.stat().st_size < 2e6
+    assert any("image/png" in output.get("data", {}) for output in outputs(path))
+    assert not [o for o in outputs(path) if o.output_type == "error" or o.get("name") == "stderr"]
+    for link in re.findall(r"\]\((?!http)([^)#]+)", path.read_text(encoding="utf-8")):
+        assert "." not in link or (path.parent / link).exists()
+
+
+@pytest.mark.real_data
+def test_every_study_run_of_the_notebooks_is_shipped():
+    wanted = [
+        p for path in NOTEBOOKS if "agent_profile" not in (p := Notebook.read(path).parameters)
+    ]
+    jobs = [job for p in wanted for job in plan(p.get("experiments", []), "study")]
+    assert jobs and [str(job) for job in jobs if not find(job)] == []

@@ -1,0 +1,56 @@
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from tests.helpers import python
+from vlnlib.errors import VLNError
+from vlnlib.models import language_model
+from vlnlib.models.language_model import SMALL_BERT, LanguageModel
+from vlnlib.training import features
+
+TEXTS = ["pass the long table", "stop", "pass the long table"]
+
+
+def test_features_are_computed_once_per_model_revision_and_text(cache, monkeypatch):
+    first = features.frozen_vectors(SMALL_BERT, TEXTS)
+    torch.testing.assert_close(
+        first, [v.half() for v in LanguageModel(SMALL_BERT).embed(TEXTS)], atol=5e-3, rtol=0
+    )
+    monkeypatch.setattr(features, "LanguageModel", None)
+    again = features.frozen_vectors(SMALL_BERT, TEXTS[1:])
+    assert torch.equal(again[0], first[1])
+    assert sys.platform != "linux" or str(cache) in Path("/proc/self/maps").read_text()
+    assert features.uncached_words(SMALL_BERT, TEXTS) == 0
+    assert features.uncached_words(SMALL_BERT, ["stop here"]) == 2
+    monkeypatch.setitem(language_model.REVISIONS, SMALL_BERT, "newer")
+    assert features.uncached_words(SMALL_BERT, TEXTS) == 5
+
+
+def test_a_damaged_shard_is_named_and_computed_again(cache):
+    first = [v.clone() for v in features.frozen_vectors(SMALL_BERT, TEXTS)]
+    (shard,) = cache.glob("features/*.safetensors")
+    shard.write_bytes(shard.read_bytes()[:-4] + b"oops")
+    with pytest.warns(UserWarning, match=f"{shard.name} is damaged"):
+        torch.testing.assert_close(features.frozen_vectors(SMALL_BERT, TEXTS), first)
+
+
+def test_two_processes_share_one_cache(cache):
+    script = f"""
+from vlnlib.training import features
+features.SHARD, compute = 5, features._compute
+features._compute = lambda *a: print("computed") or compute(*a)
+vectors = features.frozen_vectors({SMALL_BERT!r}, [f"walk {{n}} steps" for n in range(100)])
+print("sum", sum(v.double().sum().item() for v in vectors))"""
+    with python("-c", script) as a, python("-c", script) as b:
+        outputs = [process.communicate()[0] for process in (a, b)]
+    assert (
+        "".join(outputs).count("computed") == len(list(cache.glob("features/*.safetensors"))) == 20
+    )
+    assert outputs[0].split("sum")[1] == outputs[1].split("sum")[1]
+
+
+def test_a_folder_that_holds_no_model_is_an_error(tmp_path):
+    with pytest.raises(VLNError, match="cannot load the language model"):
+        features.frozen_vectors(str(tmp_path), TEXTS)
