@@ -30,7 +30,7 @@ def one(scores, route, path):
 
 
 def test_r4r_vectors_for_dtw():
-    """R4R's route cuts corners, which the distances allow. Its success includes 3 m; R2R's doesn't."""
+    """R4R's route cuts corners, which is no obstacle to measuring distances from it."""
     scores = one(metrics.room_scores, "00 10 21 32", "00 10 20 30")
     assert scores["nDTW"] == scores["SDTW"] == pytest.approx(77.88007831)
     assert one(metrics.room_scores, "00 10 21 32", "00 10")["SDTW"] == 0
@@ -63,7 +63,7 @@ def test_room_success_is_strictly_under_three_metres():
 
 @pytest.mark.parametrize("seed", range(20))
 def test_hops_match_breadth_first_search(seed):
-    """Sparse random graphs have chains, dead ends, loops and parallel blocks; one is a bare ring."""
+    """Sparse random graphs have chains, dead ends, loops and parallel blocks. Add a bare ring."""
     random = Random(seed)
     plain = nx.cycle_graph(30) if seed % 2 else nx.random_labeled_tree(30, seed=seed)
     plain.add_edges_from(random.sample(range(30), 2) for _ in range(seed // 3))

@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(options.command(options) or 0)
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return 141
     except (VLNError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
@@ -103,9 +103,9 @@ def train(options: argparse.Namespace) -> None:
 
 
 def results(options: argparse.Namespace) -> None:
-    from vlnlib.study.records import recorded_runs
+    from vlnlib.study import recorded_runs
 
-    rows = [row for run in recorded_runs(options.profile) for row in run.rows()]
+    rows = [row for run in recorded_runs(options.profile, options.all) for row in run.rows()]
     if options.json:
         print(json.dumps(rows, indent=1))
     elif rows:
@@ -205,6 +205,7 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command(commands, "results", results, "list the recorded runs")
     sub.add_argument("--profile", choices=PROFILES, default="study", help="default: study")
+    sub.add_argument("--all", action="store_true", help="also runs of earlier methods and settings")
     sub.add_argument("--json", action="store_true")
 
     sub = command(commands, "score", score, "score a file of trajectories")

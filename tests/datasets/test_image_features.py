@@ -35,7 +35,7 @@ def write_tsv(root, views):
 
 @pytest.mark.parametrize(("shape", "yaw_column"), [((100, 464), 232), ((100, 464, 128), 29)])
 def test_the_street_crop_follows_the_heading(root, shape, yaw_column):
-    """A mark 90° right of the yaw is in the middle when the agent faces it, and moves left as it turns right."""
+    """A mark 90° right of the yaw is in the middle when faced, and slides left in a right turn."""
     panorama = np.zeros(shape, np.float16)
     panorama[:, yaw_column + 464 // 4] = 1
     np.save(root / "streets/features/n0.npy", panorama)

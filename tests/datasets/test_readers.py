@@ -68,7 +68,8 @@ def test_three_forms_of_street_episode_agree(graph, save):
 
 
 def test_places_get_kinds_and_outlines(save):
-    pois = '1,40.73,-73.99,{"name": "bank, sort of", "amenity": "cafe"}\n2,40.73,-73.99,{"shop": "kites"}\n'
+    pois = '1,40.73,-73.99,{"name": "bank, sort of", "amenity": "cafe"}\n'
+    pois += '2,40.73,-73.99,{"shop": "kites"}\n'
     cafe, shop = streets.read_places(
         save("pois.txt", pois), save("links.txt", "9,0,40.7301,-73.99,1\n")
     )

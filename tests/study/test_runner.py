@@ -58,6 +58,7 @@ def test_parameters_arrive_typed_on_this_interpreter_and_sources_stay(book, tmp_
         (["-p", "experiments", "['ark']"], "no experiment 'ark'"),
         (["-p", "seeds", "['a']"], "seed = 'a'"),
         (["-p", "changes", '{"updates": 0}'], "updates = 0"),
+        (["-p", "changes", '{"seeds": [0]}'], "no setting 'seeds'"),
         (["-p", "device", "tpu"], "device = 'tpu'"),
         (["--only", "99"], "no notebook 99"),
         (["--jobs", "0"], "jobs = 0"),

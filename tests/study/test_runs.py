@@ -47,8 +47,24 @@ def test_a_change_of_config_data_or_method_finds_no_old_run(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(runs, "dataset_checksum", lambda name: "other data")
         assert not runs.find(job)
+    assert len(recorded_runs("quick")) == 1
     monkeypatch.setitem(runs.METHOD, "random", 2)
     assert not runs.find(job)
+    assert (len(recorded_runs("quick")), len(recorded_runs("quick", outdated=True))) == (0, 1)
+
+
+def test_an_interrupted_retraining_goes_on_where_it_stopped():
+    def interrupt(message):
+        if message.startswith("[1/3]"):
+            raise KeyboardInterrupt
+
+    jobs, messages = plan(["room-random"], seeds=[0, 1, 2]), []
+    get_runs(jobs)
+    with pytest.raises(KeyboardInterrupt):
+        get_runs(jobs, retrain=True, report=interrupt)
+    for _ in range(2):
+        get_runs(jobs, retrain=True, report=messages.append)
+    assert [m.split(".")[0] for m in messages if "reused" in m] == ["1 reused", "0 reused"]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,16 @@ from numpy.typing import NDArray
 
 from vlnlib.datasets.types import Graph, Setting
 from vlnlib.errors import VLNError
-from vlnlib.files import atomic_path, cache_root, data_root, digest
+from vlnlib.files import (
+    atomic_path,
+    cache_root,
+    data_root,
+    digest,
+    file_digest,
+    read_text,
+    write_atomically,
+)
+from vlnlib.progress import progress
 
 STREET_SHAPE, STREET_CHANNELS, ROOM_SHAPE = (100, 464), 128, (36, 2048)
 MAX_LINE_BYTES = 2**20  # a viewpoint's line has about 393,000
@@ -21,10 +30,17 @@ WHERE_TO_ASK = {
 
 
 def features_checksum(setting: Setting) -> str:
-    """Changes whenever a file's name, size or time of change does: hashing all would take hours."""
+    """A hash of the files' content. That takes long, so it is kept until one of them changes."""
     path = _present(data_root() / LOCATIONS[setting], setting)
     files = sorted(path.glob("*.npy")) if path.is_dir() else [path]
-    return digest([(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files])
+    state = digest([(str(f), (s := f.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for f in files])
+    kept = cache_root() / "features" / f"checksum-{state[:24]}.txt"
+    if not kept.exists():
+        hashes = [
+            (f.name, file_digest(f)) for f in progress(iterable=files, desc="hashing", delay=5)
+        ]
+        write_atomically(kept, digest(hashes).encode())
+    return read_text(kept)
 
 
 def street_panorama(name: str) -> tuple[NDArray[np.float32], float]:

@@ -57,6 +57,7 @@ class ARC(Agent):
         words, padding, h, c, steps = memory
         v = self.dropout(self.vision(observation.view))  # [B, T, view_width]
         a = self.action(observation.previous_action)
+        # attend(query) is attention.attend(query, words, padding), with a faster backward pass.
         attend, states, attention = RepeatedAttention(words, padding, v.shape[1]), [], []
         for v_and_a in torch.cat([v, a], -1).unbind(1):
             x, alpha = attend(self.query(h))  # equations 1 and 2

@@ -41,7 +41,7 @@ class RepeatedAttention:
 
 
 class _Taps(torch.autograd.Function):
-    """Constants that each step adds to its scores and its result, and so receive their gradients."""
+    """Constants that each step adds to its scores and its result, to catch their gradients."""
 
     @staticmethod
     def forward(ctx: Any, items: Tensor, padding: Tensor, steps: int, seen: list) -> Any:

@@ -58,7 +58,8 @@ class InstructionEncoder(nn.Module):
         def reverse(x: Tensor) -> Tensor:
             return x.flatten(0, 1).index_select(0, order.flatten()).view(x.shape)
 
-        onward, backward = self.onward(e)[0], reverse(self.backward(reverse(e))[0])
+        with torch.autocast("cpu", enabled=False):  # many CPUs have no bfloat16 LSTM
+            onward, backward = self.onward(e)[0], reverse(self.backward(reverse(e))[0])
         summary = torch.cat([onward[episode, lengths - 1], backward[:, 0]], -1)
         return Reading(torch.cat([onward, backward], -1), position >= lengths[:, None], summary)
 

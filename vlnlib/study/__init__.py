@@ -2,8 +2,8 @@
 
 from vlnlib.study.experiments import label, plan, profile_datasets
 from vlnlib.study.jobs import get_runs
-from vlnlib.study.records import Run, recorded_runs
-from vlnlib.study.runs import load_navigator
+from vlnlib.study.records import Run
+from vlnlib.study.runs import load_navigator, recorded_runs
 from vlnlib.study.statistics import compare, summarise
 
 __all__ = [

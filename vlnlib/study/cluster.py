@@ -1,6 +1,7 @@
 """Runs on a Dask cluster. Workers need vlnlib and the data; finished runs come back as files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from concurrent.futures import CancelledError
 
 from filelock import FileLock
 
@@ -13,7 +14,7 @@ from vlnlib.study.runs import folder_name, run_job
 
 def on_cluster(
     todo: Sequence[Job], device: str, retrain: bool, address: str
-) -> Iterator[tuple[Job, Run]]:
+) -> Generator[tuple[Job, Run], None, None]:
     """If a worker dies, Dask gives its job to another, which resumes any checkpoint it can see."""
     try:
         from distributed import Client, KilledWorker, as_completed
@@ -33,6 +34,10 @@ def on_cluster(
         for future in as_completed(futures, loop=client.loop):
             try:
                 yield futures[future], _keep(futures[future], future.result())
+            except CancelledError:
+                raise VLNError(
+                    f"lost the Dask scheduler at {address}; run again to resume"
+                ) from None
             except KilledWorker:
                 raise VLNError(
                     f"{futures[future]} lost one worker after another; check their memory"

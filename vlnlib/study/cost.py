@@ -19,7 +19,7 @@ def describe_cost(jobs: Sequence[Job], workers: int) -> str:
     configs = [job.config for job in jobs if job.config.learns]
     if any(c.observations == "resnet" or c.dataset not in EPISODES_PER_SECOND for c in configs):
         updates = sum(config.updates for config in configs)
-        return f"{len(jobs)} {plural} to do, {updates:,} updates in all: see each progress bar for its time."
+        return f"{len(jobs)} {plural} to do, {updates:,} updates in all; each bar shows its time."
     training = sum(
         SETUP_SECONDS + c.updates * c.batch_size / EPISODES_PER_SECOND[c.dataset] for c in configs
     )

@@ -1,10 +1,11 @@
-"""Getting many runs: from the records where they match, else here, on several cores or a cluster."""
+"""Getting many runs: from matching records, or else on this machine's cores or a cluster."""
 
+import json
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
@@ -12,15 +13,16 @@ from typing import Any
 
 from vlnlib import progress
 from vlnlib.errors import VLNError
+from vlnlib.files import cache_root, digest, read_json, write_atomically
 from vlnlib.metrics import HEADLINE
 from vlnlib.study.cluster import on_cluster
 from vlnlib.study.cost import describe_cost
 from vlnlib.study.experiments import Job
 from vlnlib.study.records import Run
-from vlnlib.study.runs import find, inputs, run_job
+from vlnlib.study.runs import find, folder_name, run_job
 from vlnlib.training.device import pick_device
 
-Finished = Iterator[tuple[Job, Run]]
+Finished = Generator[tuple[Job, Run], None, None]
 
 
 def get_runs(
@@ -37,29 +39,40 @@ def get_runs(
         raise VLNError(f"jobs = {jobs}: must be at least 1")
     if not scheduler:
         pick_device(device)
-    for job in plan:
-        inputs(job.config)  # names a missing file before anything is trained
-    runs = {job: run for job in plan if not retrain and (run := find(job))}
-    todo = sorted(
-        dict.fromkeys(job for job in plan if job not in runs), key=lambda j: not j.config.learns
-    )
+    names = {job: folder_name(job) for job in plan}  # a missing file is named here, before training
+    # A retraining notes what it has finished, so that the same call can take it up again.
+    ledger = cache_root() / "runs" / f".retraining-{digest(sorted(set(names.values())))[:12]}.json"
+    retrained = read_json(ledger) if retrain and ledger.exists() else []
+    reusable = (job for job in names if not retrain or names[job] in retrained)
+    runs = {job: run for job in reusable if (run := find(job))}
+    todo = sorted((job for job in names if job not in runs), key=lambda job: not job.config.learns)
     if todo:
         report(f"{len(runs)} reused. {describe_cost(todo, jobs)}")
-        finished: Any
-        if scheduler:
-            finished = on_cluster(todo, device, retrain, scheduler)
-        elif min(jobs, sum(job.config.learns for job in todo)) > 1:
-            finished = _on_cores(todo, device, retrain, jobs)
-        else:
-            finished = ((job, run_job(job, device, retrain)) for job in todo)
-        with closing(finished):
+        with closing(_start(todo, device, retrain, jobs, scheduler)) as finished:
             for count, (job, run) in enumerate(finished, 1):
-                runs[job], metric = run, HEADLINE[job.config.setting]
-                scores = ", ".join(f"{row['split']} {row[metric]:.1f}" for row in run.rows())
-                report(
-                    f"[{count}/{len(todo)}] {job}: {metric} {scores} ({run.record['cost']['seconds']:.0f} s)"
-                )
+                runs[job] = run
+                if retrain:
+                    write_atomically(ledger, json.dumps([names[done] for done in runs]).encode())
+                report(f"[{count}/{len(todo)}] {job}: {_headline(run)}")
+    if retrain:
+        ledger.unlink(missing_ok=True)
     return [runs[job] for job in plan]
+
+
+def _start(
+    todo: Sequence[Job], device: str, retrain: bool, jobs: int, scheduler: str | None
+) -> Finished:
+    if scheduler:
+        return on_cluster(todo, device, retrain, scheduler)
+    if min(jobs, sum(job.config.learns for job in todo)) > 1:
+        return _on_cores(todo, device, retrain, jobs)
+    return ((job, run_job(job, device, retrain)) for job in todo)
+
+
+def _headline(run: Run) -> str:
+    metric = HEADLINE[run.config.setting]
+    scores = ", ".join(f"{row['split']} {row[metric]:.1f}" for row in run.rows())
+    return f"{metric} {scores} ({run.record['cost']['seconds']:.0f} s)"
 
 
 def _on_cores(todo: Sequence[Job], device: str, retrain: bool, workers: int) -> Finished:

@@ -16,7 +16,7 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
 from vlnlib.errors import VLNError
-from vlnlib.files import PACKAGE, read_text, write_atomically
+from vlnlib.files import PACKAGE, cache_root, data_root, read_text, write_atomically
 
 CELL_SECONDS = 3600  # runs are trained before any kernel starts, so no cell should come near this
 
@@ -35,7 +35,7 @@ class Notebook:
             return cls(path, {line.targets[0].id: ast.literal_eval(line.value) for line in lines})
         except (ValueError, SyntaxError, AttributeError, nbformat.ValidationError):
             raise VLNError(
-                f"{path} must be a notebook with one cell tagged parameters, of `name = literal` lines"
+                f"{path} must be a notebook with one parameters cell of `name = literal` lines"
             ) from None
 
     def execute(self, target: Path, parameters: dict[str, Any]) -> None:
@@ -54,15 +54,12 @@ class Notebook:
                     cwd=target.parent,
                     execution_timeout=CELL_SECONDS,
                     progress_bar=sys.stderr.isatty() and {"desc": self.path.stem, "leave": False},
-                    request_save_on_cell_execute=False,
                 )
                 problem = ""
             except (papermill.PapermillExecutionError, RuntimeError, TimeoutError) as error:
                 problem = str(error).strip().split("\n")[0]  # a dead kernel, or a time-out
             finally:
                 kernel.stop()
-            if not draft.exists():
-                raise VLNError(f"{self.path.name} could not start: {problem}")
             write_atomically(target, draft.read_bytes())
         _check_finished(target, problem)
 
@@ -75,6 +72,7 @@ class _ThisPython(AsyncKernelManager):
 
     async def _async_launch_kernel(self, kernel_cmd: list[str], **options: Any) -> None:
         environment = {**options.get("env", os.environ), "VLN_QUIET": "1"}
+        environment |= {"VLN_DATA": str(data_root()), "VLN_CACHE": str(cache_root())}  # absolute
         environment.pop("MPLBACKEND", None)  # figures belong in the notebook
         if (PACKAGE.parent / "run_all.py").exists():  # a checkout, which may not be installed
             paths = [str(PACKAGE.parent), environment.get("PYTHONPATH")]
@@ -88,27 +86,22 @@ class _ThisPython(AsyncKernelManager):
 
 
 def _check_finished(path: Path, problem: str) -> None:
-    """papermill counts `sys.exit(0)` and Ctrl-C as success, so look at each cell's own status."""
+    """papermill counts `sys.exit(0)` as success, so look at the last cell that it started."""
     cells = nbformat.read(path, as_version=4).cells
-    own = [
-        c
-        for c in cells
-        if not any(t.startswith(("injected", "papermill")) for t in c.metadata.get("tags", []))
-    ]
-    for number, cell in enumerate(own, 1):
-        errors = [
-            f"{o.ename}: {o.evalue}" for o in cell.get("outputs", []) if o.output_type == "error"
-        ]
-        if errors or cell.metadata.get("papermill", {}).get("status") != "completed":
-            if not errors and not problem:
-                raise KeyboardInterrupt
-            first_line = cell.source.split("\n")[0]
-            cause = errors[0] if errors else problem
-            raise VLNError(
-                f"{path.name} failed in cell {number} ({first_line}): {cause}\nSee {path}"
-            )
-    if problem:
-        raise VLNError(f"{path.name} failed: {problem}")
+    added = ("injected-parameters", "papermill-error-cell-tag")
+    own = [cell for cell in cells if not set(added) & set(cell.metadata.get("tags", []))]
+    started = [cell for cell in own if cell.metadata.get("papermill", {}).get("start_time")]
+    outputs = started[-1].get("outputs", []) if started else []
+    errors = [f"{o.ename}: {o.evalue}" for o in outputs if o.output_type == "error"]
+    if errors or problem:
+        where = (
+            f"in cell {len(started)} ({started[-1].source.splitlines()[0]})"
+            if started
+            else "to start"
+        )
+        raise VLNError(
+            f"{path.name} failed {where}: {errors[0] if errors else problem}\nSee {path}"
+        )
 
 
 def find_notebooks(folder: Path, only: Sequence[str] = ()) -> list[Notebook]:

@@ -2,6 +2,7 @@
 
 import ast
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from vlnlib.errors import VLNError
@@ -26,10 +27,17 @@ def parse_value(name: str, text: str, default: object) -> Any:
     return value
 
 
+def check_settings(names: Iterable[object]) -> None:
+    for name in names:
+        if name not in Config.model_fields:
+            raise VLNError(
+                f"there is no setting {name!r}; choose from {', '.join(Config.model_fields)}"
+            )
+
+
 def parse_settings(typed: dict[str, str]) -> dict[str, Any]:
+    check_settings(typed)
     defaults = Config().model_dump()
-    if unknown := typed.keys() - defaults.keys():
-        raise VLNError(f"there is no setting {min(unknown)!r}; choose from {', '.join(defaults)}")
     return {name: parse_value(name, text, defaults[name]) for name, text in typed.items()}
 
 

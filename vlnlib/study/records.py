@@ -23,7 +23,7 @@ RECORD, EPISODES, WEIGHTS = "run.json", "episodes.csv.xz", "weights.safetensors"
 
 
 def stores(profile: str) -> list[Path]:
-    """Where runs are looked for: first those trained here, then those that came with the project."""
+    """Where to look: first the runs trained here, then those that came with the project."""
     return [cache_root() / "runs" / profile, shipped("results") / profile]
 
 
@@ -127,12 +127,3 @@ def move_into_place(draft: Path, folder: Path) -> None:
         folder.rename(old)
     draft.rename(folder)
     shutil.rmtree(old, ignore_errors=True)
-
-
-def recorded_runs(profile: str = "study") -> list[Run]:
-    """Every finished run of a profile. One retrained here hides the one that came with the project."""
-    folders = {
-        f.name: f for store in stores(profile)[::-1] for f in store.glob("[!.]*") if f.is_dir()
-    }
-    runs = [Run.load(folder) for folder in folders.values()]
-    return sorted(runs, key=lambda run: (run.config.dataset, run.experiment, run.config.seed))

@@ -12,7 +12,7 @@ from vlnlib.progress import announce
 from vlnlib.study.experiments import Job, plan
 from vlnlib.study.jobs import get_runs
 from vlnlib.study.notebooks import Notebook, find_notebooks, tidy
-from vlnlib.study.parameters import parse_value
+from vlnlib.study.parameters import check_settings, parse_value
 from vlnlib.study.records import EPISODES, RECORD, Run
 
 
@@ -87,15 +87,14 @@ def _jobs(parameters: dict[str, Any]) -> list[Job]:
         return []
     profile = parameters.get("agent_profile", parameters.get("profile", "quick"))
     changes = parameters.get("changes", {})
-    if not parameters["experiments"] or not all(isinstance(name, str) for name in changes):
-        raise VLNError(
-            "experiments must not be empty, and changes must map settings' names to values"
-        )
+    if not parameters["experiments"]:
+        raise VLNError("experiments must not be empty")
+    check_settings(changes)
     return plan(parameters["experiments"], profile, parameters.get("seeds", ()), **changes)
 
 
 def _publish(notebooks: Sequence[Notebook], runs: Sequence[Run], out: Path) -> None:
-    """Put the outputs in notebooks/, and the runs behind them in results/ in place of older ones."""
+    """Put the outputs in notebooks/, and their runs in results/ in place of older ones."""
     store = shipped("results") / "study"
     for run in runs:
         if run.record["profile"] == "study" and run.folder.parent != store:

@@ -21,7 +21,7 @@ from vlnlib.errors import VLNError
 from vlnlib.files import digest
 from vlnlib.metrics import score
 from vlnlib.models.language_model import CAPTION_MODEL, revision
-from vlnlib.study.experiments import Job
+from vlnlib.study.experiments import EXPERIMENTS, Job, plan
 from vlnlib.study.records import WEIGHTS, Run, move_into_place, stores, write_record
 from vlnlib.training.build import build_env
 from vlnlib.training.checkpoint import Checkpoint
@@ -49,8 +49,9 @@ def inputs(config: Config) -> dict[str, Any]:
 
 def folder_name(job: Job) -> str:
     """Ends in the run's key. Default settings are left out, so a new setting keeps old keys."""
-    key = digest([job.config.model_dump(exclude_defaults=True), inputs(job.config)])
-    return f"{job.experiment.partition('[')[0]}-seed{job.config.seed}-{key[:12]}"
+    name, _, changes = job.experiment.partition("[")
+    key = digest([job.config.model_dump(exclude_defaults=True), inputs(job.config), *changes])
+    return f"{name}-seed{job.config.seed}-{key[:12]}"
 
 
 def find(job: Job) -> Run | None:
@@ -64,13 +65,31 @@ def find(job: Job) -> Run | None:
     return None
 
 
+def recorded_runs(profile: str = "study", outdated: bool = False) -> list[Run]:
+    """A profile's finished runs. `outdated` adds those of earlier methods and profiles."""
+    found = {
+        f.name: f for store in stores(profile)[::-1] for f in store.glob("[!.]*") if f.is_dir()
+    }
+    runs = [run for run in map(Run.load, found.values()) if outdated or _is_current(run, profile)]
+    return sorted(runs, key=lambda run: (run.config.dataset, run.experiment, run.config.seed))
+
+
+def _is_current(run: Run, profile: str) -> bool:
+    """Whether asking for this run today would give the same method and config."""
+    name, _, changes = run.experiment.partition("[")
+    if name not in EXPERIMENTS or run.record["inputs"]["method"] != METHOD[run.config.agent]:
+        return False
+    (usual,) = plan([name], profile, [run.config.seed])
+    return all(v == getattr(usual.config, k) or f"{k}={v}" in changes for k, v in run.config)
+
+
 def run_job(job: Job, device: str = "auto", retrain: bool = False) -> Run:
     """Train, going on from a checkpoint if there is one. A second process waits for the first."""
     folder = stores(job.profile)[0] / folder_name(job)
     draft = folder.with_name(f".{folder.name}.unfinished")
     with FileLock(folder.with_name(f".{folder.name}.lock")), one_core():
-        if folder.exists() and not retrain:
-            return Run.load(folder)
+        if not retrain and (run := find(job)):
+            return run
         _train(job, pick_device(device), draft)
         move_into_place(draft, folder)
         for leftover in [folder / CHECKPOINT, *folder.glob(".*.part")]:

@@ -34,7 +34,7 @@ def pick_device(name: str) -> torch.device:
 def one_core() -> Iterator[None]:
     """One thread a run: sums then add up in one order, whatever else the machine is doing."""
     if platform.libc_ver()[0] == "glibc":
-        # Keep freed memory for reuse. Otherwise each large tensor costs fresh pages from the kernel.
+        # Keep freed memory for reuse, or each large tensor costs fresh pages from the kernel.
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 2**29)
         ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)

@@ -59,7 +59,7 @@ class Trainer:
             weight_decay=config.weight_decay,
             **({} if config.optimiser == "adamax" else {"fused": True}),
         )
-        self.bfloat16 = uses_bfloat16(config, device)
+        self.bfloat16 = saved.progress["bfloat16"] if saved else uses_bfloat16(config, device)
         self.done, self.seconds = 0, 0.0
         self.losses: list[float] = []  # since the curve's last point
         self.curve: list[dict[str, float]] = []
@@ -137,6 +137,7 @@ class Trainer:
 
     def checkpoint(self, resumable: bool = True) -> Checkpoint:
         state = {
+            "bfloat16": self.bfloat16,
             "done": self.done,
             "seconds": self.seconds,
             "losses": self.losses,

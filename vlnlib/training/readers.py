@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -49,8 +50,9 @@ class FrozenReader:
         sample = frozen_vectors(model, texts, device=device)[:: len(texts) // WHITENING_TEXTS + 1]
         return cls(model, Whitening.fit(torch.cat(sample).float(), width), device)
 
-    def tokens(self, text: str) -> list[str]:
-        return LanguageModel(self.model).tokens(text)
+    @cached_property
+    def tokens(self) -> Callable[[str], list[str]]:
+        return LanguageModel(self.model).tokens
 
     def __call__(self, texts: Sequence[str]) -> list[Tensor]:
         """One [L, width] tensor for each text."""
