@@ -73,7 +73,7 @@ def street_scores(graph: Graph, routes: Paths, paths: Paths) -> dict[str, Floats
         "TC": 100.0 * success,
         "SPD": d[:, -1, -1],
         "SED": 100 * success * similarity,
-        "CLS": 100 * cls(d, n, n - 1.0, m - 1.0, STREET_THRESHOLD),
+        "CLS": 100 * cls(d, n, (n - 1).astype(float), (m - 1).astype(float), STREET_THRESHOLD),
         "nDTW": 100 * fidelity,
         "SDTW": 100 * success * fidelity,
     }

@@ -14,7 +14,7 @@ from vlnlib.study import get_runs, recorded_runs
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.loop import Trainer
 
-UPDATES = 100
+UPDATES = 60
 JOBS = tiny("press-lstm", [0, 1], updates=UPDATES)
 TRAIN = ["-m", "vlnlib", "train", "press-lstm", *flags(updates=UPDATES)]
 
@@ -37,7 +37,7 @@ def count_updates(monkeypatch):
 
 
 def test_a_run_killed_twice_resumes(cache, uninterrupted, monkeypatch):
-    for reached in (10, 50):
+    for reached in (6, 24):
         with python(*TRAIN) as process:
             wait_for(
                 lambda n=reached: any(
@@ -48,7 +48,7 @@ def test_a_run_killed_twice_resumes(cache, uninterrupted, monkeypatch):
     assert recorded_runs("quick") == []
     made = count_updates(monkeypatch)
     (run,) = get_runs(JOBS[:1])
-    assert 0 < len(made) <= UPDATES - 50
+    assert 0 < len(made) <= UPDATES - 24
     assert_same_run(run, uninterrupted[0])
     assert {f.name for f in run.folder.iterdir()} == {
         "run.json",

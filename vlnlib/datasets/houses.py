@@ -79,7 +79,8 @@ def make_houses(seed: int = 0) -> Dataset:
 
 def _floor_plans(random: Random) -> Graph:
     """Each house is a grid of rooms. Random doors join them all, and a few more make loops."""
-    ids, position, links = [], [], []
+    ids: list[str] = []
+    position, links = [], []
     cells = list(product(range(SIDE), repeat=2))
     for house in range(SEEN_HOUSES + UNSEEN_HOUSES):
         node = {cell: len(ids) + k for k, cell in enumerate(cells)}

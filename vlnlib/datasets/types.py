@@ -37,7 +37,7 @@ class Graph:
         cls,
         ids: Sequence[str],
         position: Floats,
-        links: Sequence[tuple[int, int]],
+        links: Sequence[Sequence[int]],
         headings: Sequence[float] | None = None,
         yaw: Floats | None = None,
     ) -> "Graph":

@@ -15,7 +15,8 @@ from vlnlib.envs.rooms import RoomEnv
 def demonstrate(env: Env, episodes: Sequence[Episode]) -> tuple[State, Tensor]:
     """The teacher's walks: states [B, T + 1], and actions [B, T] with IGNORE after the end."""
     state, routes = env.reset(episodes)
-    states, actions, live = [state], [], torch.ones(len(episodes), dtype=torch.bool)
+    actions: list[Tensor] = []
+    states, live = [state], torch.ones(len(episodes), dtype=torch.bool)
     while live.any() and len(actions) < env.max_steps:
         actions.append(env.teacher(states[-1], routes).masked_fill(~live, IGNORE))
         live = (actions[-1] != env.stop) & (actions[-1] != IGNORE)

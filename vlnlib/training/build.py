@@ -1,6 +1,6 @@
 """From a config to its parts: data, environment, reader and agent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch
@@ -11,6 +11,7 @@ from vlnlib.datasets.image_features import room_panoramas
 from vlnlib.datasets.r2r import SECTORS
 from vlnlib.envs import Env, RoomEnv, StreetEnv
 from vlnlib.envs.street_views import FeatureViews, PanoramaViews, PlaceViews
+from vlnlib.envs.streets import Views
 from vlnlib.models.agent import Agent, Head
 from vlnlib.models.arc import ARC
 from vlnlib.models.encoders import ImageEncoder, InstructionEncoder, Whitening, WordEmbedding
@@ -21,7 +22,11 @@ from vlnlib.training.config import Config
 from vlnlib.training.features import frozen_vectors
 from vlnlib.training.readers import FrozenReader, Reader, Vocabulary
 
-STREET_VIEWS = {"places": PlaceViews, "panoramas": PanoramaViews, "resnet": FeatureViews}
+STREET_VIEWS: dict[str, Callable[[Dataset, StreetEnv], Views]] = {
+    "places": PlaceViews,
+    "panoramas": PanoramaViews,
+    "resnet": FeatureViews,
+}
 # Each convolution's (channels, kernel, stride). The ResNet features get the paper's.
 CONVOLUTIONS = {"resnet": ((32, 8, 4), (64, 4, 4)), "panoramas": ((16, 4, 4), (32, 2, 1))}
 

@@ -24,7 +24,7 @@ def plot_world(dataset: Dataset, splits: Sequence[str]) -> None:
         nodes = [n for n in {n for episode in episodes for n in episode.route} if shown[n]]
         _draw_graph(ax, dataset, shown)
         size = 12 if shown.sum() < 2000 else 0.8
-        ax.scatter(*xy[nodes].T, size, colour[split], linewidths=0, label=split, zorder=3)
+        ax.scatter(*xy[nodes].T, s=size, c=colour[split], linewidths=0, label=split, zorder=3)
         if streets:
             ax.legend(
                 title="on a route of",
@@ -52,12 +52,12 @@ def plot_paths(
     )
     for ax, (name, colour) in zip(axes, colours(paths).items(), strict=True):
         _draw_graph(ax, dataset, shown)
-        ax.scatter(*xy[shown].T, 6, "0.75", linewidths=0)
+        ax.scatter(*xy[shown].T, s=6, c="0.75", linewidths=0)
         ax.plot(*xy[route].T, color="0.7", linewidth=7, solid_capstyle="round", label="route")
         ax.scatter(
             *xy[_successes(dataset, route[-1])].T,
-            90,
-            "none",
+            s=90,
+            c="none",
             edgecolors="black",
             linewidths=0.7,
             zorder=3,
