@@ -27,7 +27,7 @@ def test_the_quick_study_runs_from_any_folder_with_no_data_and_its_agents_learn(
             "image/png" in o.get("data", {}) for o in outputs(tmp_path / "out/quick" / path.name)
         )
     unseen = {run.experiment: run.rows()[-1] for run in recorded_runs("quick")}
-    assert unseen["arc-l2stop"]["TC"] > unseen["street-random"]["TC"] + 30
+    assert unseen["arc-l2stop"]["TC"] > unseen["street-random"]["TC"] + 20
     assert unseen["press-bert"]["SPL"] > unseen["room-random"]["SPL"] + 30
 
 

@@ -28,7 +28,7 @@ PROFILES = {
         ),
         rooms=dict(
             dataset="houses", observations="panoramas", view_width=16, angle_repeats=2,
-            word_width=48, updates=300, learning_rate=0.01,
+            word_width=48, updates=200, learning_rate=0.01,
         ),
         encoders={"bert": SMALL_BERT, "gpt": SMALL_GPT},
         seeds=(0,),

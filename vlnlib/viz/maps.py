@@ -53,7 +53,7 @@ def plot_paths(
     for ax, (name, colour) in zip(axes, colours(paths).items(), strict=True):
         _draw_graph(ax, dataset, shown)
         ax.scatter(*xy[shown].T, s=6, c="0.75", linewidths=0)
-        ax.plot(*xy[route].T, color="0.7", linewidth=7, solid_capstyle="round", label="route")
+        ax.plot(*xy[route].T, color="#f0dfa0", linewidth=8, solid_capstyle="round", label="route")
         ax.scatter(
             *xy[_successes(dataset, route[-1])].T,
             s=90,

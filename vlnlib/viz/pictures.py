@@ -43,5 +43,6 @@ def plot_matrix(table: pd.DataFrame, quantity: str, title: str) -> None:
         cbar_kws={"label": quantity},
         ax=ax,
     )
+    ax.tick_params(axis="x", rotation=90)
     ax.tick_params(axis="y", rotation=0)
     ax.set_title(title)

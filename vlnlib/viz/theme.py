@@ -13,7 +13,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, _, SKY = sns.color_palette(
     "colorblind"
 ).as_hex()
 COLOURS = {
-    "Random": GREY,
+    "Random": "#777777",
     "Teacher (oracle)": "#222222",
     "ARC": ORANGE,
     "ARC + L2STOP": BLUE,
@@ -32,7 +32,7 @@ def use_theme() -> None:
         "axes.spines.right": False,
     }
     sns.set_theme("notebook", "ticks", "colorblind", font_scale=0.85, rc=settings)
-    pd.set_option("display.precision", 2)
+    pd.set_option("display.float_format", "{:.2f}".format, "display.max_colwidth", 100)
 
 
 def colours(names: Iterable[str]) -> dict[str, str]:
