@@ -159,7 +159,7 @@ def _efficiency(trainer: Trainer) -> dict[str, float]:
             stack.enter_context(patch.object(owner, name, timed(getattr(owner, name))))
         total = seconds(updates, 1)
     trainer.done = first  # the same batches again; the counter can't see inside oneDNN's LSTM
-    with torch.backends.mkldnn.flags(enabled=False), FlopCounterMode(display=False) as counter:
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None), FlopCounterMode(display=False) as counter:
         updates()
     reached = counter.get_total_flops() / total / 1e9
     full, half = (product_seconds((512, 512, 512), t, CPU) for t in (torch.float32, torch.bfloat16))

@@ -71,7 +71,7 @@ def test_places_get_kinds_and_outlines(save):
     pois = '1,40.73,-73.99,{"name": "bank, sort of", "amenity": "cafe"}\n'
     pois += '2,40.73,-73.99,{"shop": "kites"}\n'
     cafe, shop = streets.read_places(
-        save("pois.txt", pois), save("links.txt", "9,0,40.7301,-73.99,1\n")
+        save("pois.txt", pois), save("links.txt", '"9",0,40.7301,-73.99,1.0,\n')
     )
     assert (cafe.name, cafe.kind, shop.kind) == ("bank, sort of", "cafe", "shop")
     np.testing.assert_allclose(cafe.outline, [[0, 0], [0, 11.12]], atol=0.01)

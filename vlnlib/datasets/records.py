@@ -1,5 +1,6 @@
 """Reading files record by record, so that an error names the file and the record."""
 
+import csv
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -36,7 +37,7 @@ def as_id(value: object) -> str:
 def as_text(value: object) -> str:
     if not isinstance(value, str):
         raise ValueError(f"{value!r:.60} is not text")
-    return value.strip()
+    return value.replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def as_heading(value: Any) -> float:
@@ -68,7 +69,7 @@ def _parse_each(
             parsed.append(parse(record))
         except KeyError as error:
             raise VLNError(f"{path}, {unit} {number}: no field {error}") from None
-        except (ValueError, TypeError, IndexError) as error:
+        except (ValueError, TypeError, IndexError, OverflowError, csv.Error) as error:
             raise VLNError(f"{path}, {unit} {number}: {error}") from None
     if not parsed:
         raise VLNError(f"{path} holds no records")

@@ -1,5 +1,6 @@
 """Readers for Touchdown's street graph, its episodes and map2seq's, and the map's places."""
 
+import csv
 import json
 from collections import defaultdict
 from pathlib import Path
@@ -106,7 +107,7 @@ def read_places(pois: Path, poi_links: Path) -> list[Place]:
 
     def parse_point(line: str) -> None:
         *_, latitude, longitude, name = _fields(line, "node,heading,latitude,longitude,place")
-        outlines[name].add(to_metres(latitude, longitude))
+        outlines[float(name)].add(to_metres(latitude, longitude))
 
     def parse_place(line: str) -> Place:
         name, latitude, longitude, rest = line.split(",", 3)
@@ -115,7 +116,7 @@ def read_places(pois: Path, poi_links: Path) -> list[Place]:
             _KIND_OF[value] for key, value in tags.items() if key != "name" and value in _KIND_OF
         )
         kind = next(known, "shop" if "shop" in tags else "other")
-        points = sorted(outlines[name.strip()] | {to_metres(latitude, longitude)})
+        points = sorted(outlines[float(name)] | {to_metres(latitude, longitude)})
         return Place(tags.get("name", ""), kind, np.array(points))
 
     read_lines(poi_links, parse_point)
@@ -123,7 +124,7 @@ def read_places(pois: Path, poi_links: Path) -> list[Place]:
 
 
 def _fields(line: str, layout: str) -> list[str]:
-    fields = [field.strip() for field in line.split(",")]
+    fields = [field.strip() for field in next(csv.reader([line.rstrip(",")]))]
     if len(fields) != layout.count(",") + 1:
         raise ValueError(f"expected {layout} but found {line!r:.80}")
     return fields
