@@ -19,7 +19,7 @@ from vlnlib.envs.baselines import demonstrate, random_paths
 from vlnlib.metrics import score
 from vlnlib.models.language_model import LanguageModel
 from vlnlib.study import plan
-from vlnlib.training.device import product_seconds
+from vlnlib.training.device import no_denormals, product_seconds
 from vlnlib.training.loop import Trainer
 
 Rows = list[dict[str, Any]]
@@ -120,6 +120,7 @@ def _training(trainer: Trainer, world: simulators.World) -> tuple[str, float, fl
         loss = partial(agents.press_loss, epsilon=config.epsilon)
     optimiser = torch.optim.AdamW(agent.parameters(), 1e-4)
 
+    @no_denormals()
     def plain() -> None:
         optimiser.zero_grad()
         loss(agent, world, random.sample(trainer.episodes, config.batch_size), reader).backward()
@@ -159,7 +160,10 @@ def _efficiency(trainer: Trainer) -> dict[str, float]:
             stack.enter_context(patch.object(owner, name, timed(getattr(owner, name))))
         total = seconds(updates, 1)
     trainer.done = first  # the same batches again; the counter can't see inside oneDNN's LSTM
-    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None), FlopCounterMode(display=False) as counter:
+    with (
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
+        FlopCounterMode(display=False) as counter,
+    ):
         updates()
     reached = counter.get_total_flops() / total / 1e9
     full, half = (product_seconds((512, 512, 512), t, CPU) for t in (torch.float32, torch.bfloat16))

@@ -65,4 +65,6 @@ def signed(degrees: Tensor) -> Tensor:
 
 def rows(table: Tensor, index: Tensor) -> Tensor:
     """`table[index]`, by a kernel that is several times as fast on a CPU."""
+    if index.ndim == 1:
+        return table.index_select(0, index)
     return table.index_select(0, index.flatten()).view(*index.shape, *table.shape[1:])

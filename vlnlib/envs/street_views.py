@@ -28,13 +28,14 @@ class PlaceViews:
     """
 
     def __init__(self, dataset: Dataset, env: StreetEnv) -> None:
-        self.heading = env.heading.float()
+        heading = env.heading.float()
+        self.turns = signed(heading[env.after] - heading[:, None]) / 90  # [P, 4] by each action
         turn = torch.zeros(len(env.node), 1)
         self.table = torch.cat([self._places(dataset, env), self._junction(env), turn], 1)
 
     def __call__(self, state: State) -> Tensor:
         view = rows(self.table, state.pose)
-        view[..., -1] = signed(self.heading.take(state.pose) - self.heading.take(state.before)) / 90
+        view[..., -1] = self.turns.take(state.before * self.turns.shape[1] + state.action)
         return view
 
     @staticmethod

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from vlnlib.datasets import Episode, Graph
 from vlnlib.datasets.types import NO_EXIT
-from vlnlib.envs.base import IGNORE, Env, State, rows, signed
+from vlnlib.envs.base import IGNORE, Env, State, signed
 from vlnlib.errors import VLNError
 
 FORWARD, LEFT, RIGHT, STOP = range(4)
@@ -85,5 +85,5 @@ class StreetEnv(Env):
 
     def observe(self, state: State) -> StreetObservation:
         # The start counts as a key point: a Touchdown route begins mid-block, facing no exit.
-        key_point = rows(self.junction, state.pose) | ~state.moved
+        key_point = self.junction.take(state.pose) | ~state.moved
         return StreetObservation(self.views(state), state.action, key_point)

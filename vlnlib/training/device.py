@@ -41,12 +41,20 @@ def one_core() -> Iterator[None]:
     with _ONE_RUN, torch.random.fork_rng(devices=[]):
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
-        torch.set_flush_denormal(True)
         try:
             yield
         finally:
-            torch.set_flush_denormal(False)
             torch.set_num_threads(threads)
+
+
+@contextmanager
+def no_denormals() -> Iterator[None]:
+    """Treat the tiniest floats as zero, for speed. Only around torch: it crashes SciPy's KDTree."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def uses_bfloat16(config: Config, device: torch.device) -> bool:

@@ -18,7 +18,7 @@ from vlnlib.progress import progress
 from vlnlib.training.build import build_agent, build_env, build_reader
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.config import Config
-from vlnlib.training.device import uses_bfloat16
+from vlnlib.training.device import no_denormals, uses_bfloat16
 from vlnlib.training.navigator import Navigator
 from vlnlib.training.rollout import sampling_loss, select, teacher_forcing_loss
 
@@ -87,6 +87,7 @@ class Trainer:
                     saved_at = time.monotonic()
                 bar.update()
 
+    @no_denormals()
     def update(self) -> float:
         """One step of gradient descent; returns its loss."""
         torch.manual_seed(

@@ -12,6 +12,7 @@ from vlnlib.datasets import Episode
 from vlnlib.envs import Env
 from vlnlib.envs.baselines import visited
 from vlnlib.models.agent import Agent
+from vlnlib.training.device import no_denormals
 from vlnlib.training.readers import Reader
 from vlnlib.training.rollout import greedy, select
 
@@ -33,6 +34,7 @@ class Navigator:
     reader: Reader
 
     @torch.no_grad()
+    @no_denormals()
     def paths(
         self, episodes: Sequence[Episode], batch_size: int = 256, exact: bool = True
     ) -> list[list[int]]:
