@@ -37,7 +37,9 @@ def test_street_sizes_and_no_leak():
     assert Counter(small.graph.degree.tolist()) == {1: 214, 2: 28_056, 3: 496, 4: 870, 5: 5}
     assert small.graph.edges.nnz == 2 * 30_661
     assert [len(small.episodes(split)) for split in small.splits] == [1907, 800, 800]
-    assert sum(place.kind == "signal" for place in small.places()) == 1290
+    assert len(small.places()) == 6794
+    signals = sum(place.kind == "signal" for place in small.places())
+    assert signals == 1290 - 1  # one is tagged first as a railway station
     seen = read_seen_area(data_root() / AREAS, small.graph)
     trained = {node for episode in small.episodes("train") for node in episode.route}
     assert len(seen) == 20_638 and trained <= seen
