@@ -15,7 +15,7 @@ MARGIN = {"streets": 35.0, "rooms": 4.0}  # metres of map around a route
 
 def plot_world(dataset: Dataset, splits: Sequence[str]) -> None:
     """Where the splits' routes lie: the whole street map, or the first building of each split."""
-    xy, colour = dataset.graph.position[:, :2], colours(splits)
+    (x, y, _), colour = dataset.graph.position.T, colours(splits)
     streets = dataset.setting == "streets"
     axes = panels(1, 7, 5) * len(splits) if streets else panels(len(splits), 9, 3.6)
     for ax, split in zip(axes, splits, strict=True):
@@ -24,7 +24,7 @@ def plot_world(dataset: Dataset, splits: Sequence[str]) -> None:
         nodes = [n for n in {n for episode in episodes for n in episode.route} if shown[n]]
         _draw_graph(ax, dataset, shown)
         size = 12 if shown.sum() < 2000 else 0.8
-        ax.scatter(*xy[nodes].T, s=size, c=colour[split], linewidths=0, label=split, zorder=3)
+        ax.scatter(x[nodes], y[nodes], s=size, c=colour[split], linewidths=0, label=split, zorder=3)
         if streets:
             ax.legend(
                 title="on a route of",
@@ -46,16 +46,18 @@ def plot_paths(
     points = xy[[*route, *(node for path in paths.values() for node in path)]]
     centre = (points.min(0) + points.max(0)) / 2
     reach = np.ptp(points, axis=0).max() / 2 + MARGIN[dataset.setting]
+    near_goal = _successes(dataset, route[-1])
     shown = _surroundings(dataset, episode) & (abs(xy - centre) < 1.5 * reach).all(1)
     axes = panels(
         len(paths), min(10, 2 + 3.2 * len(paths)), 4.6 if len(paths) < 3 else 3.6, sharey=True
     )
     for ax, (name, colour) in zip(axes, colours(paths).items(), strict=True):
         _draw_graph(ax, dataset, shown)
-        ax.scatter(*xy[shown].T, s=6, c="0.75", linewidths=0)
+        ax.scatter(xy[shown, 0], xy[shown, 1], s=6, c="0.75", linewidths=0)
         ax.plot(*xy[route].T, color="#f0dfa0", linewidth=8, solid_capstyle="round", label="route")
         ax.scatter(
-            *xy[_successes(dataset, route[-1])].T,
+            xy[near_goal, 0],
+            xy[near_goal, 1],
             s=90,
             c="none",
             edgecolors="black",
