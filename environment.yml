@@ -32,3 +32,6 @@ dependencies:
   - psutil
   - pytest
   - pytest-xdist
+  # this checkout itself, so that the notebooks can import it
+  - pip:
+      - --editable .

@@ -9,7 +9,7 @@ from vlnlib.training.build import all_captions
 from vlnlib.training.features import uncached_words
 
 # Rough rates on one core of the slow machine that docs/performance.md describes.
-EPISODES_PER_SECOND = {"town": 450, "houses": 450, "map2seq-small": 200, "r2r": 290}
+EPISODES_PER_SECOND = {"town": 450, "houses": 450, "map2seq-small": 260, "r2r": 290}
 WORDS_PER_SECOND = {BERT: 110, GPT: 110, CAPTION_MODEL: 750}
 SETUP_SECONDS = 10
 
