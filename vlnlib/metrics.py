@@ -79,6 +79,12 @@ def street_scores(graph: Graph, routes: Paths, paths: Paths) -> dict[str, Floats
     }
 
 
+def street_success(graph: Graph, episodes: Sequence[Episode], paths: Paths) -> Floats:
+    """TC alone, which needs no search: does each path end on its goal, or next to it?"""
+    ends, goals = (np.array([p[-1] for p in x]) for x in (paths, [e.route for e in episodes]))
+    return 100.0 * ((ends == goals) | (graph.edges[ends, goals] > 0))
+
+
 def room_scores(graph: Graph, routes: Paths, paths: Paths) -> dict[str, Floats]:
     """Per episode: TL and NE in metres, the others in percent. Turning adds no node."""
     (R, n), (P, m), distance = pad(routes), _without_repeats(paths), metres(graph)

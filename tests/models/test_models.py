@@ -4,10 +4,11 @@ import pytest
 import torch
 from torch import nn
 
-from vlnlib.models.attention import RepeatedAttention, attend
+from vlnlib.models.attention import attend
 from vlnlib.models.encoders import InstructionEncoder, Whitening
 from vlnlib.models.heads import L2Stop, OneBranch
 from vlnlib.models.language_model import SMALL_BERT, SMALL_GPT, LanguageModel
+from vlnlib.models.recurrence import attend_and_remember
 
 
 def test_losses_by_hand():
@@ -43,21 +44,25 @@ def test_attention_by_hand_skips_padding():
     assert result[0].tolist() == pytest.approx([0.75, 0.25])
 
 
-def test_repeated_attention_has_the_true_gradients():
+def test_arcs_loop_has_the_values_and_gradients_of_the_plain_layers():
+    torch.manual_seed(0)
+    query, lstm = nn.Linear(5, 4).double(), nn.LSTMCell(4 + 2, 5).double()
     padding = torch.tensor([[False, False, False], [False, False, True]])
-
-    def loop(items, query):
-        look, weights = RepeatedAttention(items, padding, 3), []
-        for _ in range(3):
-            query, alpha = look(query)
-            weights.append(alpha)
-        return query, torch.stack(weights)
-
-    inputs = [
-        torch.randn(*shape, dtype=torch.float64, requires_grad=True)
-        for shape in ((2, 3, 4), (2, 4))
-    ]
-    assert torch.autograd.gradcheck(loop, inputs)
+    shapes = (2, 3, 4), (2, 6, 2), (2, 5), (2, 5)
+    inputs = [torch.randn(*shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
+    words, seen, h, c = inputs
+    ours = attend_and_remember(words, padding, seen, (h, c), query, lstm)
+    states, weights = [], []
+    for step in seen.unbind(1):
+        x, alpha = attend(query(h), words, padding)
+        h, c = lstm(torch.cat([x, step], 1), (h, c))
+        states.append(h)
+        weights.append(alpha)
+    plain = torch.stack(states, 1), c, torch.stack(weights, 1)
+    torch.testing.assert_close(ours, plain)
+    leaves = [*inputs, *query.parameters(), *lstm.parameters()]
+    pulls = [torch.randn_like(x) for x in plain[:2]]
+    torch.testing.assert_close(*(torch.autograd.grad(x[:2], leaves, pulls) for x in (ours, plain)))
 
 
 def test_an_instruction_reads_the_same_in_any_batch():

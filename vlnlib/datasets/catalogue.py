@@ -32,6 +32,8 @@ SMALL_POOL = (
     "streets/map2seq/original/test_seen.json",
     "streets/map2seq/original/test_unseen.json",
 )
+# Real Touchdown episodes on the same map: map2seq-small's fourth split, for testing transfer.
+TRANSFER = "streets/touchdown/unseen/dev.json"
 TERMS = {
     "r2r/": "R2R (Anderson et al. 2018) and NavGPT's captions (Zhou et al.) derive from "
     "Matterport3D (Chang et al. 2017). The Matterport3D Terms of Use apply.",
@@ -53,7 +55,7 @@ def files_of(name: str) -> list[str]:
         *GRAPH,
         *PLACES,
         *others,
-        *([AREAS, *SMALL_POOL] if name == "map2seq-small" else [train]),
+        *([AREAS, *SMALL_POOL, TRANSFER] if name == "map2seq-small" else [train]),
     ]
 
 
@@ -111,13 +113,15 @@ def _load_streets(name: str) -> Dataset:
     def split(part: str) -> list[Episode]:
         if (name, part) == ("map2seq-small", "train"):
             return _small_training_split(graph, held_out=split("dev") + split("test"))
-        return streets.read_episodes(verified(f"{STREET_FOLDERS[name]}/{part}.json", name), graph)
+        path = TRANSFER if part == "touchdown" else f"{STREET_FOLDERS[name]}/{part}.json"
+        return streets.read_episodes(verified(path, name), graph)
 
     def places() -> list[Place]:
         return streets.read_places(verified(PLACES[0], name), verified(PLACES[1], name))
 
     graph = streets.read_graph(verified(GRAPH[0], name), verified(GRAPH[1], name))
-    splits = {part: partial(split, part) for part in STREET_SPLITS}
+    parts = (*STREET_SPLITS, "touchdown") if name == "map2seq-small" else STREET_SPLITS
+    splits = {part: partial(split, part) for part in parts}
     return Dataset(name, "streets", graph, splits, places=cache(places))
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def with_mirror_image(dataset: Dataset) -> Dataset:
     return replace(
         dataset,
         graph=both,
-        splits={**dataset.splits, "train": train.copy},
+        splits={s: partial(dataset.episodes, s) for s in dataset.splits} | {"train": train.copy},
         places=places.copy,
         panoramas=None if pictures is None else np.concatenate([pictures, pictures[..., ::-1]]),
     )

@@ -11,13 +11,13 @@ Head = OneBranch | L2Stop
 
 class Decision(NamedTuple):
     log_p: Tensor  # [B, T, K + 1] over the moves and STOP
-    attention: Tensor  # [B, T, L] over the instruction's words
+    attention: Tensor  # [B, T, L] over the instruction's words; L is 0 if the agent has none
 
 
 class Agent(nn.Module):
     """Reads an instruction once, then turns observations into decisions.
 
-    Its memory is a named tuple of tensors that each start with the batch dimension.
+    Its memory is a named tuple, perhaps nested, of tensors that start with the batch dimension.
     """
 
     head: Head

@@ -1,6 +1,6 @@
 """Policy heads: how an agent's state becomes a choice between its moves and STOP.
 
-An agent scores its K moves; the head adds STOP. So either head fits either agent.
+An agent scores its K moves; the head adds STOP. So either head fits any agent.
 """
 
 import torch

@@ -3,12 +3,10 @@
 from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
 
-from filelock import FileLock
-
 from vlnlib.errors import VLNError
 from vlnlib.files import write_atomically
 from vlnlib.study.experiments import Job
-from vlnlib.study.records import EPISODES, RECORD, WEIGHTS, Run, move_into_place, stores
+from vlnlib.study.records import EPISODES, RECORD, WEIGHTS, Run, lock, move_into_place, stores
 from vlnlib.study.runs import folder_name, run_job
 
 
@@ -56,7 +54,7 @@ def _work(job: Job, name: str, device: str, retrain: bool) -> dict[str, bytes]:
 def _keep(job: Job, files: dict[str, bytes]) -> Run:
     folder = stores(job.profile)[0] / folder_name(job)
     draft = folder.with_name(f".{folder.name}.received")
-    with FileLock(folder.with_name(f".{folder.name}.lock")):
+    with lock(folder):
         for name, content in files.items():
             write_atomically(draft / name, content)
         move_into_place(draft, folder)

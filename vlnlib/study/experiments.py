@@ -1,7 +1,7 @@
 """An experiment says what is compared. A profile says on which data, and at what size."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from vlnlib.datasets import Dataset, load_dataset
@@ -35,8 +35,8 @@ PROFILES = {
     ),
     "study": Profile(
         streets=dict(
-            dataset="map2seq-small", observations="places", mirror=True, updates=3200,
-            learning_rate=0.009, min_count=16, word_dropout=0.1, weight_decay=0.2,
+            dataset="map2seq-small", observations="places", mirror=True, updates=1400,
+            optimiser="muon", learning_rate=0.02, min_count=16, word_dropout=0.1, weight_decay=0.2,
         ),
         rooms=dict(
             dataset="r2r", observations="captions", view_width=64, word_width=128, text_hidden=64,
@@ -76,13 +76,39 @@ class Experiment:
     label: str
     setting: str
     settings: Settings
+    budget: int = 1  # how many times the profile's updates
 
 
+def _variant(label: str, **changes: Any) -> Experiment:
+    """ARC + L2STOP with something changed."""
+    return Experiment(label, "streets", dict(agent="arc") | L2STOP | changes)
+
+
+_TABLE_1 = {
+    f"{agent}{suffix}": Experiment(agent.upper() + name, "streets", dict(agent=agent) | head)
+    for agent in ("ga", "rconcat", "arc")
+    for suffix, name, head in (("", "", {}), ("-l2stop", " + L2STOP", L2STOP))
+}
 EXPERIMENTS = {
     "street-random": Experiment("Random", "streets", dict(agent="random")),
     "street-teacher": Experiment("Teacher (oracle)", "streets", dict(agent="teacher")),
-    "arc": Experiment("ARC", "streets", dict(agent="arc")),
-    "arc-l2stop": Experiment("ARC + L2STOP", "streets", dict(agent="arc", **L2STOP)),
+    **_TABLE_1,
+    **{
+        f"{name}-long": replace(usual, label=f"{usual.label}, twice as long", budget=2)
+        for name, usual in _TABLE_1.items()
+    },
+    "l2stop-one-branch": _variant("one branch", head="one-branch"),
+    "l2stop-no-key-points": _variant("no key points", key_points=False),
+    "l2stop-no-weighting": _variant("no weighting", stop_weight=1.0),
+    "l2stop-separate": _variant("separate", branches="separate"),
+    "l2stop-shared-encoder": _variant("shared encoder", branches="shared-encoder"),
+    "l2stop-shared-decoder": _variant("shared decoder", branches="shared-decoder"),
+    "l2stop-blind": _variant("blind", blind=True),
+    "l2stop-no-instruction": _variant("no instruction", no_instruction=True),
+    **{
+        f"l2stop-gamma-{x}": _variant(f"γ = {x}", direction_weight=x) for x in (0.1, 0.3, 0.8, 0.95)
+    },
+    **{f"l2stop-lambda-{x}": _variant(f"λ = {x}", stop_weight=float(x)) for x in (5, 40, 80)},
     "room-random": Experiment("Random", "rooms", dict(agent="random")),
     "room-teacher": Experiment("Teacher (oracle)", "rooms", dict(agent="teacher")),
 } | {
@@ -146,6 +172,10 @@ def plan(
         if settings.get("encoder") in chosen.encoders:
             settings["encoder"] = chosen.encoders[settings["encoder"]]
         usual, config = Config(**settings), Config(**settings | changes)
+        if experiment.budget > 1:
+            usual, config = (
+                c.replace(updates=c.updates * experiment.budget) for c in (usual, config)
+            )
         if not usual.learns:
             usual, config = (Config(agent=c.agent, dataset=c.dataset) for c in (usual, config))
         changed = sorted(f"{k}={v}" for k, v in config if v != getattr(usual, k))

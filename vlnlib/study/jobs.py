@@ -71,7 +71,8 @@ def _start(
 
 def _headline(run: Run) -> str:
     metric = HEADLINE[run.config.setting]
-    scores = ", ".join(f"{row['split']} {row[metric]:.1f}" for row in run.rows())
+    rows = [row for row in run.rows() if row["oracle"] in (None, "teacher")]
+    scores = ", ".join(f"{row['split']} {row[metric]:.1f}" for row in rows)
     return f"{metric} {scores} ({run.record['cost']['seconds']:.0f} s)"
 
 

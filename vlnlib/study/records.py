@@ -5,12 +5,14 @@ import io
 import json
 import lzma
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
+from filelock import BaseFileLock, FileLock
 
 from vlnlib.datasets import load_dataset
 from vlnlib.errors import VLNError
@@ -20,6 +22,14 @@ from vlnlib.training.config import Config
 
 FORMAT = 1
 RECORD, EPISODES, WEIGHTS = "run.json", "episodes.csv.xz", "weights.safetensors"
+AT_THRESHOLD = "TC@"  # the column TC@0.2 holds TC with a stop threshold of 0.2
+
+
+class Evaluation(NamedTuple):
+    split: str
+    table: pd.DataFrame  # as `Run.episodes` returns it, perhaps with columns AT_THRESHOLD
+    oracle: str | None = None
+    stop_probability: dict[int, float] | None = None  # by hops past the goal
 
 
 def stores(profile: str) -> list[Path]:
@@ -73,14 +83,26 @@ class Run:
         about = {"experiment": self.experiment, "seed": self.config.seed}
         return [about | scores | {"run": self.folder.name} for scores in self.record["evaluations"]]
 
-    def episodes(self, split: str) -> pd.DataFrame:
-        """By instr_id: `path_id`, the `path` walked as node numbers, and the scores."""
-        splits = [evaluation["split"] for evaluation in self.record["evaluations"]]
-        if split not in splits:
-            raise VLNError(f"{self} has no split {split!r}; choose from {splits}")
-        table = self._table[self._table["evaluation"] == splits.index(split)]
+    def episodes(self, split: str, oracle: str | None = None) -> pd.DataFrame:
+        """By instr_id: `path_id`, the `path` walked as node numbers, and the scores.
+
+        A street agent is also scored with an `oracle` for its "direction" or its "stop".
+        """
+        table = self._rows_of(split, oracle)[["path_id", "path", *METRICS[self.config.setting]]]
         paths = [[int(node) for node in path.split()] for path in table["path"]]
-        return table.drop(columns="evaluation").assign(path=pd.Series(paths, table.index))
+        return table.assign(path=pd.Series(paths, table.index))
+
+    def by_threshold(self, split: str) -> pd.DataFrame:
+        """A street agent's TC in each episode, with a column for each stop threshold."""
+        table = self._rows_of(split, None).filter(like=AT_THRESHOLD)
+        if table.empty:
+            raise VLNError(f"{self} has no record of other stop thresholds")
+        return table.rename(columns=lambda name: float(name.removeprefix(AT_THRESHOLD)))
+
+    def stop_probability(self, split: str) -> pd.Series:
+        """A street agent's mean p(STOP) by hops past the goal, while the teacher steers it."""
+        self._rows_of(split, "direction")
+        return pd.Series(self.record["stop_probability"][split]).rename(index=int).sort_index()
 
     def trajectories(self, split: str) -> list[dict[str, Any]]:
         """The paths with their nodes' ids, as `python -m vlnlib score` reads them."""
@@ -92,31 +114,51 @@ class Run:
         text = {"instr_id": str, "path_id": str, "path": str}
         return pd.read_csv(self.folder / EPISODES, dtype=text).set_index("instr_id")
 
+    def _rows_of(self, split: str, oracle: str | None) -> pd.DataFrame:
+        kinds = [(e["split"], e["oracle"]) for e in self.record["evaluations"]]
+        splits = list(dict.fromkeys(name for name, _ in kinds))
+        if split not in splits:
+            raise VLNError(f"{self} has no split {split!r}; choose from {splits}")
+        wanted = (split, oracle or ("teacher" if self.config.agent == "teacher" else None))
+        if wanted not in kinds:
+            raise VLNError(f"{self} was not scored with the oracle {oracle!r}")
+        return self._table[self._table["evaluation"] == kinds.index(wanted)]
 
-def write_record(folder: Path, record: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
-    """`tables` holds each split's episodes, as `Run.episodes` returns them."""
+
+def write_record(folder: Path, record: dict[str, Any], results: Sequence[Evaluation]) -> None:
     config = Config(**record["config"])
     evaluations = [
         {
             "dataset": config.dataset,
             "split": split,
             "instructions": 1,
-            "oracle": "teacher" if config.agent == "teacher" else None,
+            "oracle": oracle,
             "episodes": len(table),
         }
         | {name: round(float(table[name].mean()), 4) for name in METRICS[config.setting]}
-        for split, table in tables.items()
+        for split, table, oracle, _ in results
     ]
-    table = pd.concat(dict(enumerate(tables.values())), names=["evaluation"])
+    stops = {
+        e.split: {str(hops): round(p, 4) for hops, p in e.stop_probability.items()}
+        for e in results
+        if e.stop_probability is not None
+    }
+    table = pd.concat(dict(enumerate(e.table for e in results)), names=["evaluation"])
     table["path"] = [" ".join(map(str, path)) for path in table["path"]]
     text = io.StringIO()
     table.to_csv(text, float_format="%.5g", lineterminator="\n")
     packed = lzma.compress(text.getvalue().encode())
     record = {"format": FORMAT, **record, "evaluations": evaluations}
+    record |= {"stop_probability": stops} if stops else {}
     record["episodes_sha256"] = hashlib.sha256(packed).hexdigest()
     write_atomically(folder / EPISODES, packed)
     content = json.dumps(record | {"checksum": digest(record)}, indent=1, ensure_ascii=False)
     write_atomically(folder / RECORD, f"{content}\n".encode())
+
+
+def lock(folder: Path) -> BaseFileLock:
+    """Held by whoever is making the run in `folder`."""
+    return FileLock(folder.with_name(f".{folder.name}.lock"))
 
 
 def move_into_place(draft: Path, folder: Path) -> None:

@@ -1,29 +1,24 @@
 """From a job to a finished run: find the matching record, or train, evaluate and record."""
 
 import platform
+import re
 import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import torch
-from filelock import FileLock
 
 import vlnlib
-from vlnlib.datasets import load_dataset
 from vlnlib.datasets.catalogue import dataset_checksum
 from vlnlib.datasets.image_features import features_checksum
-from vlnlib.datasets.types import has_goals
-from vlnlib.envs.baselines import random_paths, teacher_paths
 from vlnlib.errors import VLNError
 from vlnlib.files import digest
-from vlnlib.metrics import score
 from vlnlib.models.language_model import CAPTION_MODEL, revision
+from vlnlib.study.evaluation import evaluate
 from vlnlib.study.experiments import EXPERIMENTS, Job, plan
-from vlnlib.study.records import WEIGHTS, Run, move_into_place, stores, write_record
-from vlnlib.training.build import build_env
+from vlnlib.study.records import WEIGHTS, Run, lock, move_into_place, stores, write_record
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.config import Config
 from vlnlib.training.device import one_core, pick_device
@@ -31,7 +26,7 @@ from vlnlib.training.loop import Trainer
 from vlnlib.training.navigator import Navigator
 
 # Raise an agent's number when a change to the code moves its scores: its old runs stop matching.
-METHOD = {"random": 1, "teacher": 1, "arc": 1, "press": 1}
+METHOD = {"random": 1, "teacher": 1, "ga": 1, "rconcat": 1, "arc": 1, "press": 1}
 CHECKPOINT = "checkpoint.safetensors"
 
 
@@ -80,14 +75,15 @@ def _is_current(run: Run, profile: str) -> bool:
     if name not in EXPERIMENTS or run.record["inputs"]["method"] != METHOD[run.config.agent]:
         return False
     (usual,) = plan([name], profile, [run.config.seed])
-    return all(v == getattr(usual.config, k) or f"{k}={v}" in changes for k, v in run.config)
+    changed = re.findall(r"(\w+)=", changes)
+    return all(k in changed or v == getattr(usual.config, k) for k, v in run.config)
 
 
 def run_job(job: Job, device: str = "auto", retrain: bool = False) -> Run:
     """Train, going on from a checkpoint if there is one. A second process waits for the first."""
     folder = stores(job.profile)[0] / folder_name(job)
     draft = folder.with_name(f".{folder.name}.unfinished")
-    with FileLock(folder.with_name(f".{folder.name}.lock")), one_core():
+    with lock(folder), one_core():
         if not retrain and (run := find(job)):
             return run
         _train(job, pick_device(device), draft)
@@ -118,9 +114,7 @@ def _saved(path: Path, config: Config) -> Checkpoint:
 
 
 def _train(job: Job, device: torch.device, draft: Path) -> None:
-    config, dataset, began = job.config, load_dataset(job.config.dataset), time.monotonic()
-    splits = {name: dataset.episodes(name) for name in dataset.splits if name != "train"}
-    splits = {name: episodes for name, episodes in splits.items() if has_goals(episodes)}
+    config, began = job.config, time.monotonic()
     cost: dict[str, Any] = {"device": device.type, "machine": platform.machine()}
     curve, earlier = [], 0.0
     if config.learns:
@@ -131,26 +125,12 @@ def _train(job: Job, device: torch.device, draft: Path) -> None:
         earlier, curve = trainer.seconds, trainer.curve
         trainer.train(checkpoint, str(job))
         trainer.checkpoint(resumable=False).save(draft / WEIGHTS)
-        paths = {name: trainer.navigator.paths(episodes) for name, episodes in splits.items()}
         cost |= {
             "precision": "bfloat16" if trainer.bfloat16 else "float32",
             "parameters": sum(p.numel() for p in trainer.agent.parameters()),
             "training_seconds": round(trainer.seconds, 1),
         }
-    else:
-        env = build_env(
-            config, dataset, [e for episodes in splits.values() for e in episodes], device
-        )
-        paths = {
-            name: random_paths(env, episodes, config.seed)
-            if config.agent == "random"
-            else teacher_paths(env, episodes)
-            for name, episodes in splits.items()
-        }
-    tables = {name: score(dataset, episodes, paths[name]) for name, episodes in splits.items()}
-    for name, table in tables.items():
-        table.insert(0, "path", pd.Series(paths[name], table.index))
-        table.insert(0, "path_id", [episode.path_id for episode in splits[name]])
+    results = evaluate(config, trainer.navigator if config.learns else None)
     cost |= {
         "seconds": round(earlier + time.monotonic() - began, 1),
         "peak_memory_mb": _peak_memory(),
@@ -165,7 +145,7 @@ def _train(job: Job, device: torch.device, draft: Path) -> None:
         "cost": cost,
         "curve": curve,
     }
-    write_record(draft, record, tables)
+    write_record(draft, record, results)
 
 
 def _peak_memory() -> int | None:

@@ -57,40 +57,54 @@ def summarise(runs: Sequence[Run], split: str) -> pd.DataFrame:
     """A row for each experiment and metric: the mean, its interval, and each seed's score."""
     rows = []
     for experiment in dict.fromkeys(run.experiment for run in runs):
-        tables = _tables(runs, experiment, split)
+        tables = [run.episodes(split) for run in runs_of(runs, experiment)]
         for metric in (m for m in tables[0] if m in METRICS["streets"] + METRICS["rooms"]):
-            scores = np.stack([table[metric] for table in tables])
-            estimate = bootstrap([scores], tables[0]["path_id"].tolist())._asdict()
-            rows.append(
-                {
-                    "experiment": experiment,
-                    "metric": metric,
-                    **estimate,
-                    "seeds": scores.mean(1).tolist(),
-                }
-            )
+            scores = by_seed(tables, metric)
+            about = {"experiment": experiment, "metric": metric}
+            rows.append(about | estimate(scores)._asdict() | {"seeds": scores.mean().tolist()})
     return pd.DataFrame(rows).set_index(["experiment", "metric"])
 
 
 def compare(runs: Sequence[Run], first: str, second: str, split: str, metric: str) -> Comparison:
     """`first` minus `second` on the same episodes, and whether `first` is better."""
-    tables = _tables(runs, first, split), _tables(runs, second, split)
-    if not tables[0][0].index.equals(tables[1][0].index):
+    a, b = ([run.episodes(split) for run in runs_of(runs, name)] for name in (first, second))
+    if not a[0].index.equals(b[0].index):
         raise VLNError(f"{first} and {second} were not run on the same episodes")
-    if metric not in tables[0][0].columns[2:]:
-        raise VLNError(f"metric = {metric!r}: choose from {list(tables[0][0].columns[2:])}")
-    a, b = (np.stack([table[metric] for table in arm]) for arm in tables)
-    difference = bootstrap([a, -b], tables[0][0]["path_id"].tolist())
+    if metric not in a[0].columns[2:]:
+        raise VLNError(f"metric = {metric!r}: choose from {list(a[0].columns[2:])}")
+    return judge(estimate(by_seed(a, metric), -by_seed(b, metric)), metric in LOWER_IS_BETTER)
+
+
+def by_seed(tables: Sequence[pd.DataFrame], column: str) -> pd.DataFrame:
+    """[episodes, seeds] one column of some runs' episodes, indexed by `path_id`."""
+    return pd.DataFrame(np.stack([table[column] for table in tables], 1), tables[0]["path_id"])
+
+
+def estimate(*arms: pd.DataFrame) -> Estimate:
+    """`bootstrap` for `by_seed` tables. To pair the seeds too, pass their difference as one arm."""
+    return bootstrap([arm.to_numpy(float).T for arm in arms], arms[0].index.tolist())
+
+
+def judge(difference: Estimate, lower_is_better: bool = False) -> Comparison:
     if difference.low <= 0 <= difference.high:
         return Comparison(difference, "inconclusive")
-    better = (difference.mean > 0) != (metric in LOWER_IS_BETTER)
-    return Comparison(difference, "holds" if better else "reversed")
+    return Comparison(
+        difference, "holds" if (difference.mean > 0) != lower_is_better else "reversed"
+    )
 
 
-def _tables(runs: Sequence[Run], experiment: str, split: str) -> list[pd.DataFrame]:
-    """`arc` also stands for `arc[hidden=128]`, if that is the only ARC among the runs."""
+def judge_small(difference: Estimate, margin: float) -> Comparison:
+    """The verdict on "they differ by less than `margin`"."""
+    if -margin < difference.low and difference.high < margin:
+        return Comparison(difference, "holds")
+    beyond = difference.low > margin or difference.high < -margin
+    return Comparison(difference, "reversed" if beyond else "inconclusive")
+
+
+def runs_of(runs: Sequence[Run], experiment: str) -> list[Run]:
+    """One experiment's seeds. `arc` also stands for `arc[hidden=128]`, if that is the only ARC."""
     names = {run.experiment for run in runs}
     matches = names & {experiment} or {n for n in names if n.startswith(f"{experiment}[")}
     if len(matches) != 1:
         raise VLNError(f"{experiment!r} must name one of these runs' experiments: {sorted(names)}")
-    return [run.episodes(split) for run in runs if run.experiment in matches]
+    return [run for run in runs if run.experiment in matches]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -18,10 +19,15 @@ from vlnlib.models.encoders import ImageEncoder, InstructionEncoder, Whitening, 
 from vlnlib.models.heads import L2Stop, OneBranch
 from vlnlib.models.language_model import CAPTION_MODEL
 from vlnlib.models.press import PRESS
+from vlnlib.models.street_agent import StreetOptions
+from vlnlib.models.touchdown import GA, RCONCAT
+from vlnlib.models.twin_arc import TwinARC
 from vlnlib.training.config import Config
 from vlnlib.training.features import frozen_vectors
-from vlnlib.training.readers import FrozenReader, Reader, Vocabulary
+from vlnlib.training.muon import Muon
+from vlnlib.training.readers import FrozenReader, NoInstruction, Reader, Vocabulary
 
+STREET_AGENTS = {"ga": GA, "rconcat": RCONCAT, "arc": ARC}
 STREET_VIEWS: dict[str, Callable[[Dataset, StreetEnv], Views]] = {
     "places": PlaceViews,
     "panoramas": PanoramaViews,
@@ -29,15 +35,17 @@ STREET_VIEWS: dict[str, Callable[[Dataset, StreetEnv], Views]] = {
 }
 # Each convolution's (channels, kernel, stride). The ResNet features get the paper's.
 CONVOLUTIONS = {"resnet": ((32, 8, 4), (64, 4, 4)), "panoramas": ((16, 4, 4), (32, 2, 1))}
+GA_CONVOLUTIONS, GA_WIDTH = ((128, 8, 4), (64, 4, 2)), 64  # GA has its own for ResNet features
 
 
 def build_env(
     config: Config, dataset: Dataset, episodes: Sequence[Episode], device: torch.device
 ) -> Env:
+    sees = config.learns and not config.blind
     if dataset.setting == "streets":
-        views = partial(STREET_VIEWS[config.observations], dataset) if config.learns else None
+        views = partial(STREET_VIEWS[config.observations], dataset) if sees else None
         return StreetEnv(dataset.graph, episodes, views)
-    if not config.learns:
+    if not sees:
         return RoomEnv(dataset.graph)
     if config.observations == "resnet":
         return RoomEnv(dataset.graph, torch.from_numpy(room_panoramas(dataset.graph)), levels=3)
@@ -64,7 +72,7 @@ def caption_views(dataset: Dataset, width: int, device: torch.device) -> Tensor:
 def build_reader(config: Config, texts: Sequence[str], device: torch.device) -> Reader:
     """Fitted to the training instructions alone."""
     if config.encoder == "lstm":
-        return Vocabulary.fit(texts, config.min_count)
+        return (NoInstruction if config.no_instruction else Vocabulary).fit(texts, config.min_count)
     if config.whiten:
         return FrozenReader.fit(config.encoder, texts, config.word_width, device)
     return FrozenReader(config.encoder, None, device)
@@ -74,31 +82,60 @@ def build_agent(
     config: Config, env: Env, reader: Reader, example: Episode, tokens: Tensor
 ) -> Agent:
     """An untrained agent. One episode and its tokens show the sizes of the inputs."""
+    seen, head = env.observe(env.reset([example])[0]), partial(_head, config)
+    if config.agent == "press":
+        text, (vision, width) = _text(config, reader, tokens), _vision(config, seen.views[0, 0])
+        return PRESS(
+            text,
+            vision,
+            head,
+            view_width=width,
+            hidden=config.hidden,
+            angle_repeats=config.angle_repeats,
+            dropout=config.dropout,
+        )
 
-    def head(width: int) -> Head:
-        if config.head == "l2stop":
-            return L2Stop(width, config.stop_weight, config.direction_weight, config.stop_threshold)
-        return OneBranch(width, config.stop_weight)
+    def street_agent() -> Any:
+        text, (vision, width) = _text(config, reader, tokens), _vision(config, seen.view[0])
+        options = StreetOptions(
+            head, width, config.hidden, env.max_steps, config.key_points, config.dropout
+        )
+        return STREET_AGENTS[config.agent](text, vision, options)
 
+    if config.branches == "shared":
+        return street_agent()
+    return TwinARC(street_agent(), street_agent(), config.branches)
+
+
+def build_optimiser(config: Config, agent: Agent) -> torch.optim.Optimizer:
+    if config.optimiser == "muon":
+        return Muon(agent, config.weight_decay)
+    if config.optimiser == "adamax":
+        return torch.optim.Adamax(agent.parameters(), weight_decay=config.weight_decay)
+    kind = torch.optim.AdamW if config.optimiser == "adamw" else torch.optim.Adam
+    return kind(agent.parameters(), weight_decay=config.weight_decay, fused=True)
+
+
+def _head(config: Config, width: int) -> Head:
+    if config.head == "l2stop":
+        return L2Stop(width, config.stop_weight, config.direction_weight, config.stop_threshold)
+    return OneBranch(width, config.stop_weight)
+
+
+def _text(config: Config, reader: Reader, tokens: Tensor) -> InstructionEncoder:
     if isinstance(reader, Vocabulary):
         embed = WordEmbedding(len(reader.words), config.word_width, config.word_dropout)
-        text = InstructionEncoder(embed, config.word_width, config.text_hidden)
-    else:
-        text = InstructionEncoder(nn.Identity(), tokens.shape[1], config.text_hidden)
+        return InstructionEncoder(embed, config.word_width, config.text_hidden)
+    return InstructionEncoder(nn.Identity(), tokens.shape[1], config.text_hidden)
 
-    seen = env.observe(env.reset([example])[0])
-    view, width = (seen.view[0] if config.agent == "arc" else seen.views[0, 0]), config.view_width
-    vision: nn.Module
+
+def _vision(config: Config, view: Tensor) -> tuple[nn.Module, int]:
+    """The encoder of views like this one, and the width of its result."""
+    width = config.view_width
+    if view.ndim == 3 and (config.agent, config.observations) == ("ga", "resnet"):
+        return ImageEncoder(view.shape, GA_CONVOLUTIONS, GA_WIDTH), GA_WIDTH
     if view.ndim == 3:
-        vision = ImageEncoder(view.shape, CONVOLUTIONS[config.observations], width)
-    elif config.agent == "arc":
-        vision = nn.Sequential(nn.Linear(len(view), width), nn.LayerNorm(width), nn.ReLU())
-    else:
-        vision, width = nn.Identity(), len(view)
-
-    agent = (
-        partial(ARC, max_steps=env.max_steps, key_points=config.key_points)
-        if config.agent == "arc"
-        else partial(PRESS, angle_repeats=config.angle_repeats)
-    )
-    return agent(text, vision, head, view_width=width, hidden=config.hidden, dropout=config.dropout)
+        return ImageEncoder(view.shape, CONVOLUTIONS[config.observations], width), width
+    if config.setting == "streets":
+        return nn.Sequential(nn.Linear(len(view), width), nn.LayerNorm(width), nn.ReLU()), width
+    return nn.Identity(), len(view)

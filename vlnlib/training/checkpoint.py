@@ -16,7 +16,7 @@ from vlnlib.files import write_atomically
 from vlnlib.models.encoders import Whitening
 from vlnlib.training.config import Config
 from vlnlib.training.navigator import Navigator
-from vlnlib.training.readers import FrozenReader, Reader, Vocabulary
+from vlnlib.training.readers import FrozenReader, NoInstruction, Reader, Vocabulary
 
 FORMAT = 1
 
@@ -44,12 +44,12 @@ class Checkpoint:
 
     def reader(self, device: torch.device) -> Reader:
         if self.config.encoder == "lstm":
-            return Vocabulary(self.vocabulary)
+            return (NoInstruction if self.config.no_instruction else Vocabulary)(self.vocabulary)
         whitening = Whitening(**self.part("whitening")) if self.config.whiten else None
         return FrozenReader(self.config.encoder, whitening, device)
 
     def save(self, path: Path) -> None:
-        tensors = {name: x.detach().cpu().contiguous() for name, x in self.tensors.items()}
+        tensors = {name: x.detach().cpu().contiguous().clone() for name, x in self.tensors.items()}
         about = json.dumps(
             {
                 "config": self.config.model_dump(),

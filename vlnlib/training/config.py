@@ -21,7 +21,7 @@ class Config(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
     dataset: str = "map2seq-small"
-    agent: Literal["random", "teacher", "arc", "press"] = "arc"
+    agent: Literal["random", "teacher", "ga", "rconcat", "arc", "press"] = "arc"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
 
     # What the agent reads and sees
@@ -32,12 +32,16 @@ class Config(BaseModel):
     observations: Literal["places", "captions", "panoramas", "resnet"] = "places"
     view_width: Size = 48  # of an encoded view; PRESS takes ResNet features whole
     angle_repeats: Size = 8  # PRESS: copies of a view's four angle values
+    blind: bool = False  # a control: every view is empty
+    no_instruction: bool = False  # a control: every instruction is one unknown word
 
     # The model
     text_hidden: Size = 32  # of the instruction's LSTM, in each direction
     hidden: Size = 64  # of the decoder
     head: Literal["one-branch", "l2stop"] = "one-branch"
-    key_points: bool = False  # ARC: steer only at the start and at junctions
+    # With ARC and the L2STOP head: which layers the direction and stop branches have in common
+    branches: Literal["shared", "shared-encoder", "shared-decoder", "separate"] = "shared"
+    key_points: bool = False  # streets: steer only at the start and at junctions
     stop_weight: Weight = 1.0  # λ
     direction_weight: Share = 0.6  # γ, with the L2STOP head
     stop_threshold: Share = 0.5  # with the L2STOP head
@@ -46,7 +50,7 @@ class Config(BaseModel):
     epsilon: Share = 1.0  # ε, the chance of the teacher's action: 1 teacher, 0 student forcing
     updates: Annotated[int, Field(ge=1, le=10**8)] = 3000
     batch_size: Size = 32
-    optimiser: Literal["adamw", "adam", "adamax"] = "adamw"
+    optimiser: Literal["adamw", "adam", "adamax", "muon"] = "adamw"
     learning_rate: Annotated[float, Field(gt=0)] = 0.005
     schedule: Literal["one-cycle", "constant"] = "one-cycle"
     weight_decay: Weight = 0.0
@@ -94,7 +98,7 @@ class Config(BaseModel):
             "panoramas" if self.dataset in GENERATED else "resnet",
         )
         refusals = {
-            "agent": self.agent == ("press" if streets else "arc"),
+            "agent": (self.agent == "press") == streets,
             "observations": self.observations not in views,
             "key_points": self.key_points and not streets,
             "mirror": self.mirror and (not streets or self.observations == "resnet"),
@@ -106,4 +110,8 @@ class Config(BaseModel):
                 raise VLNError(
                     f"{name} = {getattr(self, name)!r} is not possible on {self.dataset}"
                 )
+        if self.branches != "shared" and (self.agent, self.head) != ("arc", "l2stop"):
+            raise VLNError(f"branches = {self.branches!r} needs ARC with the L2STOP head")
+        if self.no_instruction and self.encoder != "lstm":
+            raise VLNError(f"no_instruction = True leaves nothing for {self.encoder!r} to read")
         return self

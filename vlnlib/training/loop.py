@@ -15,7 +15,7 @@ from vlnlib.envs.baselines import demonstrate
 from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE, score
 from vlnlib.progress import progress
-from vlnlib.training.build import build_agent, build_env, build_reader
+from vlnlib.training.build import build_agent, build_env, build_optimiser, build_reader
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.config import Config
 from vlnlib.training.device import no_denormals, uses_bfloat16
@@ -24,7 +24,6 @@ from vlnlib.training.rollout import sampling_loss, select, teacher_forcing_loss
 
 CURVE_POINTS, CHECKPOINT_SECONDS = 10, 20.0
 SORTED_BATCHES = 8  # batches drawn together and sorted by length, which saves padding
-OPTIMISERS = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "adamax": torch.optim.Adamax}
 
 
 class Trainer:
@@ -54,11 +53,7 @@ class Trainer:
             device
         )
         self.navigator = Navigator(self.agent, self.env, reader)
-        self.optimiser = OPTIMISERS[config.optimiser](
-            self.agent.parameters(),
-            weight_decay=config.weight_decay,
-            **({} if config.optimiser == "adamax" else {"fused": True}),
-        )
+        self.optimiser = build_optimiser(config, self.agent)
         self.bfloat16 = saved.progress["bfloat16"] if saved else uses_bfloat16(config, device)
         self.done, self.seconds = 0, 0.0
         self.losses: list[float] = []  # since the curve's last point

@@ -14,7 +14,7 @@ from vlnlib.envs.baselines import visited
 from vlnlib.models.agent import Agent
 from vlnlib.training.device import no_denormals
 from vlnlib.training.readers import Reader
-from vlnlib.training.rollout import greedy, select
+from vlnlib.training.rollout import Act, greedy, rollout, select
 
 
 class Trace(NamedTuple):
@@ -33,33 +33,40 @@ class Navigator:
     env: Env
     reader: Reader
 
-    @torch.no_grad()
-    @no_denormals()
     def paths(
         self, episodes: Sequence[Episode], batch_size: int = 256, exact: bool = True
     ) -> list[list[int]]:
-        """The nodes that the agent visits in each episode.
+        """The nodes that the agent visits in each episode."""
+        return visited(self.env, self.walk(episodes, greedy(self.agent), batch_size, exact)[0])
+
+    @torch.no_grad()
+    @no_denormals()
+    def walk(
+        self, episodes: Sequence[Episode], act: Act, batch_size: int = 256, exact: bool = True
+    ) -> tuple[Tensor, Tensor]:
+        """Poses [B, T + 1], and log-probabilities [B, T, K + 1] that are NaN after a stop.
 
         `exact` computes in float64. In float32, rounding depends on the batch and can tip a close
         decision. Apple's GPUs have no float64.
         """
-        agent = copy.deepcopy(self.agent).eval()
+        agent, env = copy.deepcopy(self.agent).eval(), self.env
         if exact and next(agent.parameters()).device.type != "mps":
             agent.double()
-        tokens, start = self.reader([e.instruction for e in episodes]), self.env.reset(episodes)[0]
-        poses = start.pose[:, None].repeat(1, self.env.max_steps + 1)
+        tokens, start = self.reader([e.instruction for e in episodes]), env.reset(episodes)[0]
+        poses = start.pose[:, None].repeat(1, env.max_steps + 1)
+        log_p = torch.full((len(episodes), env.max_steps, env.stop + 1), torch.nan).double()
         for batch in torch.tensor([len(t) for t in tokens]).argsort(stable=True).split(batch_size):
-            steps = greedy(
-                agent, self.env, [tokens[i] for i in batch.tolist()], select(start, batch)
-            )
-            for t, step in enumerate(steps):
-                poses[batch[step.live], t + 1 :] = step.after.pose[:, None]
-        return visited(self.env, poses)
+            texts = [tokens[i] for i in batch.tolist()]
+            for t, step in enumerate(rollout(agent, env, texts, select(start, batch), act, batch)):
+                poses[step.live, t + 1 :] = step.after.pose[:, None]
+                log_p[step.live, t] = step.decision.log_p[:, 0].cpu().double()
+        return poses, log_p
 
     @torch.no_grad()
     def trace(self, episode: Episode) -> Trace:
         agent, start = copy.deepcopy(self.agent).eval(), self.env.reset([episode])[0]
-        steps = list(greedy(agent, self.env, self.reader([episode.instruction]), start))
+        tokens = self.reader([episode.instruction])
+        steps = list(rollout(agent, self.env, tokens, start, greedy(agent)))
         return Trace(
             self.reader.tokens(episode.instruction),
             [int(self.env.node[step.state.pose]) for step in steps],

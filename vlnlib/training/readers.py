@@ -37,6 +37,14 @@ class Vocabulary:
         return [torch.tensor([self.ids.get(w, UNKNOWN) for w in self.tokens(t)]) for t in texts]
 
 
+class NoInstruction(Vocabulary):
+    """A control that hides every instruction, and even its length."""
+
+    @staticmethod
+    def tokens(text: str) -> list[str]:
+        return ["<unk>"]
+
+
 class FrozenReader:
     """A pretrained model's cached vectors, whitened if there is a `whitening`."""
 

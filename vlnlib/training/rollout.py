@@ -10,21 +10,22 @@ from torch.nn.utils.rnn import pad_sequence
 from vlnlib.envs import IGNORE, Env, State
 from vlnlib.models.agent import Agent, Decision
 
-Fields = TypeVar("Fields", bound=Iterable[Tensor])
+Fields = TypeVar("Fields", bound=Iterable[Any])
+Act = Callable[[Tensor, State, Tensor], Tensor]  # (log_p [n, K + 1], state, live) to actions [n]
 
 
 class Step(NamedTuple):
     """One time step of the n episodes that have not stopped yet."""
 
-    live: Tensor  # [n] their rows in the batch
+    live: Tensor  # [n] their numbers
     decision: Decision  # [n, 1, ...]
     state: State  # [n] before the action
     after: State  # [n] and after it
 
 
 def each(fields: Fields, change: Callable[[Tensor], Tensor]) -> Fields:
-    """Apply `change` to every tensor of a named tuple."""
-    return type(fields)(*map(change, fields))
+    """Apply `change` to every tensor of a named tuple, and of those inside it."""
+    return type(fields)(*(change(x) if isinstance(x, Tensor) else each(x, change) for x in fields))
 
 
 def select(fields: Fields, index: Tensor) -> Fields:
@@ -48,10 +49,12 @@ def rollout(
     env: Env,
     tokens: Sequence[Tensor],
     state: State,
-    act: Callable[[Tensor, State, Tensor], Tensor],
+    act: Act,
+    live: Tensor | None = None,
 ) -> Iterator[Step]:
-    """Walk until all have stopped. `act(log_p [n, K + 1], state, live)` picks the actions [n]."""
-    memory, live, move = read(agent, tokens), torch.arange(len(tokens)), to_agent(agent)
+    """Walk until all have stopped. `live` numbers the episodes, by default from 0."""
+    memory, move = read(agent, tokens), to_agent(agent)
+    live = torch.arange(len(tokens)) if live is None else live
     for _ in range(env.max_steps):
         decision, memory = agent(each(env.observe(state), lambda x: move(x[:, None])), memory)
         after = env.step(state, act(decision.log_p[:, 0].detach().cpu(), state, live))
@@ -96,6 +99,6 @@ def teacher_forcing_loss(
     return agent.head.loss(decision.log_p[target != IGNORE], target[target != IGNORE]).mean()
 
 
-def greedy(agent: Agent, env: Env, tokens: Sequence[Tensor], start: State) -> Iterator[Step]:
+def greedy(agent: Agent) -> Act:
     """Test time: the agent's best action at each step. No route or teacher is in reach."""
-    return rollout(agent, env, tokens, start, lambda log_p, *_: agent.head.choose(log_p))
+    return lambda log_p, *_: agent.head.choose(log_p)

@@ -1,0 +1,22 @@
+import torch
+
+from tests.helpers import CPU
+from tests.training.test_training import trained
+from vlnlib.training.checkpoint import Checkpoint
+from vlnlib.training.loop import Trainer
+from vlnlib.training.muon import orthogonalise
+
+
+def test_orthogonalising_keeps_the_singular_vectors_and_levels_the_values():
+    torch.manual_seed(0)
+    u, _, v = torch.linalg.svd(torch.randn(9, 4), full_matrices=False)
+    core = u.T @ orthogonalise(u @ torch.tensor([50, 9, 2, 0.5]).diag() @ v) @ v.T
+    torch.testing.assert_close(core, core.diag().diag(), atol=1e-4, rtol=0)
+    assert core.diag().min() > 0.65 and core.diag().max() < 1.25
+
+
+def test_muon_resumes_exactly(tmp_path):
+    trainer = trained("arc", 3, updates=9, optimiser="muon")
+    trainer.checkpoint().save(tmp_path / "saved")
+    resumed = Trainer(trainer.config, CPU, Checkpoint.load(tmp_path / "saved"))
+    assert [resumed.update() for _ in range(3)] == [trainer.update() for _ in range(3)]

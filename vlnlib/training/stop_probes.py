@@ -1,0 +1,68 @@
+"""Other ways to end a street agent's walks: other thresholds, and L2STOP's two oracles.
+
+Stopping changes nothing that comes before it. So one walk that never stops holds the path of
+every rule for stopping: cut the walk where the rule first fires.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from vlnlib.datasets import Episode
+from vlnlib.envs import IGNORE, Env, State
+from vlnlib.envs.baselines import visited
+from vlnlib.training.navigator import Navigator
+
+THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+NEAR_GOAL = range(-12, 7)  # hops past the goal
+
+
+class Probes(NamedTuple):
+    own: list[list[int]]  # the paths of `Navigator.paths`
+    by_threshold: dict[float, list[list[int]]]  # stopping once p(STOP) passes the threshold
+    by_oracle: dict[str, list[list[int]]]  # these are told the route
+    stop_probability: dict[int, float]  # the mean, by hops past the goal, under oracle direction
+
+
+def probe(navigator: Navigator, episodes: Sequence[Episode]) -> Probes:
+    env, routes = navigator.env, navigator.env.reset(episodes)[1]
+
+    def own_direction(log_p: Tensor, state: State, live: Tensor) -> Tensor:
+        return log_p[:, :-1].argmax(1)
+
+    def oracle_direction(log_p: Tensor, state: State, live: Tensor) -> Tensor:
+        """The teacher steers as far as the goal. Past it there is no right way."""
+        advice = env.teacher(state, routes[live])
+        silent = (advice == IGNORE) | (advice == env.stop)
+        return torch.where(silent, own_direction(log_p, state, live), advice)
+
+    def stops(log_p: Tensor) -> Tensor:
+        return navigator.agent.head.choose(log_p) == env.stop
+
+    poses, log_p = navigator.walk(episodes, own_direction)
+    led, led_log_p = navigator.walk(episodes, oracle_direction, exact=False)
+    nodes, led_p = env.node[led[:, :-1]], led_log_p[..., -1].exp()
+    hops = (nodes.diff(prepend=nodes[:, :1]) != 0).cumsum(1)
+    past = hops - torch.tensor([[len(episode.route) - 1] for episode in episodes])
+    arrives = (nodes == routes[:, -1:]).any(1, keepdim=True)  # a dead end can hold the teacher up
+    return Probes(
+        own=cut(env, poses, stops(log_p)),
+        by_threshold={x: cut(env, poses, log_p[..., -1].exp() > x) for x in THRESHOLDS},
+        by_oracle={
+            "direction": cut(env, led, stops(led_log_p)),
+            "stop": cut(env, poses, env.node[poses[:, :-1]] == routes[:, -1:]),
+        },
+        stop_probability={
+            k: float(led_p[there].mean())
+            for k in NEAR_GOAL
+            if (there := arrives & (past == k)).any()
+        },
+    )
+
+
+def cut(env: Env, poses: Tensor, stop: Tensor) -> list[list[int]]:
+    """Walks [B, T + 1] as paths that end at the first step where `stop` [B, T] is true."""
+    end = (stop.cumsum(1) == 0).sum(1, keepdim=True)
+    return visited(env, poses.gather(1, torch.arange(poses.shape[1]).minimum(end)))
