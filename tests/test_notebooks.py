@@ -26,9 +26,10 @@ def test_the_quick_study_runs_from_any_folder_with_no_data_and_its_agents_learn(
         assert any(
             "image/png" in o.get("data", {}) for o in outputs(tmp_path / "out/quick" / path.name)
         )
-    unseen = {run.experiment: run.rows()[-1] for run in recorded_runs("quick")}
-    assert unseen["arc-l2stop"]["TC"] > unseen["street-random"]["TC"] + 20
-    assert unseen["press-bert"]["SPL"] > unseen["room-random"]["SPL"] + 30
+    unseen = {run.experiment: run.episodes(run.config.splits[1]) for run in recorded_runs("quick")}
+    for agent in ("ga", "rconcat", "arc"):
+        assert unseen[f"{agent}-l2stop"].TC.mean() > unseen["street-random"].TC.mean() + 20
+    assert unseen["press-bert"].SPL.mean() > unseen["room-random"].SPL.mean() + 30
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

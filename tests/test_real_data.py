@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import simulators
 from vlnlib.datasets import load_dataset
-from vlnlib.datasets.catalogue import AREAS
+from vlnlib.datasets.catalogue import AREAS, STREET_SPLITS
 from vlnlib.datasets.streets import read_seen_area
 from vlnlib.envs import RoomEnv, StreetEnv
 from vlnlib.envs.baselines import demonstrate, random_paths, teacher_exceptions
@@ -15,6 +15,7 @@ from vlnlib.errors import VLNError
 from vlnlib.files import data_root
 from vlnlib.metrics import score
 from vlnlib.scoring import score_file
+from vlnlib.study.transfer import split_facts
 
 pytestmark = pytest.mark.real_data
 
@@ -36,7 +37,7 @@ def test_street_sizes_and_no_leak():
     small = load_dataset("map2seq-small")
     assert Counter(small.graph.degree.tolist()) == {1: 214, 2: 28_056, 3: 496, 4: 870, 5: 5}
     assert small.graph.edges.nnz == 2 * 30_661
-    assert [len(small.episodes(split)) for split in small.splits] == [1907, 800, 800]
+    assert [len(small.episodes(split)) for split in small.splits] == [1907, 800, 800, 800]
     assert len(small.places()) == 6794
     signals = sum(place.kind == "signal" for place in small.places())
     assert signals == 1290 - 1  # one is tagged first as a railway station
@@ -44,6 +45,9 @@ def test_street_sizes_and_no_leak():
     trained = {node for episode in small.episodes("train") for node in episode.route}
     assert len(seen) == 20_638 and trained <= seen
     assert not any(trained.intersection(episode.route) for episode in small.episodes("test"))
+    facts = split_facts(small, ["touchdown"])["touchdown"]
+    assert facts["starts facing along the route, %"] == 0
+    assert facts["nodes in a route: mean"] == pytest.approx(33.7, abs=0.05)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +71,7 @@ def test_the_street_teacher_takes_the_known_actions(name, file, actions, excepti
 
 def test_only_dead_ends_stop_the_teacher_on_map2seq_small():
     small = load_dataset("map2seq-small")
-    episodes = [episode for split in small.splits for episode in small.episodes(split)]
+    episodes = [episode for split in STREET_SPLITS for episode in small.episodes(split)]
     blocked = {e.id for e in episodes if (small.graph.degree[list(e.route[1:])] < 2).any()}
     assert teacher_exceptions(StreetEnv(small.graph, episodes), episodes).keys() == blocked
 

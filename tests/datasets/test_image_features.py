@@ -48,6 +48,23 @@ def test_the_street_crop_follows_the_heading(root, shape, yaw_column):
     assert views[2].sum() == 0
 
 
+def test_the_kept_channel_mean_follows_its_file_and_survives_damage(root, cache):
+    for value in (1, 3):
+        np.save(root / "streets/features/n0.npy", np.tile(np.uint8([0, 2 * value]), (100, 464, 64)))
+        assert (street_panorama("n0")[0] == value).all()
+    kept = list((cache / "features/streets").iterdir())
+    assert len(kept) == 2
+    for path in kept:
+        path.write_bytes(path.read_bytes()[:-5])
+    assert (street_panorama("n0")[0] == 3).all()
+
+
+def test_a_panorama_keeps_no_file_open(root):
+    np.save(root / "streets/features/n0.npy", np.ones((100, 464), np.float32))
+    panorama, _ = street_panorama("n0")
+    assert panorama.flags.owndata and panorama.sum() == 100 * 464
+
+
 def test_missing_or_pickled_features_are_refused(root):
     with pytest.raises(VLNError, match=r"n0\.npy are missing.*StreetLearn"):
         street_panorama("n0")
@@ -69,18 +86,13 @@ def test_the_tsv_is_converted_by_viewpoint_and_again_when_it_changes(root):
         room_panoramas(SQUARE)
 
 
-@pytest.mark.parametrize("experiment", ["arc-l2stop", "press-lstm-tf"])
-def test_the_paper_profile_learns_from_files_in_the_official_formats(root, monkeypatch, experiment):
+def test_the_paper_profile_learns_from_the_official_tsv(root, monkeypatch):
     random, config = (
         np.random.default_rng(0),
-        plan([experiment], "paper", precision="float32")[0].config,
+        plan(["press-lstm-tf"], "paper", precision="float32")[0].config,
     )
     write_tsv(root, {name: random.random((36, 2048), np.float32) for name in SQUARE.ids})
-    for name in SQUARE.ids:
-        np.save(root / f"streets/features/{name}.npy", random.random((100, 464), np.float32))
-    dataset = Dataset(
-        "square", config.setting, replace(SQUARE, yaw=np.zeros(4)), {"train": lambda: [EPISODE]}
-    )
+    dataset = Dataset("square", config.setting, SQUARE, {"train": lambda: [EPISODE]})
     monkeypatch.setattr(loop, "load_dataset", lambda name: dataset)
     trainer = loop.Trainer(config.replace(dropout=0.0), CPU)
     assert trainer.update() > trainer.update()

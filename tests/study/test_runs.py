@@ -47,6 +47,8 @@ def test_a_change_of_config_data_or_method_finds_no_old_run(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(runs, "dataset_checksum", lambda name: "other data")
         assert not runs.find(job)
+        patch.setattr(runs, "expected_checksum", lambda name: "other data")
+        assert not recorded_runs("quick")
     assert len(recorded_runs("quick")) == 1
     monkeypatch.setitem(runs.METHOD, "random", 2)
     assert not runs.find(job)
@@ -100,12 +102,23 @@ def test_changed_settings_show_in_the_name():
     ]
 
 
+def test_a_changed_setting_does_not_excuse_another_with_a_similar_name():
+    get_runs(plan(["street-random"]))
+    (run,) = recorded_runs("quick")
+    record = run.record | {"config": run.record["config"] | {"hidden": 5, "text_hidden": 5}}
+    for changes, current in (("text_hidden=5", False), ("hidden=5,text_hidden=5", True)):
+        other = Run(run.folder, record | {"experiment": f"street-random[{changes}]"})
+        assert runs._is_current(other, "quick") == current
+
+
 def test_the_shipped_runs_open():
     shipped = recorded_runs("study")
     assert {"arc-l2stop", "press-bert"} <= {run.experiment for run in shipped}
     for run in shipped:
         for row in run.rows():
-            assert run.episodes(row["split"]).nDTW.mean() == pytest.approx(row["nDTW"], abs=1e-3)
+            assert run.episodes(row["split"], row["oracle"]).nDTW.mean() == pytest.approx(
+                row["nDTW"], abs=1e-3
+            )
     with pytest.raises(VLNError, match="has no weights here; retraining it takes about"):
         load_navigator(next(run for run in shipped if run.config.learns))
 
@@ -113,7 +126,7 @@ def test_the_shipped_runs_open():
 @pytest.mark.real_data
 def test_the_shipped_trajectories_earn_the_shipped_scores(tmp_path):
     for run in (run for run in recorded_runs("study") if run.config.seed == 0):
-        row, path = run.rows()[-1], tmp_path / "export.json"
+        row, path = run.rows()[1], tmp_path / "export.json"
         path.write_text(json.dumps(run.trajectories(row["split"])))
         scores = score_file(load_dataset(row["dataset"]), row["split"], path).mean().to_dict()
         assert scores == pytest.approx({name: row[name] for name in scores}, abs=1e-3)

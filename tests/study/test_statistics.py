@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from vlnlib.errors import VLNError
-from vlnlib.study.statistics import bootstrap, compare, summarise
+from vlnlib.study.statistics import Estimate, bootstrap, compare, judge_small, summarise
 
 RANDOM = np.random.default_rng(0).normal(size=400)
 PATHS = [str(k) for k in range(400)]
@@ -27,6 +27,12 @@ def test_seeds_that_disagree_widen_the_interval():
     assert bootstrap([np.array([[0.0], [3], [6]]).repeat(400, 1)], PATHS) == pytest.approx(
         (3, 0, 6)
     )
+
+
+def test_a_difference_is_small_only_if_its_whole_interval_is():
+    intervals = [(-2, 1), (-4, 1), (2, 9), (4, 9), (-9, -4)]
+    verdicts = [judge_small(Estimate(0, *ends), margin=3).verdict for ends in intervals]
+    assert verdicts == ["holds", "inconclusive", "inconclusive", "reversed", "reversed"]
 
 
 def test_pairing_finds_a_small_steady_gain():

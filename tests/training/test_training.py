@@ -144,6 +144,7 @@ def test_checkpoints_load_strictly(tmp_path):
         (dict(learning_rate=float("nan")), "learning_rate = nan"),
         (dict(dataset="mars"), "dataset = 'mars'"),
         (dict(dataset="r2r"), "agent = 'arc' is not possible on r2r"),
+        (dict(branches="separate"), "needs ARC with the L2STOP head"),
         (dict(epsilon=0.5), "epsilon = 0.5 is not possible"),
     ],
 )

@@ -61,10 +61,15 @@ def files_of(name: str) -> list[str]:
 
 def dataset_checksum(name: str) -> str:
     """A hash of all the data. A missing or altered file is an error."""
+    for path in [] if name in GENERATED else files_of(name):
+        verified(path, name)
+    return expected_checksum(name)
+
+
+def expected_checksum(name: str) -> str:
+    """`dataset_checksum` of sound files. It needs none of them."""
     if name in GENERATED:
         return _generated_checksum(name)
-    for path in files_of(name):
-        verified(path, name)
     return digest([sources()[path].checksum for path in files_of(name)])
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
 
 from vlnlib.datasets.types import Graph, Setting
 from vlnlib.errors import VLNError
@@ -33,8 +35,7 @@ def features_checksum(setting: Setting) -> str:
     """A hash of the files' content. That takes long, so it is kept until one of them changes."""
     path = _present(data_root() / LOCATIONS[setting], setting)
     files = sorted(path.glob("*.npy")) if path.is_dir() else [path]
-    state = digest([(str(f), (s := f.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for f in files])
-    kept = cache_root() / "features" / f"checksum-{state[:24]}.txt"
+    kept = cache_root() / "features" / f"checksum-{_state(files)}.txt"
     if not kept.exists():
         hashes = [
             (f.name, file_digest(f)) for f in progress(iterable=files, desc="hashing", delay=5)
@@ -51,10 +52,37 @@ def street_panorama(name: str) -> tuple[NDArray[np.float32], float]:
     except (ValueError, EOFError, OSError) as error:
         raise VLNError(f"{path} is not a NumPy array of numbers: {error}") from None
     if array.shape == (*STREET_SHAPE, STREET_CHANNELS):  # Touchdown: the first slice faces the yaw
-        return array.mean(-1, dtype=np.float32), 157.5
+        return _channel_mean(path, array), 157.5
     if array.shape == STREET_SHAPE:  # VLN-Transformer: averaged over channels, and centred
-        return np.asarray(array, np.float32), 0.0
+        return np.array(array, np.float32), 0.0  # a copy, or each would hold its file open
     raise VLNError(f"{path} has shape {array.shape}, not 100×464 or 100×464×128")
+
+
+def check_street_panoramas(graph: Graph) -> None:
+    """An agent may wander anywhere, so find a gap now, and not hours into a run."""
+    folder = _present(data_root() / LOCATIONS["streets"], "streets")
+    if missing := set(graph.ids) - {path.stem for path in folder.glob("*.npy")}:
+        raise VLNError(
+            f"{folder} lacks {len(missing):,} of {len(graph):,} panoramas, such as "
+            f"{min(missing)}.npy. {WHERE_TO_ASK['streets']}"
+        )
+
+
+def _channel_mean(path: Path, array: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Kept in the cache: a batch shows some 2,000 panoramas, and each file has 24 MB."""
+    kept = cache_root() / "features" / "streets" / f"{_state([path])}.safetensors"
+    try:
+        return np.asarray(load_file(kept)["mean"])
+    except (OSError, SafetensorError):  # not there yet, or cut short
+        mean = np.asarray(array.mean(-1, dtype=np.float32))
+        write_atomically(kept, save({"mean": mean}))
+        return mean
+
+
+def _state(files: list[Path]) -> str:
+    """Changes whenever one of the files does."""
+    stats = [(str(f), (s := f.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for f in files]
+    return digest(stats)[:24]
 
 
 def room_panoramas(graph: Graph) -> NDArray[np.float32]:

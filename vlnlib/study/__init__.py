@@ -4,7 +4,7 @@ from vlnlib.study.experiments import label, plan, profile_datasets
 from vlnlib.study.jobs import get_runs
 from vlnlib.study.records import Run
 from vlnlib.study.runs import load_navigator, recorded_runs
-from vlnlib.study.statistics import compare, summarise
+from vlnlib.study.statistics import compare, pick, summarise
 
 __all__ = [
     "Run",
@@ -12,6 +12,7 @@ __all__ = [
     "get_runs",
     "label",
     "load_navigator",
+    "pick",
     "plan",
     "profile_datasets",
     "recorded_runs",

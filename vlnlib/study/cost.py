@@ -6,12 +6,13 @@ from vlnlib.datasets import load_dataset
 from vlnlib.models.language_model import BERT, CAPTION_MODEL, GPT
 from vlnlib.study.experiments import Job
 from vlnlib.training.build import all_captions
+from vlnlib.training.config import Config
 from vlnlib.training.features import uncached_words
 
 # Rough rates on one core of the slow machine that docs/performance.md describes.
-EPISODES_PER_SECOND = {"town": 450, "houses": 450, "map2seq-small": 260, "r2r": 290}
+EPISODES_PER_SECOND = {"town": 550, "houses": 450, "map2seq-small": 300, "r2r": 290}
+OTHER_SECONDS = {"town": 4, "houses": 10, "map2seq-small": 40, "r2r": 10}  # set-up and evaluation
 WORDS_PER_SECOND = {BERT: 110, GPT: 110, CAPTION_MODEL: 750}
-SETUP_SECONDS = 10
 
 
 def describe_cost(jobs: Sequence[Job], workers: int) -> str:
@@ -20,9 +21,7 @@ def describe_cost(jobs: Sequence[Job], workers: int) -> str:
     if any(c.observations == "resnet" or c.dataset not in EPISODES_PER_SECOND for c in configs):
         updates = sum(config.updates for config in configs)
         return f"{len(jobs)} {plural} to do, {updates:,} updates in all; each bar shows its time."
-    training = sum(
-        SETUP_SECONDS + c.updates * c.batch_size / EPISODES_PER_SECOND[c.dataset] for c in configs
-    )
+    training = sum(map(_seconds, configs))
     features = 0.0
     for name, model in {(c.dataset, c.encoder) for c in configs if c.encoder in (BERT, GPT)}:
         dataset = load_dataset(name)
@@ -41,6 +40,12 @@ def describe_cost(jobs: Sequence[Job], workers: int) -> str:
             f", after {_minutes(features / workers)} for language-model features, which are kept"
         )
     return f"{text} on a slow CPU. An interrupted run resumes."
+
+
+def _seconds(config: Config) -> float:
+    episodes = config.updates * config.batch_size
+    seconds = OTHER_SECONDS[config.dataset] + episodes / EPISODES_PER_SECOND[config.dataset]
+    return seconds if config.branches == "shared" else 1.7 * seconds
 
 
 def _minutes(seconds: float) -> str:

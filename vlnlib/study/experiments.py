@@ -24,7 +24,7 @@ PROFILES = {
     "quick": Profile(
         streets=dict(
             dataset="town", observations="panoramas", view_width=32, text_hidden=24, hidden=48,
-            word_width=16, updates=700, learning_rate=0.01,
+            word_width=16, updates=120, optimiser="muon", learning_rate=0.03,
         ),
         rooms=dict(
             dataset="houses", observations="panoramas", view_width=16, angle_repeats=2,
@@ -63,6 +63,7 @@ PROFILES = {
     ),
 }  # fmt: skip
 
+LONG = ", twice as long"
 L2STOP = dict(head="l2stop", key_points=True, stop_weight=20.0, direction_weight=0.6)
 SAMPLING = {
     "": ("stochastic sampling", 0.6),  # the ε of PRESS's own recipe for a frozen BERT
@@ -77,11 +78,17 @@ class Experiment:
     setting: str
     settings: Settings
     budget: int = 1  # how many times the profile's updates
+    one_seed: bool = False  # run only the profile's first seed, unless seeds are given
 
 
 def _variant(label: str, **changes: Any) -> Experiment:
     """ARC + L2STOP with something changed."""
     return Experiment(label, "streets", dict(agent="arc") | L2STOP | changes)
+
+
+def _point(label: str, **changes: Any) -> Experiment:
+    """A point of a sweep."""
+    return replace(_variant(label, **changes), one_seed=True)
 
 
 _TABLE_1 = {
@@ -94,7 +101,9 @@ EXPERIMENTS = {
     "street-teacher": Experiment("Teacher (oracle)", "streets", dict(agent="teacher")),
     **_TABLE_1,
     **{
-        f"{name}-long": replace(usual, label=f"{usual.label}, twice as long", budget=2)
+        f"{name}-long": replace(
+            usual, label=usual.label + LONG, budget=2, one_seed=name not in ("arc", "arc-l2stop")
+        )
         for name, usual in _TABLE_1.items()
     },
     "l2stop-one-branch": _variant("one branch", head="one-branch"),
@@ -105,10 +114,8 @@ EXPERIMENTS = {
     "l2stop-shared-decoder": _variant("shared decoder", branches="shared-decoder"),
     "l2stop-blind": _variant("blind", blind=True),
     "l2stop-no-instruction": _variant("no instruction", no_instruction=True),
-    **{
-        f"l2stop-gamma-{x}": _variant(f"γ = {x}", direction_weight=x) for x in (0.1, 0.3, 0.8, 0.95)
-    },
-    **{f"l2stop-lambda-{x}": _variant(f"λ = {x}", stop_weight=float(x)) for x in (5, 40, 80)},
+    **{f"l2stop-gamma-{x}": _point(f"γ = {x}", direction_weight=x) for x in (0.1, 0.3, 0.8, 0.95)},
+    **{f"l2stop-lambda-{x}": _point(f"λ = {x}", stop_weight=float(x)) for x in (5, 40, 80)},
     "room-random": Experiment("Random", "rooms", dict(agent="random")),
     "room-teacher": Experiment("Teacher (oracle)", "rooms", dict(agent="teacher")),
 } | {
@@ -179,6 +186,7 @@ def plan(
         if not usual.learns:
             usual, config = (Config(agent=c.agent, dataset=c.dataset) for c in (usual, config))
         changed = sorted(f"{k}={v}" for k, v in config if v != getattr(usual, k))
+        own_seeds = chosen.seeds[:1] if experiment.one_seed else chosen.seeds
         title = f"{name}[{','.join(changed)}]" if changed else name
-        jobs += [Job(title, profile, config.replace(seed=seed)) for seed in seeds or chosen.seeds]
+        jobs += [Job(title, profile, config.replace(seed=seed)) for seed in seeds or own_seeds]
     return list(dict.fromkeys(jobs))

@@ -22,6 +22,7 @@ from vlnlib.training.config import Config
 
 FORMAT = 1
 RECORD, EPISODES, WEIGHTS = "run.json", "episodes.csv.xz", "weights.safetensors"
+RESCORE = "Trained street agents are, when run by this vlnlib: for an older run, use --retrain"
 AT_THRESHOLD = "TC@"  # the column TC@0.2 holds TC with a stop threshold of 0.2
 
 
@@ -96,7 +97,7 @@ class Run:
         """A street agent's TC in each episode, with a column for each stop threshold."""
         table = self._rows_of(split, None).filter(like=AT_THRESHOLD)
         if table.empty:
-            raise VLNError(f"{self} has no record of other stop thresholds")
+            raise VLNError(f"{self} was not scored at other stop thresholds. {RESCORE}")
         return table.rename(columns=lambda name: float(name.removeprefix(AT_THRESHOLD)))
 
     def stop_probability(self, split: str) -> pd.Series:
@@ -121,7 +122,7 @@ class Run:
             raise VLNError(f"{self} has no split {split!r}; choose from {splits}")
         wanted = (split, oracle or ("teacher" if self.config.agent == "teacher" else None))
         if wanted not in kinds:
-            raise VLNError(f"{self} was not scored with the oracle {oracle!r}")
+            raise VLNError(f"{self} was not scored with the oracle {oracle!r}. {RESCORE}")
         return self._table[self._table["evaluation"] == kinds.index(wanted)]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 import vlnlib
-from vlnlib.datasets.catalogue import dataset_checksum
+from vlnlib.datasets.catalogue import dataset_checksum, expected_checksum
 from vlnlib.datasets.image_features import features_checksum
 from vlnlib.errors import VLNError
 from vlnlib.files import digest
@@ -70,9 +70,10 @@ def recorded_runs(profile: str = "study", outdated: bool = False) -> list[Run]:
 
 
 def _is_current(run: Run, profile: str) -> bool:
-    """Whether asking for this run today would give the same method and config."""
+    """Whether asking for this run today would give the same method, data and config."""
     name, _, changes = run.experiment.partition("[")
-    if name not in EXPERIMENTS or run.record["inputs"]["method"] != METHOD[run.config.agent]:
+    today = {"method": METHOD[run.config.agent], "data": expected_checksum(run.config.dataset)}
+    if name not in EXPERIMENTS or not today.items() <= run.record["inputs"].items():
         return False
     (usual,) = plan([name], profile, [run.config.seed])
     changed = re.findall(r"(\w+)=", changes)

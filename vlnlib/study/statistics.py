@@ -108,3 +108,13 @@ def runs_of(runs: Sequence[Run], experiment: str) -> list[Run]:
     if len(matches) != 1:
         raise VLNError(f"{experiment!r} must name one of these runs' experiments: {sorted(names)}")
     return [run for run in runs if run.experiment in matches]
+
+
+def pick(runs: Sequence[Run], *experiments: str) -> list[Run]:
+    """The runs of these experiments, in this order. One that was not run is passed over."""
+    return [
+        r
+        for name in experiments
+        for r in runs
+        if name in (r.experiment, r.experiment.split("[")[0])
+    ]

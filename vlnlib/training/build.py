@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from vlnlib.datasets import Dataset, Episode
-from vlnlib.datasets.image_features import room_panoramas
+from vlnlib.datasets.image_features import check_street_panoramas, room_panoramas
 from vlnlib.datasets.r2r import SECTORS
 from vlnlib.envs import Env, RoomEnv, StreetEnv
 from vlnlib.envs.street_views import FeatureViews, PanoramaViews, PlaceViews
@@ -43,6 +43,8 @@ def build_env(
 ) -> Env:
     sees = config.learns and not config.blind
     if dataset.setting == "streets":
+        if sees and config.observations == "resnet":
+            check_street_panoramas(dataset.graph)
         views = partial(STREET_VIEWS[config.observations], dataset) if sees else None
         return StreetEnv(dataset.graph, episodes, views)
     if not sees:
@@ -71,8 +73,10 @@ def caption_views(dataset: Dataset, width: int, device: torch.device) -> Tensor:
 
 def build_reader(config: Config, texts: Sequence[str], device: torch.device) -> Reader:
     """Fitted to the training instructions alone."""
+    if config.no_instruction:
+        return NoInstruction.fit(texts)
     if config.encoder == "lstm":
-        return (NoInstruction if config.no_instruction else Vocabulary).fit(texts, config.min_count)
+        return Vocabulary.fit(texts, config.min_count)
     if config.whiten:
         return FrozenReader.fit(config.encoder, texts, config.word_width, device)
     return FrozenReader(config.encoder, None, device)

@@ -43,8 +43,10 @@ class Checkpoint:
         return {k.removeprefix(f"{prefix}."): x for k, x in named if k.startswith(f"{prefix}.")}
 
     def reader(self, device: torch.device) -> Reader:
+        if self.config.no_instruction:
+            return NoInstruction(self.vocabulary)
         if self.config.encoder == "lstm":
-            return (NoInstruction if self.config.no_instruction else Vocabulary)(self.vocabulary)
+            return Vocabulary(self.vocabulary)
         whitening = Whitening(**self.part("whitening")) if self.config.whiten else None
         return FrozenReader(self.config.encoder, whitening, device)
 

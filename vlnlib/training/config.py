@@ -112,6 +112,4 @@ class Config(BaseModel):
                 )
         if self.branches != "shared" and (self.agent, self.head) != ("arc", "l2stop"):
             raise VLNError(f"branches = {self.branches!r} needs ARC with the L2STOP head")
-        if self.no_instruction and self.encoder != "lstm":
-            raise VLNError(f"no_instruction = True leaves nothing for {self.encoder!r} to read")
         return self

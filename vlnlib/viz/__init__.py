@@ -1,25 +1,40 @@
 """Plots, maps and tables for the notebooks. Nothing else in vlnlib imports matplotlib."""
 
-from vlnlib.viz.charts import plot_curves, plot_differences, plot_lines, plot_scores
+from vlnlib.viz.charts import plot_curves, plot_differences, plot_lines, plot_scores, plot_sweep
 from vlnlib.viz.maps import plot_paths, plot_world
 from vlnlib.viz.pictures import plot_attention, plot_matrix, plot_panorama, plot_places
-from vlnlib.viz.text import describe, say, score_table, show_source
+from vlnlib.viz.stopping import (
+    oracle_table,
+    outcome_table,
+    plot_outcomes,
+    plot_stop_probability,
+    plot_thresholds,
+)
+from vlnlib.viz.text import describe, say, say_verdicts, score_table, show_paper, show_source
 from vlnlib.viz.theme import use_theme
 
 __all__ = [
     "describe",
+    "oracle_table",
+    "outcome_table",
     "plot_attention",
     "plot_curves",
     "plot_differences",
     "plot_lines",
     "plot_matrix",
+    "plot_outcomes",
     "plot_panorama",
     "plot_paths",
     "plot_places",
     "plot_scores",
+    "plot_stop_probability",
+    "plot_sweep",
+    "plot_thresholds",
     "plot_world",
     "say",
+    "say_verdicts",
     "score_table",
+    "show_paper",
     "show_source",
     "use_theme",
 ]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from vlnlib.metrics import HEADLINE
 from vlnlib.study import Run, summarise
-from vlnlib.study.experiments import label
+from vlnlib.study.experiments import LONG, label
 from vlnlib.study.statistics import Comparison
 from vlnlib.viz.text import describe
 from vlnlib.viz.theme import BLUE, GREY, colours, panels
@@ -52,16 +52,34 @@ def plot_curves(runs: Sequence[Run]) -> None:
         return
     config, colour = trained[0].config, colours(label(run.experiment) for run in trained)
     metric, split = HEADLINE[config.setting], config.splits[0]
-    loss, score = panels(2, 9, 3.2)
+    loss, score = panels(2, 10, 3.4)
     lines = {}
     for run in trained:
         name, curve = label(run.experiment), run.curve
-        loss.plot(curve["update"], curve["loss"], color=colour[name], alpha=0.8)
-        (lines[name],) = score.plot(curve["update"], curve[metric], color=colour[name], alpha=0.8)
+        style = {"color": colour[name], "alpha": 0.8, "linestyle": "--" if LONG in name else "-"}
+        loss.plot(curve["update"], curve["loss"], **style)
+        (lines[name],) = score.plot(curve["update"], curve[metric], **style)
     loss.set(xlabel="updates", ylabel="training loss per step", ylim=(0, None))
     score.set(xlabel="updates", ylabel=f"{metric} on {split}", ylim=(0, None))
-    score.legend(lines.values(), lines.keys(), frameon=False)
+    score.legend(
+        lines.values(), lines.keys(), frameon=False, bbox_to_anchor=(1, 1), loc="upper left"
+    )
     score.figure.suptitle(f"{describe(trained, split)}; a line for each run")
+
+
+def plot_sweep(runs: Sequence[Run], setting: str, split: str, xlabel: str = "") -> None:
+    """The headline score against one setting of `Config`, in which the runs differ."""
+    metric = HEADLINE[runs[0].config.setting]
+    table = summarise(runs, split).xs(metric, level="metric")
+    table = table.rename(
+        {run.experiment: getattr(run.config, setting) for run in runs}
+    ).sort_index()
+    (ax,), seeds = panels(1, 7, 3.2), table["seeds"].explode()
+    ax.plot(table["mean"], color=BLUE)
+    ax.vlines(table.index, table["low"], table["high"], color=BLUE)
+    ax.scatter(seeds.index, seeds, 16, "white", edgecolors="black", zorder=3)
+    ax.set(xlabel=xlabel or setting, ylabel=metric, ylim=(0, None), xticks=table.index)
+    ax.set_title(f"{describe(runs, split)}\nline: mean, bar: 95% interval, dot: a seed")
 
 
 def plot_lines(table: pd.DataFrame, ylabel: str, title: str) -> None:

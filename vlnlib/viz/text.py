@@ -2,7 +2,8 @@
 
 import inspect
 import textwrap
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from IPython.display import Markdown, display
 from vlnlib.datasets.catalogue import GENERATED
 from vlnlib.study import Run, summarise
 from vlnlib.study.experiments import label
+from vlnlib.study.statistics import Comparison
 
 OBSERVATIONS = {
     "places": "symbolic map observations",
@@ -34,10 +36,10 @@ def show_source(*objects: Any) -> None:
 def describe(runs: Sequence[Run], split: str) -> str:
     """What a table or figure of these runs shows: profile, data, observations and seeds."""
     run = max(runs, key=lambda run: run.config.learns)
-    config, seeds = run.config, sorted({run.config.seed for run in runs})
+    config, seeds = run.config, sorted(set(Counter(run.experiment for run in runs).values()))
     data = f"{'generated ' * (config.dataset in GENERATED)}{config.dataset} {split}"
     seen = [OBSERVATIONS[config.observations]] * config.learns
-    count = f"{len(seeds)} seed{'s' * (len(seeds) > 1)}"
+    count = f"{' or '.join(map(str, seeds))} seed{'s' * (seeds[-1] > 1)}"
     return "; ".join([f"{run.record['profile']} profile", data, *seen, count])
 
 
@@ -46,5 +48,27 @@ def score_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
     summary = summarise(runs, split)
     cells = summary.apply("{0[mean]:.1f} [{0[low]:.1f}, {0[high]:.1f}]".format, axis=1)
     table = cells.unstack(sort=False).rename(index=label)
-    say(f"*{describe(runs, split)}. Mean [95% interval].*")
+    caption(runs, split, "Mean")
     return table.rename_axis(index=None, columns=None)
+
+
+def caption(runs: Sequence[Run], split: str, what: str) -> None:
+    say(f"*{describe(runs, split)}. {what} [95% interval].*")
+
+
+def say_verdicts(claims: Mapping[str, Comparison], metric: str = "TC") -> None:
+    """A table of claims, each with its paired difference and its verdict."""
+    rows = (f"| {claim} | {c.difference} | **{c.verdict}** |" for claim, c in claims.items())
+    say(
+        "\n".join(
+            [f"| claim | difference in {metric} [95% interval] | here |", "|---|---|---|", *rows]
+        )
+    )
+
+
+def show_paper(table: pd.DataFrame, source: str, profile: str) -> None:
+    """Published numbers, marked as such. Scores in a generated world don't belong beside them."""
+    if profile == "quick":
+        return say(f"*The paper's {source} is not shown beside scores in a generated world.*")
+    say(f"***The paper's numbers, not ours:*** *its {source}.*")
+    display(table.astype(object).fillna("-"))

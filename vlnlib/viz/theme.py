@@ -9,14 +9,28 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
+from vlnlib.study.experiments import LONG
+
 BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, _, SKY = sns.color_palette(
     "colorblind"
 ).as_hex()
 COLOURS = {
     "Random": "#777777",
     "Teacher (oracle)": "#222222",
+    "GA": PINK,
+    "GA + L2STOP": PURPLE,
+    "RCONCAT": BROWN,
+    "RCONCAT + L2STOP": GREEN,
     "ARC": ORANGE,
     "ARC + L2STOP": BLUE,
+    "one branch": SKY,
+    "no key points": BROWN,
+    "no weighting": GREEN,
+    "shared encoder": SKY,
+    "shared decoder": PURPLE,
+    "separate": RED,
+    "blind": GREY,
+    "no instruction": RED,
     "BERT, teacher forcing": PURPLE,
     "BERT, student forcing": RED,
     "BERT, stochastic sampling": GREEN,
@@ -36,8 +50,11 @@ def use_theme() -> None:
 
 
 def colours(names: Iterable[str]) -> dict[str, str]:
-    spare = cycle([BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SKY])
-    return {name: COLOURS.get(name) or next(spare) for name in names}
+    """A method's own colour, however long it was trained. Other names get those left over."""
+    own = {name: COLOURS.get(str(name).partition(" [")[0].removesuffix(LONG)) for name in names}
+    palette = [BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SKY]
+    spare = cycle(sorted(palette, key=lambda colour: colour in own.values()))
+    return {name: colour or next(spare) for name, colour in own.items()}
 
 
 def panels(count: int, width: float, height: float, **options: Any) -> list[Axes]:

@@ -1,0 +1,76 @@
+"""How street agents stop: kinds of failure, oracles, stop probabilities and thresholds."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from vlnlib.study import Run, label, stopping
+from vlnlib.study.statistics import estimate
+from vlnlib.viz.text import caption, describe
+from vlnlib.viz.theme import GREEN, GREY, RED, SKY, colours, panels
+
+
+def outcome_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
+    """The percentage of episodes with each outcome, with 95% intervals."""
+    caption(runs, split, "Percent of episodes")
+    return _outcomes(runs, split).map(str)
+
+
+def plot_outcomes(runs: Sequence[Run], split: str) -> None:
+    shares = _outcomes(runs, split).map(lambda share: share.mean)
+    (ax,) = panels(1, 8, 1.3 + 0.35 * len(shares))
+    shares.plot.barh(ax=ax, stacked=True, width=0.75, color=[GREEN, SKY, RED, GREY], legend=False)
+    ax.set(xlabel="percent of episodes", xlim=(0, 100), title=describe(runs, split))
+    ax.invert_yaxis()
+    ax.figure.legend(loc="outside lower center", ncols=4, frameon=False)
+
+
+def oracle_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
+    """Each experiment's TC with no help, and with each oracle."""
+    caption(runs, split, "TC")
+    oracles = {"no oracle": None, "oracle direction": "direction", "oracle stop": "stop"}
+    rows = {
+        label(name): [
+            str(estimate(stopping.with_oracle(runs, name, split, x))) for x in oracles.values()
+        ]
+        for name in _experiments(runs)
+    }
+    return pd.DataFrame.from_dict(rows, orient="index", columns=list(oracles))
+
+
+def plot_stop_probability(runs: Sequence[Run], split: str) -> None:
+    """A line for each run: its mean p(STOP) near the goal, while the teacher steers it there."""
+    (ax,) = panels(1, 8, 3.4)
+    colour, lines = colours(map(label, _experiments(runs))), {}
+    for run in runs:
+        name = label(run.experiment)
+        (lines[name],) = ax.plot(run.stop_probability(split), ".-", color=colour[name], alpha=0.8)
+    lines["counts as success"] = ax.axvspan(-1.5, 1.5, color="0.92", zorder=0)
+    ax.set(xlabel="hops past the goal", ylabel="mean probability of STOP", ylim=(0, 1))
+    ax.set_title(f"{describe(runs, split)}\noracle direction, never stopping; a line for each run")
+    ax.locator_params("x", integer=True)
+    ax.legend(lines.values(), lines.keys(), frameon=False, loc="upper left")
+
+
+def plot_thresholds(runs: Sequence[Run], split: str) -> None:
+    """TC against the stop threshold, with a band for its 95% interval."""
+    (ax,) = panels(1, 8, 3.4)
+    colour = colours(map(label, _experiments(runs)))
+    for name in _experiments(runs):
+        scores = stopping.at_thresholds(runs, name, split)
+        table = pd.DataFrame([estimate(x) for x in scores.values()], list(scores))
+        ax.plot(table["mean"], ".-", color=colour[label(name)], label=label(name))
+        ax.fill_between(table.index, table.low, table.high, color=colour[label(name)], alpha=0.12)
+    ax.set(xlabel="stop threshold", ylabel="TC", xlim=(0, 1), ylim=(0, None))
+    ax.set_title(f"{describe(runs, split)}\nline: mean, band: 95% interval")
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _experiments(runs: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(run.experiment for run in runs))
+
+
+def _outcomes(runs: Sequence[Run], split: str) -> pd.DataFrame:
+    found = {label(name): stopping.outcomes(runs, name, split) for name in _experiments(runs)}
+    rows = [[estimate(100.0 * (x == kind)) for kind in stopping.OUTCOMES] for x in found.values()]
+    return pd.DataFrame(rows, list(found), stopping.OUTCOMES)
