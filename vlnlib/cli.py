@@ -114,6 +114,24 @@ def results(options: argparse.Namespace) -> None:
         print(f"No {options.profile} runs are recorded.")
 
 
+def export(options: argparse.Namespace) -> None:
+    from vlnlib.files import write_atomically
+    from vlnlib.study import plan
+    from vlnlib.study.leaderboard import submission
+    from vlnlib.study.parameters import parse_settings
+    from vlnlib.study.runs import find
+
+    if options.file.exists():
+        raise VLNError(f"{options.file} exists already; choose another name")
+    changes = parse_settings(dict(options.p))
+    (job,) = plan([options.experiment], options.profile, [options.seed], **changes)
+    if not (found := find(job)):
+        raise VLNError(f"{job} has no {options.profile} run yet; `train` it with these options")
+    entries = submission(found, options.split, options.device)
+    write_atomically(options.file, json.dumps(entries).encode())
+    print(f"Wrote {len(entries)} trajectories of {options.split} to {options.file}")
+
+
 def run(options: argparse.Namespace) -> None:
     from vlnlib.study.runner import run_study
 
@@ -164,7 +182,7 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(command=action)
         return sub
 
-    def training_options(sub: argparse.ArgumentParser, what: str) -> None:
+    def choosing_options(sub: argparse.ArgumentParser, what: str) -> None:
         sub.add_argument("--profile", choices=PROFILES, default="quick", help="default: quick")
         sub.add_argument(
             "-p",
@@ -174,6 +192,10 @@ def _parser() -> argparse.ArgumentParser:
             metavar=("NAME", "VALUE"),
             help=f"set {what}",
         )
+        sub.add_argument("--device", choices=("auto", "cpu", "cuda", "mps"), default="auto")
+
+    def training_options(sub: argparse.ArgumentParser, what: str) -> None:
+        choosing_options(sub, what)
         sub.add_argument("--retrain", action="store_true", help="train even if a run is recorded")
         sub.add_argument(
             "--jobs",
@@ -185,7 +207,6 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument(
             "--scheduler", metavar="ADDRESS", help="send the runs to this Dask cluster"
         )
-        sub.add_argument("--device", choices=("auto", "cpu", "cuda", "mps"), default="auto")
 
     sub = command(commands, "run", run, "execute the study's notebooks")
     training_options(sub, "a notebook parameter")
@@ -207,6 +228,13 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--profile", choices=PROFILES, default="study", help="default: study")
     sub.add_argument("--all", action="store_true", help="also runs of earlier methods and settings")
     sub.add_argument("--json", action="store_true")
+
+    sub = command(commands, "export", export, "write a room run's trajectories for the leaderboard")
+    sub.add_argument("experiment", metavar="EXPERIMENT")
+    sub.add_argument("file", type=Path, metavar="FILE")
+    choosing_options(sub, "a config setting, as when the run was trained")
+    sub.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    sub.add_argument("--split", default="test", help="default: test")
 
     sub = command(commands, "score", score, "score a file of trajectories")
     sub.add_argument("--dataset", required=True)

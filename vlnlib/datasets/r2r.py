@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vlnlib.datasets.records import as_heading, as_id, as_nodes, as_text, read_records
-from vlnlib.datasets.types import Episode, Graph
+from vlnlib.datasets.types import Dataset, Episode, Graph
 from vlnlib.errors import VLNError
 from vlnlib.files import read_json
 
@@ -55,6 +57,24 @@ def read_annotations(path: Path, graph: Graph) -> list[Episode]:
         ]
 
     return [episode for episodes in read_records(path, parse) for episode in episodes]
+
+
+def read_extra_paths(path: Path, dataset: Dataset) -> list[Episode]:
+    """More training episodes, such as a speaker model's. They may not leak the unseen buildings."""
+    episodes, building = read_annotations(path, dataset.graph), dataset.buildings
+    seen = {building[episode.route[0]] for episode in dataset.episodes("train")}
+    routes: dict[str, tuple[int, ...]] = {}
+    for episode in episodes:
+        where, route = f"{path}, path {episode.path_id}", episode.route
+        if building[route[0]] not in seen:
+            raise VLNError(f"{where}: {building[route[0]]} is not a training building")
+        if len(route) < 2 or any(b not in dataset.graph.neighbours[a] for a, b in pairwise(route)):
+            raise VLNError(f"{where}: it must be two or more viewpoints, joined by edges")
+        if routes.setdefault(episode.path_id, route) != route:
+            raise VLNError(f"{where}: two different paths have this path_id")
+    if not episodes:
+        raise VLNError(f"{path} holds no instructions")
+    return [replace(e, id=f"extra-{e.id}", path_id=f"extra-{e.path_id}") for e in episodes]
 
 
 def read_captions(path: Path) -> dict[str, list[list[str]]]:

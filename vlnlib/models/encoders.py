@@ -50,18 +50,38 @@ class InstructionEncoder(nn.Module):
     def forward(self, tokens: Tensor, lengths: Tensor) -> Reading:
         """tokens: word ids [B, L] or a language model's vectors [B, L, width]; lengths [B]."""
         e = self.embed(tokens)
-        episode = torch.arange(len(e), device=e.device)
-        position = torch.arange(e.shape[1], device=e.device)
-        # Each instruction back to front, with its padding still at the end.
-        order = episode[:, None] * len(position) + (lengths[:, None] - 1 - position) % len(position)
-
-        def reverse(x: Tensor) -> Tensor:
-            return x.flatten(0, 1).index_select(0, order.flatten()).view(x.shape)
-
         with torch.autocast("cpu", enabled=False):  # many CPUs have no bfloat16 LSTM
-            onward, backward = self.onward(e)[0], reverse(self.backward(reverse(e))[0])
-        summary = torch.cat([onward[episode, lengths - 1], backward[:, 0]], -1)
-        return Reading(torch.cat([onward, backward], -1), position >= lengths[:, None], summary)
+            onward = self.onward(e)[0]
+            backward = reverse(self.backward(reverse(e, lengths))[0], lengths)
+        summary = torch.cat([onward[torch.arange(len(e)), lengths - 1], backward[:, 0]], -1)
+        return Reading(torch.cat([onward, backward], -1), _padding(e, lengths), summary)
+
+
+class BackwardEncoder(nn.Module):
+    """The seq2seq follower's: one LSTM from the last word to the first, with the same width."""
+
+    def __init__(self, embed: nn.Module, width: int, hidden: int) -> None:
+        super().__init__()
+        self.embed, self.width = embed, 2 * hidden
+        self.backward = nn.LSTM(width, self.width, batch_first=True)
+        remember_at_first(self.backward.get_parameter("bias_ih_l0"), 1.0)
+
+    def forward(self, tokens: Tensor, lengths: Tensor) -> Reading:
+        e = self.embed(tokens)
+        with torch.autocast("cpu", enabled=False):
+            words = reverse(self.backward(reverse(e, lengths))[0], lengths)
+        return Reading(words, _padding(e, lengths), words[:, 0])
+
+
+def reverse(x: Tensor, lengths: Tensor) -> Tensor:
+    """Each instruction of x [B, L, D] back to front, with its padding still at the end."""
+    episode, position = (torch.arange(n, device=x.device) for n in x.shape[:2])
+    order = episode[:, None] * len(position) + (lengths[:, None] - 1 - position) % len(position)
+    return x.flatten(0, 1).index_select(0, order.flatten()).view(x.shape)
+
+
+def _padding(x: Tensor, lengths: Tensor) -> Tensor:
+    return torch.arange(x.shape[1], device=x.device) >= lengths[:, None]
 
 
 class ImageEncoder(nn.Module):

@@ -8,21 +8,23 @@ from torch import Tensor, nn
 
 from vlnlib.models.agent import Agent, Decision, Head
 from vlnlib.models.attention import NEVER, attend
-from vlnlib.models.encoders import InstructionEncoder
+from vlnlib.models.encoders import BackwardEncoder, InstructionEncoder
 
 
 class Memory(NamedTuple):
-    words: Tensor  # [B, L, D] the instruction's states hᵉ
-    padding: Tensor  # [B, L]
+    words: Tensor  # [B, M, L, D] the states hᵉ of a path's M instructions
+    padding: Tensor  # [B, M, L]
     h: Tensor  # [B, hidden]
     c: Tensor  # [B, hidden]
     candidates: Tensor  # [B, K, S] those of the last step; zeros before the first
 
 
 class PRESS(Agent):
+    remembers_words = True  # whether the next step starts from h mixed with z, or from h
+
     def __init__(
         self,
-        text: InstructionEncoder,
+        text: InstructionEncoder | BackwardEncoder,
         vision: nn.Module,
         head: Callable[[int], Head],
         *,
@@ -44,8 +46,10 @@ class PRESS(Agent):
         self.dropout = nn.Dropout(dropout)
 
     def read(self, tokens: Tensor, lengths: Tensor) -> Memory:
-        words, padding, summary = self.text(tokens, lengths)
-        h, c = self.first_h(summary).tanh(), self.first_c(summary)
+        """lengths is [B], or [B, M] for M instructions at once."""
+        reading = self.text(tokens.flatten(0, lengths.ndim - 1), lengths.flatten())
+        words, padding, summary = (x.unflatten(0, (len(lengths), -1)) for x in reading)
+        h, c = self.first_h(summary).tanh().mean(1), self.first_c(summary).mean(1)
         return Memory(self.dropout(words), padding, h, c, h.new_zeros(len(h), 1, self.width))
 
     def forward(self, observation: Any, memory: Memory) -> tuple[Decision, Memory]:
@@ -62,14 +66,27 @@ class PRESS(Agent):
             a = last[episode, action.clamp(max=last.shape[1] - 1)]  # the candidate just walked to
             s, _ = attend(self.view_query(h), panorama)  # γ_t picks among the views
             h, c = self.decoder(self.dropout(torch.cat([s, a], -1)), (h, c))  # equation 3
-            z, alpha = attend(self.word_query(h), words, padding)  # equation 2
-            h, last = self.combine(self.dropout(torch.cat([z, h], -1))).tanh(), options
-            states.append(h)
+            z, alpha = self.attend_to_words(h, words, padding)  # equation 2
+            states.append(self.combine(self.dropout(torch.cat([z, h], -1))).tanh())
+            h, last = states[-1] if self.remembers_words else h, options
             attention.append(alpha)
         state = torch.stack(states, 1)
         moves = (candidates * self.candidate_query(state)[:, :, None]).sum(-1)
         log_p = self.head(state, moves.masked_fill(~observation.is_candidate, NEVER))
         return Decision(log_p, torch.stack(attention, 1)), Memory(words, padding, h, c, last)
 
+    def attend_to_words(self, h: Tensor, words: Tensor, padding: Tensor) -> tuple[Tensor, Tensor]:
+        """z [B, D], the mean of the M instructions' contexts, and α [B, L] over the first."""
+        count = words.shape[1]
+        query = self.word_query(h)[:, None].expand(-1, count, -1)
+        contexts, alpha = attend(query.flatten(0, 1), words.flatten(0, 1), padding.flatten(0, 1))
+        return contexts.unflatten(0, (-1, count)).mean(1), alpha[::count]
+
     def _with_angles(self, views: Tensor, angles: Tensor) -> Tensor:
         return torch.cat([views, angles.tile(self.angle_repeats)], -1)
+
+
+class Follower(PRESS):
+    """The seq2seq agent of Speaker-Follower (Fried et al., 2018), from which PRESS descends."""
+
+    remembers_words = False

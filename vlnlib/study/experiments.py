@@ -70,6 +70,9 @@ SAMPLING = {
     "-tf": ("teacher forcing", 1.0),
     "-sf": ("student forcing", 0.0),
 }
+PRESS = dict(agent="press", encoder="bert", epsilon=SAMPLING[""][1])
+FOLLOWER = dict(agent="follower", epsilon=0.0)
+THREE = dict(instructions=3)
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,16 @@ EXPERIMENTS = {
     **{f"l2stop-lambda-{x}": _point(f"λ = {x}", stop_weight=float(x)) for x in (5, 40, 80)},
     "room-random": Experiment("Random", "rooms", dict(agent="random")),
     "room-teacher": Experiment("Teacher (oracle)", "rooms", dict(agent="teacher")),
+    "follower": Experiment("Follower", "rooms", FOLLOWER),
+    "follower-three": Experiment("Follower, three instructions", "rooms", FOLLOWER | THREE),
+    "press-three": Experiment("PRESS, three instructions", "rooms", PRESS | THREE),
+    "press-falling": Experiment(
+        "falling ε", "rooms", PRESS | dict(epsilon=0.2, epsilon_schedule="falling")
+    ),
+    "press-blind": Experiment("blind", "rooms", PRESS | dict(blind=True)),
+    "press-no-instruction": Experiment(
+        "no instruction", "rooms", PRESS | dict(encoder="lstm", no_instruction=True)
+    ),
 } | {
     f"press-{encoder}{suffix}": Experiment(
         f"{encoder.upper()}, {name}", "rooms", dict(agent="press", encoder=encoder, epsilon=epsilon)

@@ -132,7 +132,7 @@ def write_record(folder: Path, record: dict[str, Any], results: Sequence[Evaluat
         {
             "dataset": config.dataset,
             "split": split,
-            "instructions": 1,
+            "instructions": config.instructions,
             "oracle": oracle,
             "episodes": len(table),
         }

@@ -14,7 +14,7 @@ import vlnlib
 from vlnlib.datasets.catalogue import dataset_checksum, expected_checksum
 from vlnlib.datasets.image_features import features_checksum
 from vlnlib.errors import VLNError
-from vlnlib.files import digest
+from vlnlib.files import digest, read_text
 from vlnlib.models.language_model import CAPTION_MODEL, revision
 from vlnlib.study.evaluation import evaluate
 from vlnlib.study.experiments import EXPERIMENTS, Job, plan
@@ -26,7 +26,7 @@ from vlnlib.training.loop import Trainer
 from vlnlib.training.navigator import Navigator
 
 # Raise an agent's number when a change to the code moves its scores: its old runs stop matching.
-METHOD = {"random": 1, "teacher": 1, "ga": 1, "rconcat": 1, "arc": 1, "press": 1}
+METHOD = {"random": 1, "teacher": 1, "ga": 1, "rconcat": 1, "arc": 1, "follower": 1, "press": 1}
 CHECKPOINT = "checkpoint.safetensors"
 
 
@@ -39,6 +39,8 @@ def inputs(config: Config) -> dict[str, Any]:
         found["caption_model"] = revision(CAPTION_MODEL)
     if config.learns and config.observations == "resnet":
         found["image_features"] = features_checksum(config.setting)
+    if config.learns and config.extra_paths:
+        found["extra_paths"] = digest(read_text(Path(config.extra_paths)))
     return found
 
 

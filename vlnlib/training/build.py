@@ -15,10 +15,16 @@ from vlnlib.envs.street_views import FeatureViews, PanoramaViews, PlaceViews
 from vlnlib.envs.streets import Views
 from vlnlib.models.agent import Agent, Head
 from vlnlib.models.arc import ARC
-from vlnlib.models.encoders import ImageEncoder, InstructionEncoder, Whitening, WordEmbedding
+from vlnlib.models.encoders import (
+    BackwardEncoder,
+    ImageEncoder,
+    InstructionEncoder,
+    Whitening,
+    WordEmbedding,
+)
 from vlnlib.models.heads import L2Stop, OneBranch
 from vlnlib.models.language_model import CAPTION_MODEL
-from vlnlib.models.press import PRESS
+from vlnlib.models.press import PRESS, Follower
 from vlnlib.models.street_agent import StreetOptions
 from vlnlib.models.touchdown import GA, RCONCAT
 from vlnlib.models.twin_arc import TwinARC
@@ -87,9 +93,9 @@ def build_agent(
 ) -> Agent:
     """An untrained agent. One episode and its tokens show the sizes of the inputs."""
     seen, head = env.observe(env.reset([example])[0]), partial(_head, config)
-    if config.agent == "press":
+    if config.setting == "rooms":
         text, (vision, width) = _text(config, reader, tokens), _vision(config, seen.views[0, 0])
-        return PRESS(
+        return (PRESS if config.agent == "press" else Follower)(
             text,
             vision,
             head,
@@ -126,11 +132,12 @@ def _head(config: Config, width: int) -> Head:
     return OneBranch(width, config.stop_weight)
 
 
-def _text(config: Config, reader: Reader, tokens: Tensor) -> InstructionEncoder:
+def _text(config: Config, reader: Reader, tokens: Tensor) -> Any:
+    encoder = BackwardEncoder if config.agent == "follower" else InstructionEncoder
     if isinstance(reader, Vocabulary):
         embed = WordEmbedding(len(reader.words), config.word_width, config.word_dropout)
-        return InstructionEncoder(embed, config.word_width, config.text_hidden)
-    return InstructionEncoder(nn.Identity(), tokens.shape[1], config.text_hidden)
+        return encoder(embed, config.word_width, config.text_hidden)
+    return encoder(nn.Identity(), tokens.shape[1], config.text_hidden)
 
 
 def _vision(config: Config, view: Tensor) -> tuple[nn.Module, int]:

@@ -21,7 +21,7 @@ class Config(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
     dataset: str = "map2seq-small"
-    agent: Literal["random", "teacher", "ga", "rconcat", "arc", "press"] = "arc"
+    agent: Literal["random", "teacher", "ga", "rconcat", "arc", "follower", "press"] = "arc"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
 
     # What the agent reads and sees
@@ -32,6 +32,9 @@ class Config(BaseModel):
     observations: Literal["places", "captions", "panoramas", "resnet"] = "places"
     view_width: Size = 48  # of an encoded view; PRESS takes ResNet features whole
     angle_repeats: Size = 8  # PRESS: copies of a view's four angle values
+    # Rooms: how many of a path's instructions are given. PRESS hears three at once, in training
+    # too. The follower follows each, and keeps its likeliest walk.
+    instructions: Annotated[int, Field(ge=1, le=3)] = 1
     blind: bool = False  # a control: every view is empty
     no_instruction: bool = False  # a control: every instruction is one unknown word
 
@@ -48,6 +51,8 @@ class Config(BaseModel):
 
     # Training
     epsilon: Share = 1.0  # ε, the chance of the teacher's action: 1 teacher, 0 student forcing
+    epsilon_schedule: Literal["constant", "falling"] = "constant"  # falling: from 1 down to ε
+    extra_paths: str = ""  # rooms: more training data, a file in R2R's format
     updates: Annotated[int, Field(ge=1, le=10**8)] = 3000
     batch_size: Size = 32
     optimiser: Literal["adamw", "adam", "adamax", "muon"] = "adamw"
@@ -84,6 +89,10 @@ class Config(BaseModel):
         return self.agent not in ("random", "teacher")
 
     @property
+    def heard_at_once(self) -> int:
+        return self.instructions if self.agent == "press" else 1
+
+    @property
     def splits(self) -> tuple[str, str]:
         """The split that learning curves watch, and the one that is reported."""
         return ("dev", "test") if self.setting == "streets" else ("val_seen", "val_unseen")
@@ -98,9 +107,11 @@ class Config(BaseModel):
             "panoramas" if self.dataset in GENERATED else "resnet",
         )
         refusals = {
-            "agent": (self.agent == "press") == streets,
+            "agent": (self.agent in ("follower", "press")) == streets,
             "observations": self.observations not in views,
             "key_points": self.key_points and not streets,
+            "instructions": self.instructions > 1 and streets,
+            "extra_paths": self.extra_paths and streets,
             "mirror": self.mirror and (not streets or self.observations == "resnet"),
             "epsilon": self.epsilon < 1
             and streets,  # the street teacher can't lead back to a route

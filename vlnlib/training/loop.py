@@ -11,6 +11,7 @@ from torch import Tensor
 
 from vlnlib.datasets import load_dataset
 from vlnlib.datasets.mirror import with_mirror_image
+from vlnlib.datasets.r2r import read_extra_paths
 from vlnlib.envs.baselines import demonstrate
 from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE, score
@@ -20,7 +21,7 @@ from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.config import Config
 from vlnlib.training.device import no_denormals, uses_bfloat16
 from vlnlib.training.navigator import Navigator
-from vlnlib.training.rollout import sampling_loss, select, teacher_forcing_loss
+from vlnlib.training.rollout import sampling_loss, select, teacher_forcing_loss, together
 
 CURVE_POINTS, CHECKPOINT_SECONDS = 10, 20.0
 SORTED_BATCHES = 8  # batches drawn together and sorted by length, which saves padding
@@ -35,6 +36,7 @@ class Trainer:
         self.config, self.device, self.dataset = config, device, load_dataset(config.dataset)
         world = with_mirror_image(self.dataset) if config.mirror else self.dataset
         self.episodes = world.episodes("train")
+        extra = read_extra_paths(Path(config.extra_paths), world) if config.extra_paths else []
         held_out = [
             episode
             for split in world.splits
@@ -45,6 +47,10 @@ class Trainer:
         texts = [episode.instruction for episode in self.episodes]
         reader = saved.reader(device) if saved else build_reader(config, texts, device)
         self.tokens = reader(texts)
+        if extra:  # read apart, so that the cached features of the usual data still serve
+            self.episodes += extra
+            self.tokens += reader([episode.instruction for episode in extra])
+        self.heard = together(self.episodes, self.tokens, config.heard_at_once)
         self.start, self.routes = self.env.reset(self.episodes)
         self.walks, self.actions = demonstrate(self.env, self.episodes)
 
@@ -52,7 +58,13 @@ class Trainer:
         self.agent = build_agent(config, self.env, reader, self.episodes[0], self.tokens[0]).to(
             device
         )
-        self.navigator = Navigator(self.agent, self.env, reader)
+        self.navigator = Navigator(
+            self.agent,
+            self.env,
+            reader,
+            config.heard_at_once,
+            config.instructions // config.heard_at_once,
+        )
         self.optimiser = build_optimiser(config, self.agent)
         self.bfloat16 = saved.progress["bfloat16"] if saved else uses_bfloat16(config, device)
         self.done, self.seconds = 0, 0.0
@@ -101,8 +113,8 @@ class Trainer:
         return loss.item()
 
     def loss(self, batch: Tensor) -> Tensor:
-        agent, env, epsilon = self.agent, self.env, self.config.epsilon
-        tokens = [self.tokens[i] for i in batch.tolist()]
+        agent, env, epsilon = self.agent, self.env, self.epsilon()
+        tokens = [self.heard[i] for i in batch.tolist()]
         if epsilon == 1:
             return teacher_forcing_loss(
                 agent, env, tokens, select(self.walks, batch), self.actions[batch]
@@ -124,6 +136,12 @@ class Trainer:
             ]
             self._epoch = epoch, [batches[i] for i in random.permutation(len(batches))]
         return self._epoch[1][position]
+
+    def epsilon(self) -> float:
+        """The chance of the teacher's action. If it falls, then in a line."""
+        share = self.done / self.config.updates
+        falling = self.config.epsilon_schedule == "falling"
+        return 1 - share * (1 - self.config.epsilon) if falling else self.config.epsilon
 
     def learning_rate(self) -> float:
         """One cycle: up in a line over the first tenth of the run, then down along a cosine."""

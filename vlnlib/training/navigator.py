@@ -14,7 +14,7 @@ from vlnlib.envs.baselines import visited
 from vlnlib.models.agent import Agent
 from vlnlib.training.device import no_denormals
 from vlnlib.training.readers import Reader
-from vlnlib.training.rollout import Act, greedy, rollout, select
+from vlnlib.training.rollout import Act, greedy, rollout, select, together
 
 
 class Trace(NamedTuple):
@@ -32,12 +32,19 @@ class Navigator:
     agent: Agent
     env: Env
     reader: Reader
+    heard_at_once: int = 1  # of a path's instructions, as far as the episodes given hold them
+    likeliest_of: int = 1  # or else: follow so many of them, and keep the likeliest walk
 
     def paths(
         self, episodes: Sequence[Episode], batch_size: int = 256, exact: bool = True
     ) -> list[list[int]]:
         """The nodes that the agent visits in each episode."""
-        return visited(self.env, self.walk(episodes, greedy(self.agent), batch_size, exact)[0])
+        poses, log_p = self.walk(episodes, greedy(self.agent), batch_size, exact)
+        if self.likeliest_of > 1:
+            likelihood = log_p.amax(-1).nansum(1)
+            rivals = together(episodes, torch.arange(len(episodes)).unbind(), self.likeliest_of)
+            poses = poses[[int(max(rows, key=lambda row: likelihood[row])) for rows in rivals]]
+        return visited(self.env, poses)
 
     @torch.no_grad()
     @no_denormals()
@@ -53,10 +60,11 @@ class Navigator:
         if exact and next(agent.parameters()).device.type != "mps":
             agent.double()
         tokens, start = self.reader([e.instruction for e in episodes]), env.reset(episodes)[0]
+        heard = together(episodes, tokens, self.heard_at_once)
         poses = start.pose[:, None].repeat(1, env.max_steps + 1)
         log_p = torch.full((len(episodes), env.max_steps, env.stop + 1), torch.nan).double()
         for batch in torch.tensor([len(t) for t in tokens]).argsort(stable=True).split(batch_size):
-            texts = [tokens[i] for i in batch.tolist()]
+            texts = [heard[i] for i in batch.tolist()]
             for t, step in enumerate(rollout(agent, env, texts, select(start, batch), act, batch)):
                 poses[step.live, t + 1 :] = step.after.pose[:, None]
                 log_p[step.live, t] = step.decision.log_p[:, 0].cpu().double()

@@ -1,5 +1,6 @@
 """An agent in an environment: the one loop behind training and testing, on streets and in rooms."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -7,10 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from vlnlib.datasets import Episode
 from vlnlib.envs import IGNORE, Env, State
 from vlnlib.models.agent import Agent, Decision
 
 Fields = TypeVar("Fields", bound=Iterable[Any])
+Heard = Tensor | tuple[Tensor, ...]  # the tokens of one instruction, or of M at once
 Act = Callable[[Tensor, State, Tensor], Tensor]  # (log_p [n, K + 1], state, live) to actions [n]
 
 
@@ -39,15 +42,29 @@ def to_agent(agent: Agent) -> Callable[[Tensor], Tensor]:
     return lambda x: x.to(like.device, like.dtype if x.is_floating_point() else None)
 
 
-def read(agent: Agent, tokens: Sequence[Tensor]) -> Any:
-    move, lengths = to_agent(agent), torch.tensor([len(t) for t in tokens])
-    return agent.read(move(pad_sequence(list(tokens), batch_first=True)), move(lengths))
+def read(agent: Agent, tokens: Sequence[Heard]) -> Any:
+    move = to_agent(agent)
+    texts = [text for heard in tokens for text in (heard if isinstance(heard, tuple) else [heard])]
+    padded, lengths = pad_sequence(texts, batch_first=True), torch.tensor([len(t) for t in texts])
+    if isinstance(tokens[0], tuple):
+        padded, lengths = (x.unflatten(0, (len(tokens), -1)) for x in (padded, lengths))
+    return agent.read(move(padded), move(lengths))
+
+
+def together(episodes: Sequence[Episode], tokens: Sequence[Tensor], count: int) -> Sequence[Heard]:
+    """For each episode, the first `count` instructions of its path, repeated if there are fewer."""
+    if count == 1:
+        return tokens
+    of_path = defaultdict(list)
+    for episode, text in zip(episodes, tokens, strict=True):
+        of_path[episode.path_id].append(text)
+    return [tuple(of_path[episode.path_id] * count)[:count] for episode in episodes]
 
 
 def rollout(
     agent: Agent,
     env: Env,
-    tokens: Sequence[Tensor],
+    tokens: Sequence[Heard],
     state: State,
     act: Act,
     live: Tensor | None = None,
@@ -73,7 +90,7 @@ def stochastic_sampling(log_p: Tensor, teacher: Tensor, epsilon: float) -> Tenso
 
 
 def sampling_loss(
-    agent: Agent, env: Env, tokens: Sequence[Tensor], start: State, routes: Tensor, epsilon: float
+    agent: Agent, env: Env, tokens: Sequence[Heard], start: State, routes: Tensor, epsilon: float
 ) -> Tensor:
     """The mean loss per step. Whoever moves, the target is the teacher's action from here."""
     targets = []
@@ -89,7 +106,7 @@ def sampling_loss(
 
 
 def teacher_forcing_loss(
-    agent: Agent, env: Env, tokens: Sequence[Tensor], states: State, actions: Tensor
+    agent: Agent, env: Env, tokens: Sequence[Heard], states: State, actions: Tensor
 ) -> Tensor:
     """`sampling_loss` at ε = 1, but faster: the walks [B, T] are known, so one call covers them."""
     move, steps = to_agent(agent), int((actions != IGNORE).sum(1).max())
