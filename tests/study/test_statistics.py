@@ -5,7 +5,14 @@ import pandas as pd
 import pytest
 
 from vlnlib.errors import VLNError
-from vlnlib.study.statistics import Estimate, bootstrap, compare, judge_small, summarise
+from vlnlib.study.statistics import (
+    Estimate,
+    bootstrap,
+    compare,
+    compare_all,
+    judge_small,
+    summarise,
+)
 
 RANDOM = np.random.default_rng(0).normal(size=400)
 PATHS = [str(k) for k in range(400)]
@@ -45,6 +52,12 @@ def test_pairing_finds_a_small_steady_gain():
     assert compare(runs, "b", "a", "test", "TC").verdict == "reversed"
     assert compare(runs, "a", "b", "test", "SPD").verdict == "reversed"
     assert compare(runs, "a", "c", "test", "TC").verdict == "inconclusive"
+    claims = {"a wins": ("a", "b"), "c wins": ("c", "b")}
+    judged = compare_all(runs + runs[:2], claims, "test", "TC")
+    assert {claim: c.verdict for claim, c in judged.items()} == {
+        "a wins": "holds",
+        "c wins (one seed)": "inconclusive",
+    }
     assert summarise(runs, "test").loc[("b", "TC"), "seeds"] == pytest.approx([10 * RANDOM.mean()])
     with pytest.raises(VLNError, match="'d' must name one"):
         compare(runs, "a", "d", "test", "TC")

@@ -4,11 +4,12 @@ from vlnlib.study.experiments import label, plan, profile_datasets
 from vlnlib.study.jobs import get_runs
 from vlnlib.study.records import Run
 from vlnlib.study.runs import load_navigator, recorded_runs
-from vlnlib.study.statistics import compare, pick, summarise
+from vlnlib.study.statistics import compare, compare_all, pick, summarise
 
 __all__ = [
     "Run",
     "compare",
+    "compare_all",
     "get_runs",
     "label",
     "load_navigator",

@@ -4,7 +4,7 @@ Episodes are not independent: all of a run's share its seed, and R2R's three ins
 path. So a replicate redraws the seeds, and redraws the paths with all their episodes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -73,6 +73,18 @@ def compare(runs: Sequence[Run], first: str, second: str, split: str, metric: st
     if metric not in a[0].columns[2:]:
         raise VLNError(f"metric = {metric!r}: choose from {list(a[0].columns[2:])}")
     return judge(estimate(by_seed(a, metric), -by_seed(b, metric)), metric in LOWER_IS_BETTER)
+
+
+def compare_all(
+    runs: Sequence[Run], claims: Mapping[str, tuple[str, str]], split: str, metric: str
+) -> dict[str, Comparison]:
+    """`compare` for each claim's pair. A claim is marked if its interval can't show seeds' luck."""
+    return {
+        claim + " (one seed)" * any(len(runs_of(runs, name)) == 1 for name in pair): compare(
+            runs, *pair, split, metric
+        )
+        for claim, pair in claims.items()
+    }
 
 
 def by_seed(tables: Sequence[pd.DataFrame], column: str) -> pd.DataFrame:
