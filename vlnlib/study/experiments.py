@@ -81,17 +81,11 @@ class Experiment:
     setting: str
     settings: Settings
     budget: int = 1  # how many times the profile's updates
-    one_seed: bool = False  # run only the profile's first seed, unless seeds are given
 
 
 def _variant(label: str, **changes: Any) -> Experiment:
     """ARC + L2STOP with something changed."""
     return Experiment(label, "streets", dict(agent="arc") | L2STOP | changes)
-
-
-def _point(label: str, **changes: Any) -> Experiment:
-    """A point of a sweep."""
-    return replace(_variant(label, **changes), one_seed=True)
 
 
 _TABLE_1 = {
@@ -104,9 +98,7 @@ EXPERIMENTS = {
     "street-teacher": Experiment("Teacher (oracle)", "streets", dict(agent="teacher")),
     **_TABLE_1,
     **{
-        f"{name}-long": replace(
-            usual, label=usual.label + LONG, budget=2, one_seed=name not in ("arc", "arc-l2stop")
-        )
+        f"{name}-long": replace(usual, label=usual.label + LONG, budget=2)
         for name, usual in _TABLE_1.items()
     },
     "l2stop-one-branch": _variant("one branch", head="one-branch"),
@@ -117,8 +109,10 @@ EXPERIMENTS = {
     "l2stop-shared-decoder": _variant("shared decoder", branches="shared-decoder"),
     "l2stop-blind": _variant("blind", blind=True),
     "l2stop-no-instruction": _variant("no instruction", no_instruction=True),
-    **{f"l2stop-gamma-{x}": _point(f"γ = {x}", direction_weight=x) for x in (0.1, 0.3, 0.8, 0.95)},
-    **{f"l2stop-lambda-{x}": _point(f"λ = {x}", stop_weight=float(x)) for x in (5, 40, 80)},
+    **{
+        f"l2stop-gamma-{x}": _variant(f"γ = {x}", direction_weight=x) for x in (0.1, 0.3, 0.8, 0.95)
+    },
+    **{f"l2stop-lambda-{x}": _variant(f"λ = {x}", stop_weight=float(x)) for x in (5, 40, 80)},
     "room-random": Experiment("Random", "rooms", dict(agent="random")),
     "room-teacher": Experiment("Teacher (oracle)", "rooms", dict(agent="teacher")),
     "follower": Experiment("Follower", "rooms", FOLLOWER),
@@ -137,6 +131,12 @@ EXPERIMENTS = {
     )
     for encoder in ("lstm", "gpt", "bert")
     for suffix, (name, epsilon) in SAMPLING.items()
+}
+# To save time, these get only the profile's first seed, unless seeds are given.
+ONE_SEED = {
+    *(f"{agent}{head}-long" for agent in ("ga", "rconcat") for head in ("", "-l2stop")),
+    *(f"l2stop-gamma-{x}" for x in (0.1, 0.3, 0.95)),
+    *(f"l2stop-lambda-{x}" for x in (5, 40, 80)),
 }
 
 
@@ -199,7 +199,7 @@ def plan(
         if not usual.learns:
             usual, config = (Config(agent=c.agent, dataset=c.dataset) for c in (usual, config))
         changed = sorted(f"{k}={v}" for k, v in config if v != getattr(usual, k))
-        own_seeds = chosen.seeds[:1] if experiment.one_seed else chosen.seeds
+        own_seeds = chosen.seeds[:1] if name in ONE_SEED else chosen.seeds
         title = f"{name}[{','.join(changed)}]" if changed else name
         jobs += [Job(title, profile, config.replace(seed=seed)) for seed in seeds or own_seeds]
     return list(dict.fromkeys(jobs))

@@ -65,9 +65,13 @@ def summarise(runs: Sequence[Run], split: str) -> pd.DataFrame:
     return pd.DataFrame(rows).set_index(["experiment", "metric"])
 
 
-def compare(runs: Sequence[Run], first: str, second: str, split: str, metric: str) -> Comparison:
+def compare(
+    runs: Sequence[Run], first: str, second: str, split: str, metric: str, oracle: str | None = None
+) -> Comparison:
     """`first` minus `second` on the same episodes, and whether `first` is better."""
-    a, b = ([run.episodes(split) for run in runs_of(runs, name)] for name in (first, second))
+    a, b = (
+        [run.episodes(split, oracle) for run in runs_of(runs, name)] for name in (first, second)
+    )
     if not a[0].index.equals(b[0].index):
         raise VLNError(f"{first} and {second} were not run on the same episodes")
     if metric not in a[0].columns[2:]:
@@ -76,12 +80,16 @@ def compare(runs: Sequence[Run], first: str, second: str, split: str, metric: st
 
 
 def compare_all(
-    runs: Sequence[Run], claims: Mapping[str, tuple[str, str]], split: str, metric: str
+    runs: Sequence[Run],
+    claims: Mapping[str, tuple[str, str]],
+    split: str,
+    metric: str,
+    oracle: str | None = None,
 ) -> dict[str, Comparison]:
     """`compare` for each claim's pair. A claim is marked if its interval can't show seeds' luck."""
     return {
         claim + " (one seed)" * any(len(runs_of(runs, name)) == 1 for name in pair): compare(
-            runs, *pair, split, metric
+            runs, *pair, split, metric, oracle
         )
         for claim, pair in claims.items()
     }

@@ -9,7 +9,7 @@ from vlnlib.study import Run, summarise
 from vlnlib.study.experiments import LONG, label
 from vlnlib.study.statistics import Comparison
 from vlnlib.viz.text import describe
-from vlnlib.viz.theme import BLUE, GREY, colours, panels
+from vlnlib.viz.theme import BLUE, GREY, RED, colours, panels
 
 
 def plot_scores(runs: Sequence[Run], split: str, metrics: Sequence[str]) -> None:
@@ -30,10 +30,10 @@ def plot_scores(runs: Sequence[Run], split: str, metrics: Sequence[str]) -> None
 
 
 def plot_differences(comparisons: Mapping[str, Comparison], xlabel: str, title: str) -> None:
-    """Paired differences with their 95% intervals. One that crosses zero is grey."""
+    """Paired differences with their 95% intervals. The colour follows the verdict."""
     (ax,) = panels(1, 8, 1.1 + 0.4 * len(comparisons))
     for row, (difference, verdict) in enumerate(comparisons.values()):
-        colour = GREY if verdict == "inconclusive" else BLUE
+        colour = {"holds": BLUE, "reversed": RED, "inconclusive": GREY}[verdict]
         ax.plot([difference.low, difference.high], [row, row], color=colour)
         ax.plot(difference.mean, row, "o", color=colour)
         ax.text(
@@ -56,9 +56,11 @@ def plot_curves(runs: Sequence[Run]) -> None:
     lines = {}
     for run in trained:
         name, curve = label(run.experiment), run.curve
-        style = {"color": colour[name], "alpha": 0.8, "linestyle": "--" if LONG in name else "-"}
-        loss.plot(curve["update"], curve["loss"], **style)
-        (lines[name],) = score.plot(curve["update"], curve[metric], **style)
+        style = "--" if LONG in name else "-"
+        loss.plot(curve["update"], curve["loss"], style, color=colour[name], alpha=0.8)
+        (lines[name],) = score.plot(
+            curve["update"], curve[metric], style, color=colour[name], alpha=0.8
+        )
     loss.set(xlabel="updates", ylabel="training loss per step", ylim=(0, None))
     score.set(xlabel="updates", ylabel=f"{metric} on {split}", ylim=(0, None))
     score.legend(

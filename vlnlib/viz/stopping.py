@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import pandas as pd
+from matplotlib.artist import Artist
 
 from vlnlib.study import Run, label, stopping
 from vlnlib.study.statistics import estimate
@@ -41,7 +42,8 @@ def oracle_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
 def plot_stop_probability(runs: Sequence[Run], split: str) -> None:
     """A line for each run: its mean p(STOP) near the goal, while the teacher steers it there."""
     (ax,) = panels(1, 8, 3.4)
-    colour, lines = colours(map(label, _experiments(runs))), {}
+    colour = colours(map(label, _experiments(runs)))
+    lines: dict[str, Artist] = {}
     for run in runs:
         name = label(run.experiment)
         (lines[name],) = ax.plot(run.stop_probability(split), ".-", color=colour[name], alpha=0.8)

@@ -17,9 +17,9 @@ BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, _, SKY = sns.color_palette(
 COLOURS = {
     "Random": "#777777",
     "Teacher (oracle)": "#222222",
-    "GA": PINK,
+    "GA": RED,
     "GA + L2STOP": PURPLE,
-    "RCONCAT": BROWN,
+    "RCONCAT": SKY,
     "RCONCAT + L2STOP": GREEN,
     "ARC": ORANGE,
     "ARC + L2STOP": BLUE,
