@@ -19,6 +19,7 @@ from vlnlib.envs.baselines import demonstrate, random_paths
 from vlnlib.metrics import score
 from vlnlib.models.language_model import LanguageModel
 from vlnlib.study import plan
+from vlnlib.training.build import build_optimiser
 from vlnlib.training.device import no_denormals, product_seconds
 from vlnlib.training.loop import Trainer
 
@@ -118,7 +119,8 @@ def _training(trainer: Trainer, world: simulators.World) -> tuple[str, float, fl
             agents.language_model_tokens, LanguageModel(config.encoder), reader.whitening
         )
         loss = partial(agents.press_loss, epsilon=config.epsilon)
-    optimiser = torch.optim.AdamW(agent.parameters(), 1e-4)
+    optimiser = build_optimiser(config, agent)
+    optimiser.param_groups[0]["lr"] = 1e-4
 
     @no_denormals()
     def plain() -> None:

@@ -136,7 +136,7 @@ EXPERIMENTS = {
 ONE_SEED = {
     *(f"{agent}{head}-long" for agent in ("ga", "rconcat") for head in ("", "-l2stop")),
     *(f"l2stop-gamma-{x}" for x in (0.1, 0.3, 0.95)),
-    *(f"l2stop-lambda-{x}" for x in (5, 40, 80)),
+    *(f"l2stop-lambda-{x}" for x in (5, 40)),
 }
 
 
