@@ -134,7 +134,6 @@ EXPERIMENTS = {
 }
 # To save time, these get only the profile's first seed, unless seeds are given.
 ONE_SEED = {
-    *(f"{agent}{head}-long" for agent in ("ga", "rconcat") for head in ("", "-l2stop")),
     *(f"l2stop-gamma-{x}" for x in (0.1, 0.3, 0.95)),
     *(f"l2stop-lambda-{x}" for x in (5, 40)),
 }
