@@ -1,6 +1,7 @@
 """What a finished agent, or a baseline, is scored on."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import pandas as pd
 import torch
@@ -43,15 +44,9 @@ def _baseline(
 ) -> list[Evaluation]:
     everything = [episode for episodes in splits.values() for episode in episodes]
     env = build_env(config, dataset, everything, torch.device("cpu"))
-    if config.agent == "teacher":
-        return [
-            Evaluation(s, _table(dataset, e, teacher_paths(env, e)), "teacher")
-            for s, e in splits.items()
-        ]
-    return [
-        Evaluation(s, _table(dataset, e, random_paths(env, e, config.seed)))
-        for s, e in splits.items()
-    ]
+    oracle = "teacher" if config.agent == "teacher" else None
+    walk = teacher_paths if oracle else partial(random_paths, seed=config.seed)
+    return [Evaluation(s, _table(dataset, e, walk(env, e)), oracle) for s, e in splits.items()]
 
 
 def _table(dataset: Dataset, episodes: Sequence[Episode], paths: Paths) -> pd.DataFrame:

@@ -124,7 +124,7 @@ def judge_small(difference: Estimate, margin: float) -> Comparison:
 def runs_of(runs: Sequence[Run], experiment: str) -> list[Run]:
     """One experiment's seeds. `arc` also stands for `arc[hidden=128]`, if that is the only ARC."""
     names = {run.experiment for run in runs}
-    matches = names & {experiment} or {n for n in names if n.startswith(f"{experiment}[")}
+    matches = names & {experiment} or {run.experiment for run in pick(runs, experiment)}
     if len(matches) != 1:
         raise VLNError(f"{experiment!r} must name one of these runs' experiments: {sorted(names)}")
     return [run for run in runs if run.experiment in matches]

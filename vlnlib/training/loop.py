@@ -58,13 +58,8 @@ class Trainer:
         self.agent = build_agent(config, self.env, reader, self.episodes[0], self.tokens[0]).to(
             device
         )
-        self.navigator = Navigator(
-            self.agent,
-            self.env,
-            reader,
-            config.heard_at_once,
-            config.instructions // config.heard_at_once,
-        )
+        likeliest_of = config.instructions if config.agent == "follower" else 1
+        self.navigator = Navigator(self.agent, self.env, reader, config.heard_at_once, likeliest_of)
         self.optimiser = build_optimiser(config, self.agent)
         self.bfloat16 = saved.progress["bfloat16"] if saved else uses_bfloat16(config, device)
         self.done, self.seconds = 0, 0.0
