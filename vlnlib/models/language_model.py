@@ -1,4 +1,4 @@
-"""A frozen pretrained language model from Hugging Face: f(x → e) in PRESS's terms."""
+"""A pretrained language model from Hugging Face: f(x → e) in PRESS's terms."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -13,13 +13,13 @@ from vlnlib.files import digest, file_digest
 BERT = "google-bert/bert-base-uncased"
 GPT = "openai-community/openai-gpt"
 SMALL_BERT = "google/bert_uncased_L-2_H-128_A-2"
-SMALL_GPT = "distilbert/distilgpt2"
+SMALL_GPT = "EleutherAI/pythia-14m"  # the same kind of model as GPT: it reads left to right
 CAPTION_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 REVISIONS = {
     BERT: "86b5e0934494bd15c9632b12f734a8a67f723594",
     GPT: "a70e8b95bd5fac7c27fe3ef3006930da4da37e4d",
     SMALL_BERT: "30b0a37ccaaa32f332884b96992754e246e48c5f",
-    SMALL_GPT: "2290a62682d06624634c1f46a6ad5be0f47f38aa",
+    SMALL_GPT: "cf967c0a9a04383db6f7b1108d86b2962634b4ac",
     CAPTION_MODEL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
 MAX_TOKENS = 80  # where PRESS cuts an instruction
@@ -72,14 +72,20 @@ class LanguageModel:
         return [self.tokenizer.decode([i]).strip() for i in self.token_ids([text])[0]]
 
     @torch.no_grad()
-    def embed(self, texts: Sequence[str]) -> list[Tensor]:
-        """One [tokens, width] tensor per text. Texts of one length share a batch: no padding."""
+    def embed(self, texts: Sequence[str], skip: int = 0) -> list[Tensor]:
+        """One [tokens, width] tensor per text, from below the top `skip` layers.
+
+        Texts of one length share a batch, so there is no padding.
+        """
+        if skip > (depth := self.model.config.num_hidden_layers):
+            raise VLNError(f"tuned_layers = {skip}, but the language model has {depth} layers")
         ids = self.token_ids(texts)
         vectors: dict[int, Tensor] = {}
         for length in sorted({len(row) for row in ids}):
             same = [i for i, row in enumerate(ids) if len(row) == length]
             for batch in torch.tensor(same).split(1024 // length):
                 inputs = torch.tensor([ids[i] for i in batch], device=self.model.device)
-                states = self.model(input_ids=inputs).last_hidden_state
+                output = self.model(input_ids=inputs, output_hidden_states=skip > 0)
+                states = output.hidden_states[-1 - skip] if skip else output.last_hidden_state
                 vectors.update(zip(batch.tolist(), states.cpu(), strict=True))
         return [vectors[i] for i in range(len(ids))]

@@ -10,10 +10,11 @@ from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.types import has_goals
 from vlnlib.envs.baselines import random_paths, teacher_paths
 from vlnlib.metrics import Paths, score, street_success
-from vlnlib.study.records import AT_THRESHOLD, Evaluation
+from vlnlib.study.records import AFTER_STEP, AT_THRESHOLD, Evaluation
 from vlnlib.training.build import build_env
 from vlnlib.training.config import Config
 from vlnlib.training.navigator import Navigator
+from vlnlib.training.recovery import probe_recovery
 from vlnlib.training.stop_probes import probe
 
 
@@ -25,7 +26,12 @@ def evaluate(config: Config, navigator: Navigator | None) -> list[Evaluation]:
     if navigator is None:
         return _baseline(config, dataset, splits)
     if dataset.setting == "rooms":
-        return [Evaluation(s, _table(dataset, e, navigator.paths(e))) for s, e in splits.items()]
+        tables = {s: _table(dataset, e, navigator.paths(e)) for s, e in splits.items()}
+        if config.instructions == 1 and not config.tuning_share:
+            unseen = config.splits[1]
+            for (kind, step), scores in probe_recovery(navigator, splits[unseen]).items():
+                tables[unseen][f"{AFTER_STEP}{kind} {step}"] = scores
+        return [Evaluation(split, table) for split, table in tables.items()]
     plain, helped = [], []
     for split, episodes in splits.items():
         probes = probe(navigator, episodes)

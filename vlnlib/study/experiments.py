@@ -1,5 +1,6 @@
 """An experiment says what is compared. A profile says on which data, and at what size."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +17,7 @@ Settings = dict[str, Any]
 class Profile:
     streets: Settings
     rooms: Settings
+    tuning: Settings  # for room runs that fine-tune their language model
     encoders: dict[str, str]  # which models stand behind "bert" and "gpt"
     seeds: tuple[int, ...]
 
@@ -30,6 +32,7 @@ PROFILES = {
             dataset="houses", observations="panoramas", view_width=16, angle_repeats=2,
             word_width=48, updates=200, learning_rate=0.01,
         ),
+        tuning=dict(tuned_layers=1, tuning_rate=1e-3),
         encoders={"bert": SMALL_BERT, "gpt": SMALL_GPT},
         seeds=(0,),
     ),
@@ -40,9 +43,10 @@ PROFILES = {
         ),
         rooms=dict(
             dataset="r2r", observations="captions", view_width=64, word_width=128, text_hidden=64,
-            hidden=128, updates=1500, batch_size=64, learning_rate=0.004, dropout=0.2,
-            word_dropout=0.1, weight_decay=0.05,
+            hidden=128, updates=500, batch_size=64, optimiser="muon", learning_rate=0.01,
+            dropout=0.1, word_dropout=0.1, weight_decay=0.1,
         ),
+        tuning=dict(tuned_layers=1, tuning_rate=1e-4),
         encoders={"bert": BERT, "gpt": GPT},
         seeds=(0, 1, 2),
     ),
@@ -58,6 +62,7 @@ PROFILES = {
             learning_rate=1e-4, schedule="constant", weight_decay=5e-4, dropout=0.4,
             precision="auto",
         ),
+        tuning=dict(tuned_layers=0, tuning_rate=5e-5, tuning_batch_size=16),
         encoders={"bert": BERT, "gpt": GPT},
         seeds=(0, 1, 2),
     ),
@@ -70,6 +75,12 @@ SAMPLING = {
     "-tf": ("teacher forcing", 1.0),
     "-sf": ("student forcing", 0.0),
 }
+TUNING = {
+    "frozen": ("frozen throughout", 0.0),
+    "two-stage": ("two stages", 0.25),
+    "tuned": ("fine-tuned from the start", 1.0),
+}
+TUNING_BUDGET = 0.5  # an update that fine-tunes costs over ten times as much
 PRESS = dict(agent="press", encoder="bert", epsilon=SAMPLING[""][1])
 FOLLOWER = dict(agent="follower", epsilon=0.0)
 THREE = dict(instructions=3)
@@ -80,7 +91,7 @@ class Experiment:
     label: str
     setting: str
     settings: Settings
-    budget: int = 1  # how many times the profile's updates
+    budget: float = 1  # how many times the profile's updates
 
 
 def _variant(label: str, **changes: Any) -> Experiment:
@@ -121,6 +132,20 @@ EXPERIMENTS = {
     "press-falling": Experiment(
         "falling ε", "rooms", PRESS | dict(epsilon=0.2, epsilon_schedule="falling")
     ),
+    **{
+        f"press-epsilon-{x}": Experiment(f"ε = {x}", "rooms", PRESS | dict(epsilon=x))
+        for x in (0.2, 0.4, 0.8)
+    },
+    **{
+        f"press-{encoder}-{name}": Experiment(
+            f"{encoder.upper()}, {text}",
+            "rooms",
+            PRESS | dict(encoder=encoder, tuning_share=share),
+            TUNING_BUDGET,
+        )
+        for encoder in ("gpt", "bert")
+        for name, (text, share) in TUNING.items()
+    },
     "press-blind": Experiment("blind", "rooms", PRESS | dict(blind=True)),
     "press-no-instruction": Experiment(
         "no instruction", "rooms", PRESS | dict(encoder="lstm", no_instruction=True)
@@ -188,13 +213,14 @@ def plan(
             raise VLNError(f"there is no experiment {name!r}; choose from {', '.join(EXPERIMENTS)}")
         experiment = EXPERIMENTS[name]
         settings = getattr(chosen, experiment.setting) | experiment.settings
+        if (settings | changes).get("tuning_share"):
+            settings |= chosen.tuning
         if settings.get("encoder") in chosen.encoders:
             settings["encoder"] = chosen.encoders[settings["encoder"]]
         usual, config = Config(**settings), Config(**settings | changes)
-        if experiment.budget > 1:
-            usual, config = (
-                c.replace(updates=c.updates * experiment.budget) for c in (usual, config)
-            )
+        usual, config = (
+            c.replace(updates=math.ceil(c.updates * experiment.budget)) for c in (usual, config)
+        )
         if not usual.learns:
             usual, config = (Config(agent=c.agent, dataset=c.dataset) for c in (usual, config))
         changed = sorted(f"{k}={v}" for k, v in config if v != getattr(usual, k))

@@ -24,11 +24,12 @@ FORMAT = 1
 RECORD, EPISODES, WEIGHTS = "run.json", "episodes.csv.xz", "weights.safetensors"
 RESCORE = "Trained street agents are, when run by this vlnlib: for an older run, use --retrain"
 AT_THRESHOLD = "TC@"  # the column TC@0.2 holds TC with a stop threshold of 0.2
+AFTER_STEP = "SR@"  # the column "SR@wrong 2" holds SR after a forced wrong second step
 
 
 class Evaluation(NamedTuple):
     split: str
-    table: pd.DataFrame  # as `Run.episodes` returns it, perhaps with columns AT_THRESHOLD
+    table: pd.DataFrame  # as `Run.episodes` returns it, perhaps with AT_THRESHOLD or AFTER_STEP
     oracle: str | None = None
     stop_probability: dict[int, float] | None = None  # by hops past the goal
 
@@ -99,6 +100,18 @@ class Run:
         if table.empty:
             raise VLNError(f"{self} was not scored at other stop thresholds. {RESCORE}")
         return table.rename(columns=lambda name: float(name.removeprefix(AT_THRESHOLD)))
+
+    def after_forced_step(self, kind: str) -> pd.DataFrame:
+        """A room agent's SR in val-unseen, when led along the route and then one step the "wrong"
+        or the "right" way. A column for each step; NaN where that was not tried."""
+        prefix = f"{AFTER_STEP}{kind} "
+        table = self._rows_of(self.config.splits[1], None).filter(like=prefix)
+        if table.empty:
+            raise VLNError(
+                f"{self} was not scored after a forced {kind!r} step. Trained room agents with one "
+                "instruction and no fine-tuning are; for an older run, use --retrain"
+            )
+        return table.rename(columns=lambda name: int(name.removeprefix(prefix)))
 
     def stop_probability(self, split: str) -> pd.Series:
         """A street agent's mean p(STOP) by hops past the goal, while the teacher steers it."""

@@ -1,7 +1,7 @@
 """From a config to its parts: data, environment, reader and agent."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
@@ -68,6 +68,7 @@ def all_captions(dataset: Dataset) -> list[str]:
     return [caption for node in dataset.captions() for sector in node for caption in sector]
 
 
+@lru_cache(1)
 def caption_views(dataset: Dataset, width: int, device: torch.device) -> Tensor:
     """[N, 8, width] the mean vector of each sector's captions, whitened on the training houses."""
     vectors = torch.cat(frozen_vectors(CAPTION_MODEL, all_captions(dataset), True, device))

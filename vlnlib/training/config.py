@@ -1,5 +1,6 @@
 """Everything that decides a run's result."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -65,6 +66,12 @@ class Config(BaseModel):
     mirror: bool = False  # streets: also train with left and right swapped
     precision: Literal["float32", "bfloat16", "auto"] = "float32"
 
+    # PRESS's two stages: the language model is frozen at first, and then fine-tuned
+    tuning_share: Share = 0.0  # of the updates that make the second stage: 0 never, 1 all
+    tuned_layers: Annotated[int, Field(ge=0)] = 0  # only so many top layers learn; 0 for all
+    tuning_rate: Annotated[float, Field(gt=0)] = 5e-5  # the language model's learning rate
+    tuning_batch_size: Annotated[int, Field(ge=0, le=8192)] = 0  # 0 keeps the first stage's
+
     def __init__(self, **settings: Any) -> None:
         try:
             super().__init__(**settings)
@@ -93,6 +100,11 @@ class Config(BaseModel):
         return self.instructions if self.agent == "press" else 1
 
     @property
+    def frozen_updates(self) -> int:
+        """How many updates make the first stage."""
+        return self.updates - math.ceil(round(self.tuning_share * self.updates, 6))
+
+    @property
     def splits(self) -> tuple[str, str]:
         """The split that learning curves watch, and the one that is reported."""
         return ("dev", "test") if self.setting == "streets" else ("val_seen", "val_unseen")
@@ -112,6 +124,7 @@ class Config(BaseModel):
             "key_points": self.key_points and not streets,
             "instructions": self.instructions > 1 and streets,
             "extra_paths": self.extra_paths and streets,
+            "tuning_share": self.tuning_share and streets,
             "mirror": self.mirror and (not streets or self.observations == "resnet"),
             "epsilon": self.epsilon < 1
             and streets,  # the street teacher can't lead back to a route
@@ -123,4 +136,6 @@ class Config(BaseModel):
                 )
         if self.branches != "shared" and (self.agent, self.head) != ("arc", "l2stop"):
             raise VLNError(f"branches = {self.branches!r} needs ARC with the L2STOP head")
+        if self.tuning_share and (self.encoder == "lstm" or self.no_instruction):
+            raise VLNError(f"tuning_share = {self.tuning_share} needs a pretrained encoder to tune")
         return self

@@ -21,10 +21,17 @@ SHARD = 1024  # texts per file: the most that an interruption can lose
 
 
 def frozen_vectors(
-    model: str, texts: Sequence[str], pooled: bool = False, device: torch.device | str = "cpu"
+    model: str,
+    texts: Sequence[str],
+    pooled: bool = False,
+    device: torch.device | str = "cpu",
+    skip: int = 0,
 ) -> list[Tensor]:
-    """Per text, a float16 view into the cache: [tokens, width], or their mean [1, width]."""
-    shards = _shards(model, texts, pooled)
+    """Per text, a float16 view into the cache: [tokens, width], or their mean [1, width].
+
+    They come from below the model's top `skip` layers.
+    """
+    shards = _shards(model, texts, pooled, skip)
     language_model = cache(lambda: LanguageModel(model, device))
     vectors: dict[str, Tensor] = {}
     with progress(total=len(shards), desc=f"features from {model}", delay=5) as bar:
@@ -33,7 +40,7 @@ def frozen_vectors(
             for path, shard in list(shards.items()):
                 try:
                     with FileLock(path.with_suffix(".lock"), timeout=timeout):
-                        found = _read(path) or _compute(path, shard, pooled, language_model)
+                        found = _read(path) or _compute(path, shard, pooled, skip, language_model)
                 except Timeout:
                     continue
                 vectors.update(zip(shards.pop(path), found, strict=True))
@@ -41,15 +48,16 @@ def frozen_vectors(
     return [vectors[text] for text in texts]
 
 
-def uncached_words(model: str, texts: Sequence[str], pooled: bool = False) -> int:
+def uncached_words(model: str, texts: Sequence[str], pooled: bool = False, skip: int = 0) -> int:
     """How many words `frozen_vectors` would have to run the model on."""
-    missing = [shard for path, shard in _shards(model, texts, pooled).items() if not path.exists()]
+    shards = _shards(model, texts, pooled, skip)
+    missing = [shard for path, shard in shards.items() if not path.exists()]
     return sum(len(text.split()) for shard in missing for text in shard)
 
 
-def _shards(model: str, texts: Sequence[str], pooled: bool) -> dict[Path, list[str]]:
+def _shards(model: str, texts: Sequence[str], pooled: bool, skip: int) -> dict[Path, list[str]]:
     distinct = sorted(set(texts), key=lambda text: (len(text), text))
-    source = [FORMAT, model, revision(model), MAX_TOKENS, pooled]
+    source = [FORMAT, model, revision(model), MAX_TOKENS, pooled] + [skip] * (skip > 0)
     shards = [distinct[i : i + SHARD] for i in range(0, len(distinct), SHARD)]
     folder = cache_root() / "features"
     return {folder / f"{digest([source, shard])[:24]}.safetensors": shard for shard in shards}
@@ -76,9 +84,13 @@ def _read(path: Path) -> list[Tensor]:
 
 
 def _compute(
-    path: Path, texts: list[str], pooled: bool, language_model: Callable[[], LanguageModel]
+    path: Path,
+    texts: list[str],
+    pooled: bool,
+    skip: int,
+    language_model: Callable[[], LanguageModel],
 ) -> list[Tensor]:
-    rows = language_model().embed(texts)
+    rows = language_model().embed(texts, skip)
     if pooled:
         rows = [row.mean(0, keepdim=True) for row in rows]
     vectors, lengths = torch.cat(rows).half(), torch.tensor([len(row) for row in rows])

@@ -15,16 +15,25 @@ from vlnlib.datasets.r2r import read_extra_paths
 from vlnlib.envs.baselines import demonstrate
 from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE, score
+from vlnlib.models.press import PRESS
+from vlnlib.models.tuned_model import TunedModel
 from vlnlib.progress import progress
 from vlnlib.training.build import build_agent, build_env, build_optimiser, build_reader
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.config import Config
 from vlnlib.training.device import no_denormals, uses_bfloat16
 from vlnlib.training.navigator import Navigator
+from vlnlib.training.readers import FrozenReader, Reader, TuningReader
 from vlnlib.training.rollout import sampling_loss, select, teacher_forcing_loss, together
 
 CURVE_POINTS, CHECKPOINT_SECONDS = 10, 20.0
 SORTED_BATCHES = 8  # batches drawn together and sorted by length, which saves padding
+
+
+def one_cycle(done: int, updates: int) -> float:
+    """A share of the peak rate: up in a line over the first tenth, then down along a cosine."""
+    share = (done + 0.5) / updates
+    return min(10 * share, (1 + math.cos(math.pi * share)) / 2)
 
 
 class Trainer:
@@ -35,22 +44,19 @@ class Trainer:
     ) -> None:
         self.config, self.device, self.dataset = config, device, load_dataset(config.dataset)
         world = with_mirror_image(self.dataset) if config.mirror else self.dataset
-        self.episodes = world.episodes("train")
+        usual = world.episodes("train")
         extra = read_extra_paths(Path(config.extra_paths), world) if config.extra_paths else []
+        self.episodes, self._parts = usual + extra, (usual, extra)
         held_out = [
             episode
             for split in world.splits
             if split != "train"
             for episode in world.episodes(split)
         ]
-        self.env = build_env(config, world, self.episodes + held_out, device)
-        texts = [episode.instruction for episode in self.episodes]
+        self.env = build_env(config, world, usual + held_out, device)
+        texts = [episode.instruction for episode in usual]
         reader = saved.reader(device) if saved else build_reader(config, texts, device)
-        self.tokens = reader(texts)
-        if extra:  # read apart, so that the cached features of the usual data still serve
-            self.episodes += extra
-            self.tokens += reader([episode.instruction for episode in extra])
-        self.heard = together(self.episodes, self.tokens, config.heard_at_once)
+        self._read_with(reader)
         self.start, self.routes = self.env.reset(self.episodes)
         self.walks, self.actions = demonstrate(self.env, self.episodes)
 
@@ -65,7 +71,7 @@ class Trainer:
         self.done, self.seconds = 0, 0.0
         self.losses: list[float] = []  # since the curve's last point
         self.curve: list[dict[str, float]] = []
-        self._epoch: tuple[int, list[Tensor]] = (-1, [])
+        self._epoch: tuple[tuple[int, int], list[Tensor]] = ((-1, 0), [])
         if saved:
             self._restore(saved)
 
@@ -73,7 +79,7 @@ class Trainer:
         """Make the remaining updates, saving to `checkpoint` on the way."""
         total, headline = self.config.updates, HEADLINE[self.config.setting]
         marks = {math.ceil(total * k / CURVE_POINTS) for k in range(1, CURVE_POINTS + 1)}
-        saved_at = time.monotonic()
+        due = time.monotonic() + CHECKPOINT_SECONDS
         with progress(total=total, initial=self.done, desc=label) as bar:
             while self.done < total:
                 began = time.monotonic()
@@ -84,14 +90,17 @@ class Trainer:
                     bar.set_postfix(
                         {k: self.curve[-1][k] for k in ("loss", headline)}, refresh=False
                     )
-                if checkpoint and (self.done in marks or began > saved_at + CHECKPOINT_SECONDS):
-                    self.checkpoint().save(checkpoint)
-                    saved_at = time.monotonic()
+                if checkpoint and (self.done in marks or began > due):
+                    began = time.monotonic()
+                    self.checkpoint().save(checkpoint)  # slow with a language model, so rarer
+                    due = began + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - began))
                 bar.update()
 
     @no_denormals()
     def update(self) -> float:
         """One step of gradient descent; returns its loss."""
+        if self.config.tuning_share and self.done == self.config.frozen_updates:
+            self.begin_tuning()
         torch.manual_seed(
             int(np.random.default_rng([self.config.seed, 0, self.done]).integers(2**62))
         )
@@ -102,10 +111,21 @@ class Trainer:
         norm = torch.nn.utils.clip_grad_norm_(self.agent.parameters(), self.config.clip or math.inf)
         if not (loss + norm).isfinite():
             raise VLNError(f"training stopped at update {self.done + 1}: {self._diagnosis(loss)}")
-        self.optimiser.param_groups[0]["lr"] = self.learning_rate()
+        for group, rate in zip(self.optimiser.param_groups, self.learning_rates(), strict=True):
+            group["lr"] = rate
         self.optimiser.step()
         self.done += 1
         return loss.item()
+
+    def begin_tuning(self) -> None:
+        """Stage two: the language model takes the place of its cached vectors, and learns too."""
+        frozen, layers = self.navigator.reader, self.config.tuned_layers
+        assert isinstance(frozen, FrozenReader) and isinstance(self.agent, PRESS)
+        model = TunedModel(frozen.model, layers, frozen.whitening).to(self.device)
+        self.agent.text.embed = model
+        self.optimiser.add_param_group({"params": model.parameters()})
+        self.navigator.reader = TuningReader(frozen, layers)
+        self._read_with(self.navigator.reader)
 
     def loss(self, batch: Tensor) -> Tensor:
         agent, env, epsilon = self.agent, self.env, self.epsilon()
@@ -121,15 +141,17 @@ class Trainer:
     def batch(self) -> Tensor:
         """The episodes of the next update. Each epoch visits every episode once."""
         size, count = self.config.batch_size, len(self.episodes)
+        if self.done >= self.config.frozen_updates:
+            size = self.config.tuning_batch_size or size
         epoch, position = divmod(self.done, math.ceil(count / size))
-        if self._epoch[0] != epoch:
+        if self._epoch[0] != (epoch, size):
             random = np.random.default_rng([self.config.seed, 1, epoch])
             lengths = torch.tensor([len(tokens) for tokens in self.tokens])
             pools = torch.from_numpy(random.permutation(count)).split(size * SORTED_BATCHES)
             batches = [
                 b for pool in pools for b in pool[lengths[pool].argsort(stable=True)].split(size)
             ]
-            self._epoch = epoch, [batches[i] for i in random.permutation(len(batches))]
+            self._epoch = (epoch, size), [batches[i] for i in random.permutation(len(batches))]
         return self._epoch[1][position]
 
     def epsilon(self) -> float:
@@ -138,11 +160,17 @@ class Trainer:
         falling = self.config.epsilon_schedule == "falling"
         return 1 - share * (1 - self.config.epsilon) if falling else self.config.epsilon
 
-    def learning_rate(self) -> float:
-        """One cycle: up in a line over the first tenth of the run, then down along a cosine."""
-        share = (self.done + 0.5) / self.config.updates
-        cycle = min(10 * share, (1 + math.cos(math.pi * share)) / 2)
-        return self.config.learning_rate * (cycle if self.config.schedule == "one-cycle" else 1)
+    def learning_rates(self) -> list[float]:
+        """The agent's rate, and in stage two also the language model's."""
+        config = self.config
+        tuned = self.done - config.frozen_updates if config.tuning_share else -1
+        if config.schedule == "constant":  # as in PRESS, whose stage two slows everything down
+            return [config.learning_rate] if tuned < 0 else [config.tuning_rate] * 2
+        rates = [config.learning_rate * one_cycle(self.done, config.updates)]
+        if tuned >= 0:
+            stage_two = config.updates - config.frozen_updates
+            rates.append(config.tuning_rate * one_cycle(tuned, stage_two))
+        return rates
 
     def checkpoint(self, resumable: bool = True) -> Checkpoint:
         state = {
@@ -158,7 +186,14 @@ class Trainer:
                 saved.tensors |= {f"optimiser.{i}.{name}": x for name, x in moments.items()}
         return saved
 
+    def _read_with(self, reader: Reader) -> None:
+        """Extra paths are read apart, so that the cached features of the usual data still serve."""
+        self.tokens = [x for part in self._parts for x in reader([e.instruction for e in part])]
+        self.heard = together(self.episodes, self.tokens, self.config.heard_at_once)
+
     def _restore(self, saved: Checkpoint) -> None:
+        if saved.progress["done"] > self.config.frozen_updates:
+            self.begin_tuning()
         try:
             self.agent.load_state_dict(saved.part("agent"), strict=True)
         except RuntimeError as error:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import torch
@@ -50,6 +50,7 @@ class FrozenReader:
 
     def __init__(self, model: str, whitening: Whitening | None, device: torch.device) -> None:
         self.model, self.whitening, self.device = model, whitening, device
+        self._known: dict[str, Tensor] = {}
 
     @classmethod
     def fit(
@@ -59,16 +60,40 @@ class FrozenReader:
         return cls(model, Whitening.fit(torch.cat(sample).float(), width), device)
 
     @cached_property
-    def tokens(self) -> Callable[[str], list[str]]:
-        return LanguageModel(self.model).tokens
+    def language_model(self) -> LanguageModel:
+        return LanguageModel(self.model)
+
+    def tokens(self, text: str) -> list[str]:
+        return self.language_model.tokens(text)
 
     def __call__(self, texts: Sequence[str]) -> list[Tensor]:
-        """One [L, width] tensor for each text."""
+        """One [L, width] tensor for each text.
+
+        The disk cache knows whole splits. Read a split first, and any part of it costs nothing.
+        """
+        if not self._known.keys() >= set(texts):
+            self._known.update(zip(texts, self._read(texts), strict=True))
+        return [self._known[text] for text in texts]
+
+    def _read(self, texts: Sequence[str]) -> list[Tensor]:
         vectors = frozen_vectors(self.model, texts, device=self.device)
         if self.whitening is None:
             return vectors
         groups = (vectors[i : i + 256] for i in range(0, len(vectors), 256))
         return [v for g in groups for v in self.whitening(torch.cat(g)).split([len(x) for x in g])]
+
+
+class TuningReader(FrozenReader):
+    """What a `TunedModel` takes: the cached states below its top `layers`, or with 0, token ids."""
+
+    def __init__(self, frozen: FrozenReader, layers: int) -> None:
+        super().__init__(frozen.model, frozen.whitening, frozen.device)
+        self.layers = layers
+
+    def _read(self, texts: Sequence[str]) -> list[Tensor]:
+        if self.layers:
+            return frozen_vectors(self.model, texts, device=self.device, skip=self.layers)
+        return [torch.tensor(ids) + 1 for ids in self.language_model.token_ids(texts)]
 
 
 Reader = Vocabulary | FrozenReader
