@@ -115,7 +115,8 @@ class Whitening(NamedTuple):
         variance, axes = torch.linalg.eigh(covariance.double())
         variance, axes = variance[-width:], axes[:, -width:]
         sign = axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()  # libraries differ in it
-        return cls(mean, (axes * sign / (variance + 1e-5 * variance[-1]).sqrt()).float())
+        projection = axes * sign / (variance + 1e-5 * variance[-1]).sqrt()
+        return cls(mean, projection.float().contiguous())  # as in a checkpoint: it rounds the same
 
     def __call__(self, vectors: Tensor) -> Tensor:
         return (vectors.float() - self.mean) @ self.projection

@@ -24,7 +24,8 @@ class TunedModel(nn.Module):
             (below,), (above,) = (language_model.embed(["go up"], skip) for skip in (layers, 0))
             for stack in self._stacks(self.model.config.num_hidden_layers):
                 del stack[:-layers]
-            self.model.set_input_embeddings(nn.Embedding(1, 1))  # never used, and large
+            # The table of words is large, and no longer used.
+            self.model.set_input_embeddings(nn.Embedding.from_pretrained(torch.zeros(1, 1)))
             if not self._stacks(layers) or not torch.allclose(
                 self._top(below[None])[0], above, atol=1e-3
             ):

@@ -11,8 +11,9 @@ from vlnlib.training.features import uncached_words
 
 # Rough rates on one core of the slow machine that docs/performance.md describes.
 EPISODES_PER_SECOND = {"town": 550, "houses": 450, "map2seq-small": 300, "r2r": 290}
-OTHER_SECONDS = {"town": 4, "houses": 10, "map2seq-small": 40, "r2r": 10}  # set-up and evaluation
-WORDS_PER_SECOND = {BERT: 110, GPT: 110, CAPTION_MODEL: 750}
+OTHER_SECONDS = {"town": 4, "houses": 10, "map2seq-small": 40, "r2r": 20}  # set-up and evaluation
+WORDS_PER_SECOND = {BERT: 130, GPT: 130, CAPTION_MODEL: 750}
+TUNED_EPISODES_PER_SECOND = 16  # through one layer of BERT or GPT
 
 
 def describe_cost(jobs: Sequence[Job], workers: int) -> str:
@@ -23,11 +24,17 @@ def describe_cost(jobs: Sequence[Job], workers: int) -> str:
         return f"{len(jobs)} {plural} to do, {updates:,} updates in all; each bar shows its time."
     training = sum(map(_seconds, configs))
     features = 0.0
-    for name, model in {(c.dataset, c.encoder) for c in configs if c.encoder in (BERT, GPT)}:
+    needs = {
+        (c.dataset, c.encoder, skip)
+        for c in configs
+        for skip in (0, c.tuned_layers if c.tuning_share else 0)
+        if c.encoder in (BERT, GPT)
+    }
+    for name, model, skip in needs:
         dataset = load_dataset(name)
         for split in ("train", *next(c for c in configs if c.dataset == name).splits):
             texts = [episode.instruction for episode in dataset.episodes(split)]
-            features += uncached_words(model, texts) / WORDS_PER_SECOND[model]
+            features += uncached_words(model, texts, skip=skip) / WORDS_PER_SECOND[model]
     for name in {c.dataset for c in configs if c.observations == "captions"}:
         words = uncached_words(CAPTION_MODEL, all_captions(load_dataset(name)), pooled=True)
         features += words / WORDS_PER_SECOND[CAPTION_MODEL]
@@ -45,6 +52,9 @@ def describe_cost(jobs: Sequence[Job], workers: int) -> str:
 def _seconds(config: Config) -> float:
     episodes = config.updates * config.batch_size
     seconds = OTHER_SECONDS[config.dataset] + episodes / EPISODES_PER_SECOND[config.dataset]
+    if config.encoder in (BERT, GPT):
+        layers = config.tuned_layers or 12
+        seconds += config.tuning_share * episodes * layers / TUNED_EPISODES_PER_SECOND
     return seconds if config.branches == "shared" else 1.7 * seconds
 
 

@@ -42,9 +42,9 @@ PROFILES = {
             optimiser="muon", learning_rate=0.02, min_count=16, word_dropout=0.1, weight_decay=0.2,
         ),
         rooms=dict(
-            dataset="r2r", observations="captions", view_width=64, word_width=128, text_hidden=64,
+            dataset="r2r", observations="captions", view_width=24, word_width=128, text_hidden=64,
             hidden=128, updates=500, batch_size=64, optimiser="muon", learning_rate=0.01,
-            dropout=0.1, word_dropout=0.1, weight_decay=0.1,
+            dropout=0.2, word_dropout=0.1, weight_decay=0.1,
         ),
         tuning=dict(tuned_layers=1, tuning_rate=1e-4),
         encoders={"bert": BERT, "gpt": GPT},
@@ -145,6 +145,15 @@ EXPERIMENTS = {
         )
         for encoder in ("gpt", "bert")
         for name, (text, share) in TUNING.items()
+    },
+    **{
+        f"press-{encoder}-long": Experiment(
+            f"{encoder.upper()}, stochastic sampling{LONG}",
+            "rooms",
+            PRESS | dict(encoder=encoder),
+            2,
+        )
+        for encoder in ("lstm", "bert")
     },
     "press-blind": Experiment("blind", "rooms", PRESS | dict(blind=True)),
     "press-no-instruction": Experiment(

@@ -1,13 +1,20 @@
 """Numbers as the papers print them. None is ours, and none comes from our data or observations."""
 
+from typing import Any
+
 import pandas as pd
 
 _STREET_METRICS = ["TC", "SPD", "SED", "CLS", "SDTW"]
+_ROOM_METRICS, _VALIDATION = ["TL", "NE", "SR", "SPL"], ["val_seen", "val_unseen"]
+
+
+def _table(splits: list[str], metrics: list[Any], rows: dict[str, list[Any]]) -> pd.DataFrame:
+    columns = pd.MultiIndex.from_product([splits, metrics])
+    return pd.DataFrame(list(rows.values()), list(rows), columns, dtype=object)
 
 
 def _street_table(splits: list[str], rows: dict[str, list[float]]) -> pd.DataFrame:
-    columns = pd.MultiIndex.from_product([splits, _STREET_METRICS])
-    return pd.DataFrame(list(rows.values()), list(rows), columns)
+    return _table(splits, _STREET_METRICS, rows).astype(float)
 
 
 # Xiang, Wang and Wang (2020): Touchdown, with ResNet features of street panoramas.
@@ -45,22 +52,64 @@ L2STOP_TABLE_4 = _street_table(
     },
 )
 
-# Li et al. (2019), Tables 2 to 4: R2R val-unseen, with ResNet features. The paper does not state
-# Table 4's protocol; its code suggests three instructions at once, and speaker-made training data.
-PRESS_VAL_UNSEEN = pd.DataFrame(
-    [
-        ("Random", "Table 3", 9.77, 9.23, 16, None),
-        ("PRESS", "Table 2: one instruction", None, None, 43, 38),
-        ("BERT, teacher forcing", "Table 4: three instructions, extra data", 9.61, 5.13, 51, 47),
-        ("BERT, student forcing", "Table 4: three instructions, extra data", 13.12, 5.06, 51, 42),
-        (
-            "BERT, stochastic sampling",
-            "Table 4: three instructions, extra data",
-            10.06,
-            4.31,
-            59,
-            55,
-        ),
-    ],
-    columns=["method", "protocol", "TL", "NE", "SR", "SPL"],
-).set_index("method")
+# Li et al. (2019): R2R, with ResNet features.
+PRESS_TABLE_1 = pd.DataFrame(
+    [[87.2, 77.4, 65.6, 50.8], [80.7, 68.9, 57.3, 44.4]], _VALIDATION, [1, 2, 3, 4]
+).rename_axis(columns="n")
+PRESS_TABLE_2 = _table(
+    _VALIDATION,
+    ["SR", "SPL"],
+    {
+        "Follower": [51, 46, 32, 25],
+        "PRESS": [47, 43, 43, 38],
+        "Follower, three instructions": [49, 44, 33, 26],
+        "PRESS, three instructions": [56, 53, 56, 50],
+    },
+)
+PRESS_TABLE_3 = _table(
+    [*_VALIDATION, "test"],
+    _ROOM_METRICS,
+    {
+        "Random": [9.58, 9.45, 16, None, 9.77, 9.23, 16, None, 9.93, 9.77, 13, 12],
+        "Seq2seq": [11.33, 6.01, 39, None, 8.39, 7.81, 22, None, 8.13, 7.85, 20, 18],
+        "RPA": [None, 5.56, 43, None, None, 7.65, 25, None, 9.15, 7.53, 25, 23],
+        "Speaker-Follower": [None, 3.36, 66, None, None, 6.62, 35, None, 14.82, 6.62, 35, 28],
+        "SMNA": [*[None] * 8, 18.04, 5.67, 48, 35],
+        "RCM + SIL": [10.65, 3.53, 67, None, 11.46, 6.09, 43, None, 11.97, 6.12, 43, 38],
+        "Regretful": [None, 3.23, 69, 63, None, 5.32, 50, 41, 13.69, 5.69, 48, 40],
+        "FAST": [*[None] * 4, 21.17, 4.97, 56, 43, 22.08, 5.14, 54, 41],
+        "EnvDrop": [11.00, 3.99, 62, 59, 10.70, 5.22, 52, 48, 11.66, 5.23, 51, 47],
+        "PRESS": [10.35, 3.09, 71, 67, 10.06, 4.31, 59, 55, 10.52, 4.53, 57, 53],
+        "Human": [*[None] * 8, 11.85, 1.61, 86, 76],
+    },
+)
+# Our summaries. The paper doesn't state its own row's protocol: that comes from its released code.
+PRESS_TABLE_3_PROTOCOLS = {
+    "Random": "sees and reads nothing",
+    "Seq2seq": "ResNet, one instruction; low-level actions",
+    "RPA": "ResNet, one instruction; looks ahead with a learned model",
+    "Speaker-Follower": "ResNet, one instruction; speaker-made data",
+    "SMNA": "ResNet, one instruction; a progress monitor",
+    "RCM + SIL": "ResNet, one instruction; reinforcement learning",
+    "Regretful": "ResNet, one instruction; backtracks",
+    "FAST": "ResNet, one instruction; searches and backtracks",
+    "EnvDrop": "ResNet, one instruction; speaker-made data",
+    "PRESS": "ResNet, three instructions; speaker-made data; checkpoint chosen on val_unseen",
+    "Human": "photographs, one instruction",
+}
+# GPT's val-unseen NE of 3.36 and 3.05 are as in our copy, though too low for those success rates.
+PRESS_TABLE_4 = _table(
+    _VALIDATION,
+    _ROOM_METRICS,
+    {
+        "LSTM, teacher forcing": [10.50, 5.74, 44, 42, 9.86, 6.23, 42, 39],
+        "LSTM, student forcing": [11.87, 3.97, 59, 53, 13.23, 6.17, 40, 31],
+        "LSTM, stochastic sampling": [10.99, 3.46, 64, 59, 10.73, 4.89, 53, 48],
+        "GPT, teacher forcing": [10.03, 4.05, 60, 58, 9.43, 3.36, 49, 46],
+        "GPT, student forcing": [11.46, 2.53, 73, 67, 13.13, 5.13, 49, 41],
+        "GPT, stochastic sampling": [10.60, 2.99, 71, 68, 10.79, 3.05, 56, 51],
+        "BERT, teacher forcing": [10.57, 4.06, 59, 56, 9.61, 5.13, 51, 47],
+        "BERT, student forcing": [12.39, 2.71, 73, 64, 13.12, 5.06, 51, 42],
+        "BERT, stochastic sampling": [10.35, 3.09, 71, 67, 10.06, 4.31, 59, 55],
+    },
+)

@@ -5,6 +5,7 @@ path. So a replicate redraws the seeds, and redraws the paths with all their epi
 """
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,24 +40,26 @@ def bootstrap(arms: Sequence[Floats], path_ids: Sequence[str]) -> Estimate:
     The arms share each draw of paths, which pairs them. Each draws its own seeds: equal numbers
     in two different models do not make their luck alike.
     """
-    random, (_, path) = np.random.default_rng(0), np.unique(path_ids, return_inverse=True)
-
-    def draws(n: int) -> Floats:
-        """[REPLICATES, n] how often each of n things is drawn."""
-        return random.multinomial(n, np.full(n, 1 / n), REPLICATES).astype(float)
-
-    paths, totals = draws(path.max() + 1), np.zeros(REPLICATES)
-    for scores in arms:
+    (_, path), totals = np.unique(path_ids, return_inverse=True), np.zeros(REPLICATES)
+    paths, *seeds = _draws(path.max() + 1, *map(len, arms))
+    for scores, drawn in zip(arms, seeds, strict=True):
         by_path = np.stack([np.bincount(path, seed) for seed in scores], 1)  # [paths, seeds]
-        totals += (paths @ by_path * draws(len(scores))).mean(1)
+        totals += (paths @ by_path * drawn).mean(1)
     low, high = np.percentile(totals / (paths @ np.bincount(path)), [2.5, 97.5])
     return Estimate(float(sum(scores.mean() for scores in arms)), float(low), float(high))
+
+
+@lru_cache(8)
+def _draws(*counts: int) -> list[Floats]:
+    """For each count n, [REPLICATES, n] how often each of n things is drawn."""
+    random = np.random.default_rng(0)
+    return [random.multinomial(n, np.full(n, 1 / n), REPLICATES).astype(float) for n in counts]
 
 
 def summarise(runs: Sequence[Run], split: str) -> pd.DataFrame:
     """A row for each experiment and metric: the mean, its interval, and each seed's score."""
     rows = []
-    for experiment in dict.fromkeys(run.experiment for run in runs):
+    for experiment in experiments_of(runs):
         tables = [run.episodes(split) for run in runs_of(runs, experiment)]
         for metric in (m for m in tables[0] if m in METRICS["streets"] + METRICS["rooms"]):
             scores = by_seed(tables, metric)
@@ -119,6 +122,10 @@ def judge_small(difference: Estimate, margin: float) -> Comparison:
         return Comparison(difference, "holds")
     beyond = difference.low > margin or difference.high < -margin
     return Comparison(difference, "reversed" if beyond else "inconclusive")
+
+
+def experiments_of(runs: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(run.experiment for run in runs))
 
 
 def runs_of(runs: Sequence[Run], experiment: str) -> list[Run]:

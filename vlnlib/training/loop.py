@@ -67,6 +67,8 @@ class Trainer:
         likeliest_of = config.instructions if config.agent == "follower" else 1
         self.navigator = Navigator(self.agent, self.env, reader, config.heard_at_once, likeliest_of)
         self.optimiser = build_optimiser(config, self.agent)
+        if config.tuning_share and config.tuned_layers and not saved:
+            TunedModel(config.encoder, config.tuned_layers, None)  # fail now, not after stage one
         self.bfloat16 = saved.progress["bfloat16"] if saved else uses_bfloat16(config, device)
         self.done, self.seconds = 0, 0.0
         self.losses: list[float] = []  # since the curve's last point

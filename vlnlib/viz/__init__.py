@@ -2,6 +2,7 @@
 
 from vlnlib.viz.charts import plot_curves, plot_differences, plot_lines, plot_scores, plot_sweep
 from vlnlib.viz.maps import plot_paths, plot_world
+from vlnlib.viz.mechanisms import plot_novelty, plot_recovery
 from vlnlib.viz.pictures import plot_attention, plot_matrix, plot_panorama, plot_places
 from vlnlib.viz.stopping import (
     oracle_table,
@@ -10,7 +11,15 @@ from vlnlib.viz.stopping import (
     plot_stop_probability,
     plot_thresholds,
 )
-from vlnlib.viz.text import describe, say, say_verdicts, score_table, show_paper, show_source
+from vlnlib.viz.text import (
+    describe,
+    protocol,
+    say,
+    say_verdicts,
+    score_table,
+    show_paper,
+    show_source,
+)
 from vlnlib.viz.theme import use_theme
 
 __all__ = [
@@ -22,15 +31,18 @@ __all__ = [
     "plot_differences",
     "plot_lines",
     "plot_matrix",
+    "plot_novelty",
     "plot_outcomes",
     "plot_panorama",
     "plot_paths",
     "plot_places",
+    "plot_recovery",
     "plot_scores",
     "plot_stop_probability",
     "plot_sweep",
     "plot_thresholds",
     "plot_world",
+    "protocol",
     "say",
     "say_verdicts",
     "score_table",

@@ -69,19 +69,22 @@ def plot_curves(runs: Sequence[Run]) -> None:
     score.figure.suptitle(f"{describe(trained, split)}; a line for each run")
 
 
-def plot_sweep(runs: Sequence[Run], setting: str, split: str, xlabel: str = "") -> None:
-    """The headline score against one setting of `Config`, in which the runs differ."""
-    metric = HEADLINE[runs[0].config.setting]
-    table = summarise(runs, split).xs(metric, level="metric")
-    table = table.rename(
-        {run.experiment: getattr(run.config, setting) for run in runs}
-    ).sort_index()
-    (ax,), seeds = panels(1, 7, 3.2), table["seeds"].explode()
-    ax.plot(table["mean"], color=BLUE)
-    ax.vlines(table.index, table["low"], table["high"], color=BLUE)
-    ax.scatter(seeds.index, seeds, 16, "white", edgecolors="black", zorder=3)
-    ax.set(xlabel=xlabel or setting, ylabel=metric, ylim=(0, None), xticks=table.index)
-    ax.set_title(f"{describe(runs, split)}\nline: mean, bar: 95% interval, dot: a seed")
+def plot_sweep(
+    runs: Sequence[Run], setting: str, split: str, xlabel: str = "", metrics: Sequence[str] = ()
+) -> None:
+    """Scores, by default the headline one, against a `Config` setting in which the runs differ."""
+    metrics, summary = metrics or [HEADLINE[runs[0].config.setting]], summarise(runs, split)
+    value = {run.experiment: getattr(run.config, setting) for run in runs}
+    axes = panels(len(metrics), 7 if len(metrics) == 1 else 10, 3.2, sharey=True)
+    for ax, metric in zip(axes, metrics, strict=True):
+        table = summary.xs(metric, level="metric").rename(value).sort_index()
+        seeds = table["seeds"].explode()
+        ax.plot(table["mean"], color=BLUE)
+        ax.vlines(table.index, table["low"], table["high"], color=BLUE)
+        ax.scatter(seeds.index, seeds, 16, "white", edgecolors="black", zorder=3)
+        ax.set(xlabel=xlabel or setting, ylabel=metric, xticks=table.index)
+    axes[0].set_ylim(0, None)
+    axes[0].figure.suptitle(f"{describe(runs, split)}\nline: mean, bar: 95% interval, dot: a seed")
 
 
 def plot_lines(table: pd.DataFrame, ylabel: str, title: str) -> None:

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 
 from vlnlib.study import Run, label, stopping
-from vlnlib.study.statistics import estimate
+from vlnlib.study.statistics import estimate, experiments_of
 from vlnlib.viz.text import caption, describe
 from vlnlib.viz.theme import GREEN, GREY, RED, SKY, colours, panels
 
@@ -34,7 +34,7 @@ def oracle_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
         label(name): [
             str(estimate(stopping.with_oracle(runs, name, split, x))) for x in oracles.values()
         ]
-        for name in _experiments(runs)
+        for name in experiments_of(runs)
     }
     return pd.DataFrame.from_dict(rows, orient="index", columns=list(oracles))
 
@@ -42,7 +42,7 @@ def oracle_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
 def plot_stop_probability(runs: Sequence[Run], split: str) -> None:
     """A line for each run: its mean p(STOP) near the goal, while the teacher steers it there."""
     (ax,) = panels(1, 8, 3.4)
-    colour = colours(map(label, _experiments(runs)))
+    colour = colours(map(label, experiments_of(runs)))
     lines: dict[str, Artist] = {}
     for run in runs:
         name = label(run.experiment)
@@ -57,8 +57,8 @@ def plot_stop_probability(runs: Sequence[Run], split: str) -> None:
 def plot_thresholds(runs: Sequence[Run], split: str) -> None:
     """TC against the stop threshold, with a band for its 95% interval."""
     (ax,) = panels(1, 8, 3.4)
-    colour = colours(map(label, _experiments(runs)))
-    for name in _experiments(runs):
+    colour = colours(map(label, experiments_of(runs)))
+    for name in experiments_of(runs):
         scores = stopping.at_thresholds(runs, name, split)
         table = pd.DataFrame([estimate(x) for x in scores.values()], list(scores))
         ax.plot(table["mean"], ".-", color=colour[label(name)], label=label(name))
@@ -68,11 +68,7 @@ def plot_thresholds(runs: Sequence[Run], split: str) -> None:
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _experiments(runs: Sequence[Run]) -> list[str]:
-    return list(dict.fromkeys(run.experiment for run in runs))
-
-
 def _outcomes(runs: Sequence[Run], split: str) -> pd.DataFrame:
-    found = {label(name): stopping.outcomes(runs, name, split) for name in _experiments(runs)}
+    found = {label(name): stopping.outcomes(runs, name, split) for name in experiments_of(runs)}
     rows = [[estimate(100.0 * (x == kind)) for kind in stopping.OUTCOMES] for x in found.values()]
     return pd.DataFrame(rows, list(found), stopping.OUTCOMES)

@@ -43,13 +43,23 @@ def describe(runs: Sequence[Run], split: str) -> str:
     return "; ".join([f"{run.record['profile']} profile", data, *seen, count])
 
 
-def score_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
-    """Each experiment's mean scores, with 95% intervals over seeds and paths."""
+def protocol(run: Run) -> str:
+    """What a room run was given, for a table that also holds other people's systems."""
+    config = run.config
+    if not config.learns:
+        return "is told the route" if config.agent == "teacher" else "sees and reads nothing"
+    heard = ("one instruction", "two instructions", "three instructions")[config.instructions - 1]
+    extra = "extra data" if config.extra_paths else "no extra data"
+    return f"{OBSERVATIONS[config.observations]}, {heard}; {extra}; last checkpoint"
+
+
+def score_table(runs: Sequence[Run], split: str, metrics: Sequence[str] = ()) -> pd.DataFrame:
+    """Each experiment's mean scores, with 95% intervals over seeds and paths. All by default."""
     summary = summarise(runs, split)
     cells = summary.apply("{0[mean]:.1f} [{0[low]:.1f}, {0[high]:.1f}]".format, axis=1)
     table = cells.unstack(sort=False).rename(index=label)
     caption(runs, split, "Mean")
-    return table.rename_axis(index=None, columns=None)
+    return table[list(metrics) or table.columns].rename_axis(index=None, columns=None)
 
 
 def caption(runs: Sequence[Run], split: str, what: str) -> None:

@@ -1,0 +1,90 @@
+"""Fine-tuning a language model, in one stage or two."""
+
+import pytest
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from tests.helpers import CPU, tiny
+from vlnlib.errors import VLNError
+from vlnlib.models.language_model import SMALL_BERT, SMALL_GPT, LanguageModel
+from vlnlib.models.tuned_model import TunedModel
+from vlnlib.study import plan
+from vlnlib.training.checkpoint import Checkpoint
+from vlnlib.training.config import Config
+from vlnlib.training.loop import Trainer
+from vlnlib.training.readers import FrozenReader, TuningReader
+
+TEXTS = ["stop", "pass the long table, and wait by the sink"]
+
+
+@pytest.fixture(scope="module")
+def features(tmp_path_factory):
+    return tmp_path_factory.mktemp("features")
+
+
+@pytest.fixture
+def trainer(features, monkeypatch):
+    monkeypatch.setenv("VLN_CACHE", str(features))
+
+    def make(experiment, steps, **changes):
+        made = Trainer(tiny(experiment, **{"updates": 16} | changes)[0].config, CPU)  # so 8
+        made.seen = [made.update() for _ in range(steps)]
+        return made
+
+    return make
+
+
+@pytest.mark.parametrize("layers", [0, 1, 2])
+@pytest.mark.parametrize("name", [SMALL_BERT, SMALL_GPT])
+def test_an_untrained_model_gives_the_frozen_vectors_whatever_the_padding(name, layers):
+    tokens = TuningReader(FrozenReader(name, None, CPU), layers)(TEXTS)
+    batch = pad_sequence(tokens, batch_first=True)
+    vectors = TunedModel(name, layers, None)(batch.float() if layers else batch)
+    for row, frozen in zip(vectors, LanguageModel(name).embed(TEXTS), strict=True):
+        assert (row[: len(frozen)] - frozen).norm() < 0.01 * frozen.norm()
+
+
+def test_stage_two_goes_on_from_stage_one_and_changes_only_the_top_layer(trainer):
+    frozen, staged = trainer("press-bert-frozen", 8), trainer("press-bert-two-stage", 8)
+    assert staged.seen[:6] == frozen.seen[:6]
+    assert staged.seen[6] == pytest.approx(frozen.seen[6], rel=1e-3)
+    assert staged.seen[7] != pytest.approx(frozen.seen[7], rel=1e-5)
+    (tuned,) = staged.agent.text.embed.model.encoder.layer
+    top = LanguageModel(SMALL_BERT).model.encoder.layer[-1]
+    assert 0 < (tuned.output.dense.weight - top.output.dense.weight).abs().max() < 0.01
+
+
+def test_with_no_limit_every_layer_learns_from_the_first_update(trainer):
+    tuned = trainer("press-bert-tuned", 1, tuned_layers=0, weight_decay=0.0).agent.text.embed.model
+    before = LanguageModel(SMALL_BERT).model.state_dict()
+    same = [name for name, x in tuned.state_dict().items() if torch.equal(x, before[name])]
+    assert [name for name in same if "weight" in name] == ["pooler.dense.weight"]  # it is unused
+
+
+@pytest.mark.parametrize("cut", [5, 6, 7])
+def test_a_run_resumes_exactly_on_either_side_of_the_change_of_stage(trainer, cut, tmp_path):
+    whole, part = (trainer("press-bert-two-stage", n, tuning_batch_size=3) for n in (8, cut))
+    part.checkpoint().save(tmp_path / "saved")
+    resumed = Trainer(part.config, CPU, Checkpoint.load(tmp_path / "saved"))
+    assert [resumed.update() for _ in range(8 - cut)] == whole.seen[cut:]
+    torch.testing.assert_close(resumed.agent.state_dict(), whole.agent.state_dict(), rtol=0, atol=0)
+
+
+def test_the_papers_rates_and_batches_change_with_the_stage(trainer):
+    (job,) = plan(["press-bert-two-stage"], "paper", [0])
+    names = ["schedule", "learning_rate", "batch_size", "tuning_rate", "tuning_batch_size"]
+    staged, seen = trainer(job.experiment, 0, **{k: getattr(job.config, k) for k in names}), []
+    for _ in range(8):
+        size = len(staged.batch())
+        staged.update()
+        seen.append((size, *(group["lr"] for group in staged.optimiser.param_groups)))
+    assert seen == [(24, 1e-4)] * 6 + [(16, 5e-5, 5e-5)] * 2
+    assert job.config.tuned_layers == 0
+
+
+def test_what_cannot_be_tuned_is_refused_by_name():
+    with pytest.raises(VLNError, match=r"tuning_share = 0\.5 needs a pretrained encoder"):
+        Config(dataset="houses", agent="press", observations="captions", tuning_share=0.5)
+    (job,) = tiny("press-bert-two-stage", tuned_layers=3)
+    with pytest.raises(VLNError, match=r"tuned_layers = 3, but .* has 2 layers"):
+        Trainer(job.config, CPU)
