@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from tests.helpers import graph_of
+from vlnlib import files
 from vlnlib.cli import main
 from vlnlib.datasets.catalogue import files_of
 from vlnlib.datasets.download import Source, sources
@@ -31,7 +32,7 @@ def write_tsv(root, names):
 @pytest.fixture
 def root(tmp_path, monkeypatch):
     """One house of four rooms in a ring, as R2R would publish it, in place of the real files."""
-    files = {
+    contents = {
         "r2r/connectivity/house_connectivity.json": [
             {
                 "image_id": name,
@@ -43,11 +44,11 @@ def root(tmp_path, monkeypatch):
         ]
     }
     for split, path in dict(train="abc", val_seen="bcd", val_unseen="cda", test="d").items():
-        entry = dict(scan="house", path_id=len(files), path=list(path), heading=0.0)
-        files[f"r2r/annotations/R2R_{split}.json"] = [entry | {"instructions": TEXTS}]
+        entry = dict(scan="house", path_id=len(contents), path=list(path), heading=0.0)
+        contents[f"r2r/annotations/R2R_{split}.json"] = [entry | {"instructions": TEXTS}]
     for name in files_of("r2r"):
         monkeypatch.delitem(sources(), name)
-    for name, content in files.items():
+    for name, content in contents.items():
         (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(content))
         monkeypatch.setitem(sources(), name, Source(name, None, f"sha256:{file_digest(path)}", ""))
@@ -76,7 +77,8 @@ def test_two_stages_with_extra_paths_from_the_tsv_to_the_leaderboard(root, encod
     ]
 
 
-def test_the_tsv_is_converted_in_the_memory_of_a_few_lines(root):
+def test_the_tsv_is_converted_in_the_memory_of_a_few_lines(root, monkeypatch):
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 1000)  # reading reserves this much, unused
     graph = graph_of([(k, 0) for k in range(150)], [(k, k + 1) for k in range(149)])
     write_tsv(root, graph.ids)
     tracemalloc.start()

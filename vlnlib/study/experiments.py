@@ -30,7 +30,7 @@ PROFILES = {
         ),
         rooms=dict(
             dataset="houses", observations="panoramas", view_width=16, angle_repeats=2,
-            word_width=48, updates=200, learning_rate=0.01,
+            word_width=48, updates=100, optimiser="muon", learning_rate=0.03,
         ),
         tuning=dict(tuned_layers=1, tuning_rate=1e-3),
         encoders={"bert": SMALL_BERT, "gpt": SMALL_GPT},
@@ -145,15 +145,6 @@ EXPERIMENTS = {
         )
         for encoder in ("gpt", "bert")
         for name, (text, share) in TUNING.items()
-    },
-    **{
-        f"press-{encoder}-long": Experiment(
-            f"{encoder.upper()}, stochastic sampling{LONG}",
-            "rooms",
-            PRESS | dict(encoder=encoder),
-            2,
-        )
-        for encoder in ("lstm", "bert")
     },
     "press-blind": Experiment("blind", "rooms", PRESS | dict(blind=True)),
     "press-no-instruction": Experiment(
