@@ -57,10 +57,10 @@ def root(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_two_stages_with_extra_paths_from_the_tsv_to_the_leaderboard(root, encoder=SMALL_BERT):
+def test_two_stages_with_extra_paths_from_the_tsv_to_the_leaderboard(root):
     extra = root / "speaker.json"
     extra.write_text(json.dumps([dict(path_id=9, path=["d", "a"], heading=0, instructions=TEXTS)]))
-    settings = dict(updates=4, encoder=encoder, extra_paths=extra, precision="float32")
+    settings = dict(updates=4, encoder=SMALL_BERT, extra_paths=extra, precision="float32")
     options = ["--profile", "paper", *(str(x) for item in settings.items() for x in ("-p", *item))]
     assert main(["train", "press-bert-two-stage", "--jobs", "1", *options]) == 0
     (run,) = recorded_runs("paper")

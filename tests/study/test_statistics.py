@@ -10,6 +10,7 @@ from vlnlib.study.statistics import (
     bootstrap,
     compare,
     compare_all,
+    compare_twins,
     judge_small,
     summarise,
 )
@@ -34,6 +35,13 @@ def test_seeds_that_disagree_widen_the_interval():
     assert bootstrap([np.array([[0.0], [3], [6]]).repeat(400, 1)], PATHS) == pytest.approx(
         (3, 0, 6)
     )
+
+
+def test_twins_cancel_the_luck_that_their_seeds_share():
+    luck = (10, 40, 70)
+    runs = [run(name, np.full(len(PATHS), x + gain)) for name, gain in (("a", 1), ("b", 0)) for x in luck]
+    assert compare(runs, "a", "b", "test", "TC").verdict == "inconclusive"
+    assert compare_twins(runs, "a", "b", "test", "TC").difference == pytest.approx((1, 1, 1))
 
 
 def test_a_difference_is_small_only_if_its_whole_interval_is():

@@ -82,6 +82,26 @@ def test_the_papers_rates_and_batches_change_with_the_stage(trainer):
     assert job.config.tuned_layers == 0
 
 
+def test_tuning_works_in_bfloat16_with_three_instructions(trainer):
+    assert trainer("press-bert-tuned", 1, precision="bfloat16", instructions=3).seen[0] > 0
+
+
+def test_asking_for_tuning_brings_the_profiles_settings_and_names_them():
+    (job,) = plan(["press-bert"], "study", [0], tuning_share=0.5)
+    assert job.experiment == "press-bert[tuned_layers=1,tuning_rate=0.0001,tuning_share=0.5]"
+
+
+def test_a_model_whose_top_cannot_run_alone_is_refused(tmp_path):
+    from transformers import ElectraConfig, ElectraModel
+
+    sizes = dict(embedding_size=4, hidden_size=8, intermediate_size=8, num_hidden_layers=2)
+    ElectraModel(ElectraConfig(**sizes)).save_pretrained(tmp_path)
+    LanguageModel(SMALL_BERT).tokenizer.save_pretrained(tmp_path)
+    with pytest.raises(VLNError, match="set tuned_layers to 0"):
+        TunedModel(str(tmp_path), 1, None)
+    assert TunedModel(str(tmp_path), 0, None)(torch.tensor([[5, 6, 0]])).shape == (1, 3, 8)
+
+
 def test_what_cannot_be_tuned_is_refused_by_name():
     with pytest.raises(VLNError, match=r"tuning_share = 0\.5 needs a pretrained encoder"):
         Config(dataset="houses", agent="press", observations="captions", tuning_share=0.5)

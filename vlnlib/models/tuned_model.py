@@ -26,9 +26,11 @@ class TunedModel(nn.Module):
                 del stack[:-layers]
             # The table of words is large, and no longer used.
             self.model.set_input_embeddings(nn.Embedding.from_pretrained(torch.zeros(1, 1)))
-            if not self._stacks(layers) or not torch.allclose(
-                self._top(below[None])[0], above, atol=1e-3
-            ):
+            try:
+                same = torch.allclose(self._top(below[None])[0], above, atol=1e-3)
+            except (IndexError, RuntimeError, TypeError):  # it is built in another way
+                same = False
+            if not same:
                 raise VLNError(f"the top layers of {name} can't run alone; set tuned_layers to 0")
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -37,10 +39,10 @@ class TunedModel(nn.Module):
             e = self._top(tokens)
         else:
             e = self.model((tokens - 1).clamp(min=0), attention_mask=tokens > 0).last_hidden_state
-        if self.whitening is None:
-            return e
-        mean, projection = (x.to(e) for x in self.whitening)
-        return (e - mean) @ projection
+        if self.whitening is not None:
+            mean, projection = (x.to(e) for x in self.whitening)
+            e = (e - mean) @ projection
+        return e.to(self.model.dtype)  # the LSTM above takes no bfloat16
 
     def _top(self, states: Tensor) -> Tensor:
         """The model makes its own masks, and a hook hands the states to its first layer left."""

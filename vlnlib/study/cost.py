@@ -50,7 +50,7 @@ def describe_cost(jobs: Sequence[Job], workers: int) -> str:
 
 
 def _seconds(config: Config) -> float:
-    episodes = config.updates * config.batch_size
+    episodes = config.updates * config.batch_size * config.heard_at_once
     seconds = OTHER_SECONDS[config.dataset] + episodes / EPISODES_PER_SECOND[config.dataset]
     if config.encoder in (BERT, GPT):
         layers = config.tuned_layers or 12

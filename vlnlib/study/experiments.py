@@ -32,7 +32,7 @@ PROFILES = {
             dataset="houses", observations="panoramas", view_width=16, angle_repeats=2,
             word_width=48, updates=100, optimiser="muon", learning_rate=0.03,
         ),
-        tuning=dict(tuned_layers=1, tuning_rate=1e-3),
+        tuning=dict(tuned_layers=1, tuning_rate=2e-5),
         encoders={"bert": SMALL_BERT, "gpt": SMALL_GPT},
         seeds=(0,),
     ),
@@ -213,11 +213,12 @@ def plan(
             raise VLNError(f"there is no experiment {name!r}; choose from {', '.join(EXPERIMENTS)}")
         experiment = EXPERIMENTS[name]
         settings = getattr(chosen, experiment.setting) | experiment.settings
-        if (settings | changes).get("tuning_share"):
-            settings |= chosen.tuning
         if settings.get("encoder") in chosen.encoders:
             settings["encoder"] = chosen.encoders[settings["encoder"]]
-        usual, config = Config(**settings), Config(**settings | changes)
+        usual, config = (
+            Config(**(chosen.tuning if s.get("tuning_share") else {}) | s)
+            for s in (settings, settings | changes)
+        )
         usual, config = (
             c.replace(updates=math.ceil(c.updates * experiment.budget)) for c in (usual, config)
         )

@@ -75,7 +75,7 @@ PRESS_TABLE_3 = _table(
         "RPA": [None, 5.56, 43, None, None, 7.65, 25, None, 9.15, 7.53, 25, 23],
         "Speaker-Follower": [None, 3.36, 66, None, None, 6.62, 35, None, 14.82, 6.62, 35, 28],
         "SMNA": [*[None] * 8, 18.04, 5.67, 48, 35],
-        "RCM + SIL": [10.65, 3.53, 67, None, 11.46, 6.09, 43, None, 11.97, 6.12, 43, 38],
+        "RCM + SIL (train)": [10.65, 3.53, 67, None, 11.46, 6.09, 43, None, 11.97, 6.12, 43, 38],
         "Regretful": [None, 3.23, 69, 63, None, 5.32, 50, 41, 13.69, 5.69, 48, 40],
         "FAST": [*[None] * 4, 21.17, 4.97, 56, 43, 22.08, 5.14, 54, 41],
         "EnvDrop": [11.00, 3.99, 62, 59, 10.70, 5.22, 52, 48, 11.66, 5.23, 51, 47],
@@ -90,11 +90,11 @@ PRESS_TABLE_3_PROTOCOLS = {
     "RPA": "ResNet, one instruction; looks ahead with a learned model",
     "Speaker-Follower": "ResNet, one instruction; speaker-made data",
     "SMNA": "ResNet, one instruction; a progress monitor",
-    "RCM + SIL": "ResNet, one instruction; reinforcement learning",
+    "RCM + SIL (train)": "ResNet, one instruction; reinforcement learning",
     "Regretful": "ResNet, one instruction; backtracks",
     "FAST": "ResNet, one instruction; searches and backtracks",
     "EnvDrop": "ResNet, one instruction; speaker-made data",
-    "PRESS": "ResNet, three instructions; speaker-made data; checkpoint chosen on val_unseen",
+    "PRESS": "ResNet; seemingly three instructions, speaker-made data, checkpoint from val_unseen",
     "Human": "photographs, one instruction",
 }
 # GPT's val-unseen NE of 3.36 and 3.05 are as in our copy, though too low for those success rates.

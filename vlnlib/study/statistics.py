@@ -98,6 +98,17 @@ def compare_all(
     }
 
 
+def compare_twins(
+    runs: Sequence[Run], first: str, second: str, split: str, metric: str
+) -> Comparison:
+    """`compare` for arms whose seeds share their training, and so their luck: seeds are paired."""
+    a, b = (
+        by_seed([run.episodes(split) for run in runs_of(runs, name)], metric)
+        for name in (first, second)
+    )
+    return judge(estimate(a - b), metric in LOWER_IS_BETTER)
+
+
 def by_seed(tables: Sequence[pd.DataFrame], column: str) -> pd.DataFrame:
     """[episodes, seeds] one column of some runs' episodes, indexed by `path_id`."""
     return pd.DataFrame(np.stack([table[column] for table in tables], 1), tables[0]["path_id"])

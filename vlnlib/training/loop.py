@@ -43,6 +43,8 @@ class Trainer:
         self, config: Config, device: torch.device, saved: Checkpoint | None = None
     ) -> None:
         self.config, self.device, self.dataset = config, device, load_dataset(config.dataset)
+        if config.tuning_share and config.tuned_layers and not saved:
+            TunedModel(config.encoder, config.tuned_layers, None)  # fail now, not after stage one
         world = with_mirror_image(self.dataset) if config.mirror else self.dataset
         usual = world.episodes("train")
         extra = read_extra_paths(Path(config.extra_paths), world) if config.extra_paths else []
@@ -67,8 +69,6 @@ class Trainer:
         likeliest_of = config.instructions if config.agent == "follower" else 1
         self.navigator = Navigator(self.agent, self.env, reader, config.heard_at_once, likeliest_of)
         self.optimiser = build_optimiser(config, self.agent)
-        if config.tuning_share and config.tuned_layers and not saved:
-            TunedModel(config.encoder, config.tuned_layers, None)  # fail now, not after stage one
         self.bfloat16 = saved.progress["bfloat16"] if saved else uses_bfloat16(config, device)
         self.done, self.seconds = 0, 0.0
         self.losses: list[float] = []  # since the curve's last point
@@ -227,4 +227,6 @@ class Trainer:
         return (
             f"{what}, and the largest weight is {largest:.3g}. "
             f"Try a learning_rate below {self.config.learning_rate}"
+            + ", or a lower tuning_rate"
+            * (self.done > self.config.frozen_updates)
         )
