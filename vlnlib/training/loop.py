@@ -82,17 +82,19 @@ class Trainer:
         total, headline = self.config.updates, HEADLINE[self.config.setting]
         marks = {math.ceil(total * k / CURVE_POINTS) for k in range(1, CURVE_POINTS + 1)}
         due = time.monotonic() + CHECKPOINT_SECONDS
+        # A run has one thread, whose own time does not grow when the machine is busy.
+        clock = time.thread_time if self.device.type == "cpu" else time.monotonic
         with progress(total=total, initial=self.done, desc=label) as bar:
             while self.done < total:
-                began = time.monotonic()
+                began = clock()
                 self.losses.append(self.update())
-                self.seconds += time.monotonic() - began
+                self.seconds += clock() - began
                 if self.done in marks:
                     self._extend_curve()
                     bar.set_postfix(
                         {k: self.curve[-1][k] for k in ("loss", headline)}, refresh=False
                     )
-                if checkpoint and (self.done in marks or began > due):
+                if checkpoint and (self.done in marks or time.monotonic() > due):
                     began = time.monotonic()
                     self.checkpoint().save(checkpoint)  # slow with a language model, so rarer
                     due = began + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - began))
