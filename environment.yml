@@ -12,6 +12,7 @@ dependencies:
   - ipywidgets>=8.1
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
+  - nbconvert-core>=7.16
   - nbformat>=5.10
   - numpy>=2.0
   - pandas>=2.2

@@ -1,14 +1,19 @@
 import re
+from dataclasses import replace
 
 import nbformat
 import pytest
 
 from tests.helpers import ROOT, python
-from vlnlib.study import plan, recorded_runs
+from vlnlib.datasets import load_dataset
+from vlnlib.study import recorded_runs
+from vlnlib.study.freshness import changed_since_saved, stamp
 from vlnlib.study.notebooks import Notebook
+from vlnlib.study.runner import jobs_of
 from vlnlib.study.runs import find
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+REFRESH = "stale: python run_all.py --profile study --publish --only"
 
 
 def outputs(path):
@@ -19,7 +24,15 @@ def test_the_quick_study_runs_from_any_folder_with_no_data_and_its_agents_learn(
     tmp_path, monkeypatch
 ):
     monkeypatch.setenv("VLN_DATA", str(tmp_path / "no data"))
-    brief = ["04", "05", "06", "07"]  # their many agents would take most of the tests' time
+    brief = [
+        "04",
+        "05",
+        "06",
+        "07",
+        "08",
+        "09",
+        "10",
+    ]  # their many agents would take most of the tests' time
     others = [path.stem for path in NOTEBOOKS if path.stem[:2] not in brief]
     for arguments in (others, [*brief, "-p", "changes", '{"updates": 4}']):
         with python(ROOT / "run_all.py", "--only", *arguments, cwd=tmp_path) as process:
@@ -45,9 +58,53 @@ def test_a_committed_notebook_has_clean_outputs_and_opens_in_quick(path):
 
 
 @pytest.mark.real_data
-def test_every_study_run_of_the_notebooks_is_shipped():
-    wanted = [
-        p for path in NOTEBOOKS if "agent_profile" not in (p := Notebook.read(path).parameters)
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_saved_outputs_come_from_the_notebooks_code_and_the_shipped_runs(path):
+    jobs = jobs_of(Notebook.read(path).parameters | {"profile": "study"})
+    runs = {str(job): find(job) for job in jobs if job.profile == "study"}
+    assert [job for job, run in runs.items() if not run] == []
+    assert changed_since_saved(path, list(runs.values())) == [], f"{REFRESH} {path.stem[:2]}"
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_the_library_code_that_a_notebook_shows_is_current(path):
+    library = "".join(" ".join(x.read_text().split()) for x in (ROOT / "vlnlib").rglob("*.py"))
+    shown = [o.get("data", {}).get("text/markdown", "") for o in outputs(path)]
+    listings = [text[10:-3] for text in shown if text.startswith("```python\n")]
+    assert listings
+    for block in (block for listing in listings for block in listing.split("\n\n")):
+        assert " ".join(block.split()) in library, f"{REFRESH} {path.stem[:2]}"
+
+
+def test_a_changed_cell_or_run_makes_a_notebook_stale(tmp_path):
+    path, runs = tmp_path / "copy.ipynb", recorded_runs()[:2]
+    notebook = nbformat.read(NOTEBOOKS[0], 4)
+    notebook.metadata["vlnlib"] = stamp(NOTEBOOKS[0], runs)
+    notebook.cells[0].source += " More prose."
+    nbformat.write(notebook, path)
+    assert changed_since_saved(path, runs) == []
+    retrained = replace(runs[0], record=runs[0].record | {"episodes_sha256": "other"})
+    assert changed_since_saved(path, [retrained, runs[1]]) == ["runs"]
+    notebook.cells[1].source += "\nmore = 1"
+    nbformat.write(notebook, path)
+    assert changed_since_saved(path, runs) == ["code"]
+
+
+@pytest.mark.real_data
+def test_no_saved_notebook_holds_a_sentence_of_the_data_sets():
+    def phrases(text):
+        words = re.findall("[a-z]+", text.lower())
+        return {tuple(words[i : i + 10]) for i in range(len(words) - 9)}
+
+    saved = [o.get("text", "") for path in NOTEBOOKS for o in outputs(path)]
+    saved += [
+        re.sub("<[^>]+>", " ", text)
+        for path in NOTEBOOKS
+        for output in outputs(path)
+        for kind, text in output.get("data", {}).items()
+        if kind.startswith("text/")
     ]
-    jobs = [job for p in wanted for job in plan(p.get("experiments", []), "study")]
-    assert jobs and [str(job) for job in jobs if not find(job)] == []
+    ours = phrases(" ".join(saved))
+    for name, splits in {"r2r": ["val_unseen"], "map2seq-small": ["dev", "test"]}.items():
+        episodes = [e for split in splits for e in load_dataset(name).episodes(split)]
+        assert [e.id for e in episodes if phrases(e.instruction) & ours] == []

@@ -17,7 +17,7 @@ PACKAGE = Path(__file__).resolve().parent
 
 
 def shipped(name: str) -> Path:
-    """`results` or `notebooks`: inside the package when installed, beside it in a checkout."""
+    """`results`, `notebooks` or `docs`: in the package when installed, or else beside it."""
     return PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parent / name
 
 

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import sys
 
@@ -40,12 +41,42 @@ def test_parameters_arrive_typed_on_this_interpreter_and_sources_stay(book, tmp_
     assert main([*arguments, "--only", "1", "--profile", "study", *typed]) == 0
     assert source.read_bytes() == before
     assert str(tmp_path / "out") in capsys.readouterr().out
-    tidied = nbformat.reads(tidy(tmp_path / "out/01_a.ipynb", source).decode(), 4)
+    tidied = nbformat.reads(tidy(tmp_path / "out/01_a.ipynb", source, {}).decode(), 4)
     assert [cell.source for cell in tidied.cells[:-1]] == [PARAMETERS]
     assert (
         tidied.cells[-1].outputs[0].text == f"{sys.executable} study [False, 2.0, [3, 4], '07']\n"
     )
     assert "papermill" not in nbformat.writes(tidied)
+
+
+def test_tables_and_figures_become_files_and_the_pages_link_up(book, tmp_path):
+    arguments = book(
+        "import pandas as pd\nfrom vlnlib import viz\nviz.use_theme()",
+        "table = pd.DataFrame({'γ_1, %': [1.5, 2.0]}, ['[a]', 'b&c'])\ntable",
+        "viz.plot_lines(table, 'y', 'title')",
+        "viz.say('[next](02_b.ipynb), [how](../docs/results.md#method), [gone](03_c.ipynb)')",
+    )
+    cells = [new_code_cell(PARAMETERS, metadata={"tags": ["parameters"]})]
+    nbformat.write(new_notebook(cells=cells), tmp_path / "src/02_b.ipynb")
+    out = tmp_path / "out"
+    (out / "figures").mkdir(parents=True)
+    (out / "figures/01_a_02.pdf").write_text("from an earlier run")
+    assert main(arguments) == 0
+    assert (out / "tables/01_a_01.csv").read_text() == ',"γ_1, %"\n[a],1.5\nb&c,2.0\n'
+    latex = (out / "tables/01_a_01.tex").read_text()
+    assert r"$\gamma$\_1, \%" in latex and r"b\&c & 2.00" in latex and "\n{}[a]" in latex
+    assert [path.read_bytes()[:4] for path in (out / "figures").iterdir()] == [b"%PDF"]
+    assert "vlnlib.files" not in (out / "01_a.ipynb").read_text()
+    links = {
+        page.name: re.findall(r'<a href="(?!http|#)([^"]+)"', page.read_text())
+        for page in (out / "html").iterdir()
+    }
+    assert set(links["01_a.html"]) == {"index.html", "02_b.html", "results.html#method"}
+    assert {"01_a.html", "glossary.html", "../figures/01_a_01.pdf"} < set(links["index.html"])
+    for link in {link for own in links.values() for link in own}:
+        page, _, anchor = link.partition("#")
+        assert (out / "html" / page).exists()
+        assert not anchor or f'id="{anchor}"' in (out / "html" / page).read_text()
 
 
 @pytest.mark.parametrize(

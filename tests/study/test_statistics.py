@@ -39,7 +39,11 @@ def test_seeds_that_disagree_widen_the_interval():
 
 def test_twins_cancel_the_luck_that_their_seeds_share():
     luck = (10, 40, 70)
-    runs = [run(name, np.full(len(PATHS), x + gain)) for name, gain in (("a", 1), ("b", 0)) for x in luck]
+    runs = [
+        run(name, np.full(len(PATHS), x + gain))
+        for name, gain in (("a", 1), ("b", 0))
+        for x in luck
+    ]
     assert compare(runs, "a", "b", "test", "TC").verdict == "inconclusive"
     assert compare_twins(runs, "a", "b", "test", "TC").difference == pytest.approx((1, 1, 1))
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.helpers import tiny
 from vlnlib.errors import VLNError
-from vlnlib.study import get_runs, load_navigator, pick, plan, stopping, transfer
+from vlnlib.study import cases, get_runs, load_navigator, pick, plan, stopping, transfer
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_a_street_run_records_its_oracles_and_thresholds(town):
     best, scores = stopping.at_best_threshold(runs, "arc-l2stop")
     assert best == run.by_threshold("dev").mean().idxmax()
     assert scores[0].tolist() == run.by_threshold("test")[best].tolist()
-    assert (stopping.outcomes(runs, "street-teacher", "test") == "success").all(axis=None)
+    assert (cases.outcomes_by_seed(runs, "street-teacher", "test") == "success").all(axis=None)
     assert transfer.sets_off_right([teacher], "test") == 100
     with pytest.raises(VLNError, match="not scored at other stop thresholds"):
         teacher.by_threshold("test")

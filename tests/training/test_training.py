@@ -64,7 +64,7 @@ def test_epsilon_is_the_chance_of_the_teachers_action(epsilon):
     )
 
 
-@pytest.mark.parametrize("experiment", ["arc", "press-lstm"])
+@pytest.mark.parametrize("experiment", ["arc", "press-lstm", "scout-streets", "scout-rooms"])
 def test_paths_depend_on_neither_the_batch_size_nor_the_route(experiment):
     trainer = trained(experiment, 60, learning_rate=0.02)
     navigator, episodes = trainer.navigator, trainer.dataset.episodes(trainer.config.splits[1])[:30]
@@ -94,7 +94,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_with_its_cause():
         trainer.update()
 
 
-@pytest.mark.parametrize("experiment", ["arc-l2stop", "press-lstm"])
+@pytest.mark.parametrize("experiment", ["arc-l2stop", "press-lstm", "scout-rooms"])
 def test_mixed_precision_gives_nearly_the_same_loss(experiment):
     full, half = (
         trained(experiment, 1, precision=p, dropout=0.0, epsilon=1.0).update()
@@ -145,7 +145,10 @@ def test_checkpoints_load_strictly(tmp_path):
         (dict(dataset="mars"), "dataset = 'mars'"),
         (dict(dataset="r2r"), "agent = 'arc' is not possible on r2r"),
         (dict(branches="separate"), "needs ARC with the L2STOP head"),
-        (dict(epsilon=0.5), "epsilon = 0.5 is not possible"),
+        (dict(match_words=True), "match_words = True needs the agent Scout"),
+        (dict(agent="scout", odometry=True), "odometry = True is not possible"),
+        (dict(agent="scout", match_words=True, blind=True), "needs the lstm encoder, views"),
+        (dict(agent="scout", dataset="r2r", observations="captions", generated=5), "generated = 5"),
     ],
 )
 def test_a_bad_setting_is_named(settings, message):

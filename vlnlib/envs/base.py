@@ -53,6 +53,10 @@ class Env(ABC):
     def teacher(self, state: State, routes: Tensor) -> Tensor:
         """[B] the right action."""
 
+    def guide(self, state: State, routes: Tensor) -> Tensor:
+        """[B] the teacher's action, with advice off the route too: what sampling learns from."""
+        return self.teacher(state, routes)
+
     @abstractmethod
     def observe(self, state: State) -> Any:
         """What the agent sees: a named tuple of tensors that start with the state's shape."""

@@ -42,7 +42,7 @@ class RoomEnv(Env):
 
         poses = torch.arange(len(graph) * HEADINGS)
         self.node, self.heading = poses // HEADINGS, poses % HEADINGS * 360.0 / HEADINGS
-        arrival = (neighbours * HEADINGS + _nearest(exits, HEADINGS))[self.node]
+        arrival = (neighbours * HEADINGS + nearest(exits, HEADINGS))[self.node]
         moves = torch.where(self.is_exit[self.node], arrival, poses[:, None])
         self.after = torch.cat([moves, poses[:, None]], 1)
 
@@ -50,7 +50,7 @@ class RoomEnv(Env):
         rise = np.degrees(np.arctan2(offset[..., 2], np.hypot(offset[..., 0], offset[..., 1])))
         elevation, columns = torch.from_numpy(rise), self.views.shape[1] // levels
         level = (elevation / 30 + levels // 2).round().long().clamp(0, levels - 1)
-        self.candidate_view = level * columns + _nearest(exits, columns)
+        self.candidate_view = level * columns + nearest(exits, columns)
         self.candidate_angles = _angles(
             exits[self.node] - self.heading[:, None], elevation[self.node]
         )
@@ -83,7 +83,7 @@ class RoomEnv(Env):
         )
 
 
-def _nearest(heading: Tensor, sectors: int) -> Tensor:
+def nearest(heading: Tensor, sectors: int) -> Tensor:
     return (heading * sectors / 360).round().long() % sectors
 
 

@@ -10,6 +10,7 @@ from vlnlib.datasets import Episode, Graph
 from vlnlib.datasets.types import NO_EXIT
 from vlnlib.envs.base import IGNORE, Env, State, signed
 from vlnlib.errors import VLNError
+from vlnlib.metrics import hops
 
 FORWARD, LEFT, RIGHT, STOP = range(4)
 ACTIONS = ("forward", "left", "right", "stop")
@@ -79,11 +80,31 @@ class StreetEnv(Env):
         on_route, position = (routes == here).max(1, keepdim=True)
         following = routes.gather(1, (position + 1).clamp(max=routes.shape[1] - 1))
         slot = (self.neighbours[here[:, 0]] == following).byte().argmax(1, keepdim=True)
-        turn = (self.exits[here, slot] - self.heading[state.pose, None]) % 360
-        action = torch.where(turn == 0, FORWARD, torch.where(turn < 180, RIGHT, LEFT))
+        action = self._towards(state, slot)
         return action.masked_fill(here == routes[:, -1:], STOP).masked_fill(~on_route, IGNORE)[:, 0]
 
+    def guide(self, state: State, routes: Tensor) -> Tensor:
+        """Off the route, the way back to it. An agent may be unable to turn round between key
+        points, so there the advice is forward. Next to the goal, a stop still succeeds."""
+        advice, here = self.teacher(state, routes), self.node[state.pose]
+        lost, ways, steers = advice == IGNORE, self.neighbours[here], self._key_point(state)
+        if (asked := lost & steers).any():
+            far = hops(self.graph)(ways[asked, :, None].numpy(), routes[asked, None].numpy())
+            nearest = torch.from_numpy(far.min(2)).masked_fill(ways[asked] == NO_EXIT, torch.inf)
+            slot = torch.zeros_like(here).masked_scatter(asked, nearest.argmin(1))
+            advice = torch.where(asked, self._towards(state, slot[:, None])[:, 0], advice)
+        advice = advice.masked_fill(~steers & (advice != STOP), FORWARD)
+        return advice.masked_fill(lost & (ways == routes[:, -1:]).any(1), STOP)
+
     def observe(self, state: State) -> StreetObservation:
-        # The start counts as a key point: a Touchdown route begins mid-block, facing no exit.
-        key_point = self.junction.take(state.pose) | ~state.moved
-        return StreetObservation(self.views(state), state.action, key_point)
+        return StreetObservation(self.views(state), state.action, self._key_point(state))
+
+    def _key_point(self, state: State) -> Tensor:
+        # The start counts as one: a Touchdown route begins mid-block, facing no exit.
+        return self.junction.take(state.pose) | ~state.moved
+
+    def _towards(self, state: State, slot: Tensor) -> Tensor:
+        """[B, 1] forward if the agent faces the exit `slot` [B, 1], else the shorter turn."""
+        exit_ = self.exits[self.node[state.pose, None], slot]
+        turn = (exit_ - self.heading[state.pose, None]) % 360
+        return torch.where(turn == 0, FORWARD, torch.where(turn < 180, RIGHT, LEFT))

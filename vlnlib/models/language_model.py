@@ -23,6 +23,7 @@ REVISIONS = {
     CAPTION_MODEL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
 MAX_TOKENS = 80  # where PRESS cuts an instruction
+STREET_TOKENS = 512  # street instructions are longer, and this is all that BERT takes
 
 
 def revision(name: str) -> str:
@@ -47,7 +48,9 @@ def _latest_commit(name: str) -> str:
 class LanguageModel:
     """Turns texts into one vector per token, from the model's last layer."""
 
-    def __init__(self, name: str, device: torch.device | str = "cpu") -> None:
+    def __init__(
+        self, name: str, device: torch.device | str = "cpu", limit: int = MAX_TOKENS
+    ) -> None:
         import transformers  # takes seconds, and cached features never need it
 
         transformers.logging.set_verbosity_error()
@@ -62,9 +65,10 @@ class LanguageModel:
         except (OSError, ValueError) as error:
             raise VLNError(f"cannot load the language model {name!r}: {error}") from None
         self.model = model.to(device).eval()
+        self.limit = min(limit, self.tokenizer.model_max_length)
 
     def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
-        ids = self.tokenizer(list(texts), truncation=True, max_length=MAX_TOKENS)["input_ids"]
+        ids = self.tokenizer(list(texts), truncation=True, max_length=self.limit)["input_ids"]
         return [row or [self.tokenizer.unk_token_id] for row in ids]
 
     def tokens(self, text: str) -> list[str]:

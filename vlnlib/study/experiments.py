@@ -7,7 +7,7 @@ from typing import Any
 
 from vlnlib.datasets import Dataset, load_dataset
 from vlnlib.errors import VLNError
-from vlnlib.models.language_model import BERT, GPT, SMALL_BERT, SMALL_GPT
+from vlnlib.models.language_model import BERT, CAPTION_MODEL, GPT, SMALL_BERT, SMALL_GPT
 from vlnlib.training.config import Config
 
 Settings = dict[str, Any]
@@ -18,7 +18,7 @@ class Profile:
     streets: Settings
     rooms: Settings
     tuning: Settings  # for room runs that fine-tune their language model
-    encoders: dict[str, str]  # which models stand behind "bert" and "gpt"
+    encoders: dict[str, str]  # which models stand behind "bert", "gpt" and "street-bert"
     seeds: tuple[int, ...]
 
 
@@ -33,7 +33,7 @@ PROFILES = {
             word_width=48, updates=100, optimiser="muon", learning_rate=0.03,
         ),
         tuning=dict(tuned_layers=1, tuning_rate=2e-5),
-        encoders={"bert": SMALL_BERT, "gpt": SMALL_GPT},
+        encoders={"bert": SMALL_BERT, "gpt": SMALL_GPT, "street-bert": SMALL_BERT},
         seeds=(0,),
     ),
     "study": Profile(
@@ -47,7 +47,7 @@ PROFILES = {
             dropout=0.2, word_dropout=0.1, weight_decay=0.1,
         ),
         tuning=dict(tuned_layers=1, tuning_rate=1e-4),
-        encoders={"bert": BERT, "gpt": GPT},
+        encoders={"bert": BERT, "gpt": GPT, "street-bert": CAPTION_MODEL},
         seeds=(0, 1, 2),
     ),
     "paper": Profile(
@@ -63,7 +63,7 @@ PROFILES = {
             precision="auto",
         ),
         tuning=dict(tuned_layers=0, tuning_rate=5e-5, tuning_batch_size=16),
-        encoders={"bert": BERT, "gpt": GPT},
+        encoders={"bert": BERT, "gpt": GPT, "street-bert": BERT},
         seeds=(0, 1, 2),
     ),
 }  # fmt: skip
@@ -99,6 +99,36 @@ def _variant(label: str, **changes: Any) -> Experiment:
     return Experiment(label, "streets", dict(agent="arc") | L2STOP | changes)
 
 
+def _ladder(
+    setting: str, start: Settings, rungs: dict[str, tuple[str, Settings, float]]
+) -> dict[str, Experiment]:
+    """Each rung keeps the settings of those below it, and adds its own."""
+    ladder, settings = {}, dict(agent="scout") | start
+    for name, (text, idea, budget) in rungs.items():
+        settings = settings | idea
+        ladder[name] = Experiment(text, setting, settings, budget)
+    return ladder
+
+
+STREET_LADDER = _ladder(
+    "streets",
+    {},
+    {
+        "scout-streets-stacked": ("stacked LSTMs", {}, 1),
+        "scout-streets-words": ("+ words in view", dict(match_words=True), 1),
+        "scout-streets-geometry": ("+ street geometry", dict(sees_block=True, exit_angles=True), 1),
+        "scout-streets": ("Scout on streets", dict(generated=12_000, dropout=0.1), 2),
+    },
+)
+ROOM_LADDER = _ladder(
+    "rooms",
+    dict(epsilon=PRESS["epsilon"]),
+    {
+        "scout-rooms-candidates": ("candidate network", {}, 1),
+        "scout-rooms-odometry": ("+ odometry", dict(odometry=True), 1),
+        "scout-rooms": ("Scout in rooms", dict(match_words=True), 1),
+    },
+)
 _TABLE_1 = {
     f"{agent}{suffix}": Experiment(agent.upper() + name, "streets", dict(agent=agent) | head)
     for agent in ("ga", "rconcat", "arc")
@@ -146,6 +176,18 @@ EXPERIMENTS = {
         for encoder in ("gpt", "bert")
         for name, (text, share) in TUNING.items()
     },
+    "l2stop-sampling": _variant("ARC + L2STOP, sampled", epsilon=PRESS["epsilon"]),
+    "l2stop-pretrained": _variant(
+        "ARC + L2STOP, pretrained", encoder="street-bert", word_width=128
+    ),
+    "press-l2stop": Experiment(
+        "LSTM + L2STOP", "rooms", PRESS | L2STOP | dict(encoder="lstm", key_points=False)
+    ),
+    "press-two-branches": Experiment(
+        "LSTM + two branches", "rooms", PRESS | dict(encoder="lstm", head="l2stop")
+    ),
+    **STREET_LADDER,
+    **ROOM_LADDER,
     "press-blind": Experiment("blind", "rooms", PRESS | dict(blind=True)),
     "press-no-instruction": Experiment(
         "no instruction", "rooms", PRESS | dict(encoder="lstm", no_instruction=True)

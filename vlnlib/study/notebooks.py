@@ -18,6 +18,8 @@ from jupyter_core.utils import run_sync
 from vlnlib.errors import VLNError
 from vlnlib.files import PACKAGE, cache_root, data_root, read_text, write_atomically
 
+BATCH = "VLN_BATCH"  # set in the runner's kernels: widgets are static, and outputs carry FILES
+FILES = "application/vnd.vlnlib.files+json"  # by suffix, an output as a file in base 64
 CELL_SECONDS = 3600  # runs are trained before any kernel starts, so no cell should come near this
 
 
@@ -71,7 +73,7 @@ class _ThisPython(AsyncKernelManager):
         super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
 
     async def _async_launch_kernel(self, kernel_cmd: list[str], **options: Any) -> None:
-        environment = {**options.get("env", os.environ), "VLN_QUIET": "1"}
+        environment = {**options.get("env", os.environ), "VLN_QUIET": "1", BATCH: "1"}
         environment |= {"VLN_DATA": str(data_root()), "VLN_CACHE": str(cache_root())}  # absolute
         environment.pop("MPLBACKEND", None)  # figures belong in the notebook
         if (PACKAGE.parent / "run_all.py").exists():  # a checkout, which may not be installed
@@ -118,7 +120,7 @@ def find_notebooks(folder: Path, only: Sequence[str] = ()) -> list[Notebook]:
     return [Notebook.read(path) for path in paths if not only or wanted.intersection(names[path])]
 
 
-def tidy(executed: Path, source: Path) -> bytes:
+def tidy(executed: Path, source: Path, stamp: dict[str, Any]) -> bytes:
     """An executed notebook fit for version control: as opened it runs its own parameters, and it
     holds no times, paths or widget state."""
     notebook, original = (nbformat.read(path, as_version=4) for path in (executed, source))
@@ -129,4 +131,5 @@ def tidy(executed: Path, source: Path) -> bytes:
             if "execution_count" in output:
                 output.execution_count = count
     original.metadata.pop("widgets", None)
+    original.metadata["vlnlib"] = stamp
     return f"{nbformat.writes(original)}\n".encode()

@@ -1,15 +1,20 @@
 """The whole study in one call: check the parameters, get the runs, execute the notebooks."""
 
+import base64
 import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import nbformat
+
 from vlnlib.errors import VLNError
 from vlnlib.files import PACKAGE, shipped, write_atomically
 from vlnlib.progress import announce
+from vlnlib.study.book import take_files, write_pages
 from vlnlib.study.experiments import Job, plan
+from vlnlib.study.freshness import stamp
 from vlnlib.study.jobs import get_runs
 from vlnlib.study.notebooks import Notebook, find_notebooks, tidy
 from vlnlib.study.parameters import check_settings, parse_value
@@ -39,26 +44,30 @@ def run_study(
             for n, p in zip(notebooks, parameters, strict=True)
         ]
     how["device"] = overrides.get("device", how["device"])
-    jobs = [
-        job for n, p in zip(notebooks, parameters, strict=True) for job in _jobs(n.parameters | p)
-    ]
+    needs = [jobs_of(n.parameters | p) for n, p in zip(notebooks, parameters, strict=True)]
+    jobs = list(dict.fromkeys(job for own in needs for job in own))
     out.mkdir(parents=True, exist_ok=True)
 
-    runs = get_runs(list(dict.fromkeys(jobs)), report=announce, **how)
+    runs = dict(zip(jobs, get_runs(jobs, report=announce, **how), strict=True))
     times = {f"{len(runs)} runs, trained or reused": time.monotonic() - began}
     for notebook, given in zip(notebooks, parameters, strict=True):
         announce(f"executing {notebook.path.name}")
         started = time.monotonic()
         notebook.execute(out / notebook.path.name, given)
+        take_files(out / notebook.path.name)
         times[notebook.path.name] = time.monotonic() - started
     if publish:
-        _publish(notebooks, runs, out)
+        for notebook, own in zip(notebooks, needs, strict=True):
+            _publish(notebook, [runs[job] for job in own], out)
+    executed = [out / path.name for path in sorted(folder.glob("[!.]*.ipynb"))]
+    write_pages([path for path in executed if path.exists()], out / "html")
 
     times["in all"] = time.monotonic() - began
     print(f"\nProfile {profile}:")
     for name, seconds in times.items():
         print(f"  {name:<36}{int(seconds // 60):>3} min {int(seconds % 60):02} s")
     print(f"To read the executed notebooks: jupyter lab {out}")
+    print(f"As pages, with their tables and figures as files: {out / 'html' / 'index.html'}")
 
 
 def _parameters(
@@ -81,7 +90,7 @@ def _parameters(
     ]
 
 
-def _jobs(parameters: dict[str, Any]) -> list[Job]:
+def jobs_of(parameters: dict[str, Any]) -> list[Job]:
     """The runs that a notebook declares, by its parameters' conventional names."""
     if "experiments" not in parameters:
         return []
@@ -93,7 +102,7 @@ def _jobs(parameters: dict[str, Any]) -> list[Job]:
     return plan(parameters["experiments"], profile, parameters.get("seeds", ()), **changes)
 
 
-def _publish(notebooks: Sequence[Notebook], runs: Sequence[Run], out: Path) -> None:
+def _publish(notebook: Notebook, runs: Sequence[Run], out: Path) -> None:
     """Put the outputs in notebooks/, and their runs in results/ in place of older ones."""
     store = shipped("results") / "study"
     for run in runs:
@@ -103,5 +112,9 @@ def _publish(notebooks: Sequence[Notebook], runs: Sequence[Run], out: Path) -> N
             for older in store.glob(f"{run.folder.name.rpartition('-')[0]}-*"):
                 if older.name != run.folder.name and Run.load(older).experiment == run.experiment:
                     shutil.rmtree(older)
-    for notebook in notebooks:
-        write_atomically(notebook.path, tidy(out / notebook.path.name, notebook.path))
+    saved = tidy(out / notebook.path.name, notebook.path, stamp(notebook.path, runs))
+    write_atomically(notebook.path, saved)
+    for cell in nbformat.reads(saved.decode(), 4).cells:
+        if "readme" in cell.metadata.get("tags", []):
+            picture = base64.b64decode(cell.outputs[-1].data["image/png"])
+            write_atomically(shipped("docs") / "findings.png", picture)

@@ -26,7 +26,16 @@ from vlnlib.training.loop import Trainer
 from vlnlib.training.navigator import Navigator
 
 # Raise an agent's number when a change to the code moves its scores: its old runs stop matching.
-METHOD = {"random": 1, "teacher": 1, "ga": 1, "rconcat": 1, "arc": 1, "follower": 1, "press": 1}
+METHOD = {
+    "random": 1,
+    "teacher": 1,
+    "ga": 1,
+    "rconcat": 1,
+    "arc": 1,
+    "follower": 1,
+    "press": 1,
+    "scout": 1,
+}
 CHECKPOINT = "checkpoint.safetensors"
 
 
@@ -35,6 +44,8 @@ def inputs(config: Config) -> dict[str, Any]:
     found = {"method": METHOD[config.agent], "data": dataset_checksum(config.dataset)}
     if config.learns and config.encoder != "lstm":
         found["encoder"] = revision(config.encoder)
+        if config.setting == "streets":
+            found["tokens"] = config.max_tokens
     if config.learns and config.observations == "captions":
         found["caption_model"] = revision(CAPTION_MODEL)
     if config.learns and config.observations == "resnet":
@@ -101,8 +112,15 @@ def load_navigator(run: Run, device: str = "cpu") -> Navigator:
     if not run.config.learns:
         raise VLNError(f"{run} learns nothing, so it has no agent")
     if not (run.folder / WEIGHTS).exists():
-        minutes = run.record["cost"]["seconds"] / 60
-        raise VLNError(f"{run} has no weights here; retraining it takes about {minutes:.0f} min")
+        minutes = run.record["cost"]["training_seconds"] / 60 + 0.5  # and evaluation
+        name, profile = run.experiment.partition("[")[0], run.record["profile"]
+        first = ", after its features" * bool(
+            {"encoder", "caption_model"} & {*run.record["inputs"]}
+        )
+        raise VLNError(
+            f"{run} has no weights here; retraining it takes about {max(1, minutes):.0f} min{first}: "
+            f"python -m vlnlib train {name} --profile {profile} --seed {run.config.seed} --retrain"
+        )
     with one_core():
         return Trainer(
             run.config, pick_device(device), _saved(run.folder / WEIGHTS, run.config)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from vlnlib.datasets import load_dataset
 from vlnlib.study.records import Run
 from vlnlib.study.statistics import by_seed, runs_of
 
@@ -18,17 +17,6 @@ def outcome(route: Sequence[int], path: Sequence[int], success: bool) -> str:
     if tuple(path[: len(route) - 1]) == tuple(route[:-1]):  # it came next to the goal, and went on
         return "stopped late"
     return "stopped early" if tuple(path) == tuple(route[: len(path)]) else "wrong turn"
-
-
-def outcomes(runs: Sequence[Run], experiment: str, split: str) -> pd.DataFrame:
-    """[episodes, seeds] each episode's `outcome`."""
-    seeds = runs_of(runs, experiment)
-    routes = {e.id: e.route for e in load_dataset(seeds[0].config.dataset).episodes(split)}
-    tables = [run.episodes(split) for run in seeds]
-    for table in tables:
-        rows = zip(table.index, table.path, table.TC, strict=True)
-        table["outcome"] = [outcome(routes[key], path, tc > 0) for key, path, tc in rows]
-    return by_seed(tables, "outcome")
 
 
 def with_oracle(

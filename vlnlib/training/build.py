@@ -11,6 +11,7 @@ from vlnlib.datasets import Dataset, Episode
 from vlnlib.datasets.image_features import check_street_panoramas, room_panoramas
 from vlnlib.datasets.r2r import SECTORS
 from vlnlib.envs import Env, RoomEnv, StreetEnv
+from vlnlib.envs.scouting import ScoutRooms, ScoutStreets
 from vlnlib.envs.street_views import FeatureViews, PanoramaViews, PlaceViews
 from vlnlib.envs.streets import Views
 from vlnlib.models.agent import Agent, Head
@@ -25,13 +26,15 @@ from vlnlib.models.encoders import (
 from vlnlib.models.heads import L2Stop, OneBranch
 from vlnlib.models.language_model import CAPTION_MODEL
 from vlnlib.models.press import PRESS, Follower
+from vlnlib.models.room_scout import RoomScout
 from vlnlib.models.street_agent import StreetOptions
+from vlnlib.models.street_scout import StreetScout
 from vlnlib.models.touchdown import GA, RCONCAT
 from vlnlib.models.twin_arc import TwinARC
 from vlnlib.training.config import Config
 from vlnlib.training.features import frozen_vectors
 from vlnlib.training.muon import Muon
-from vlnlib.training.readers import FrozenReader, NoInstruction, Reader, Vocabulary
+from vlnlib.training.readers import FrozenReader, KeyedVocabulary, NoInstruction, Reader, Vocabulary
 
 STREET_AGENTS = {"ga": GA, "rconcat": RCONCAT, "arc": ARC}
 STREET_VIEWS: dict[str, Callable[[Dataset, StreetEnv], Views]] = {
@@ -47,21 +50,27 @@ GA_CONVOLUTIONS, GA_WIDTH = ((128, 8, 4), (64, 4, 2)), 64  # GA has its own for 
 def build_env(
     config: Config, dataset: Dataset, episodes: Sequence[Episode], device: torch.device
 ) -> Env:
-    sees = config.learns and not config.blind
+    sees, scout = config.learns and not config.blind, config.agent == "scout"
     if dataset.setting == "streets":
         if sees and config.observations == "resnet":
             check_street_panoramas(dataset.graph)
         views = partial(STREET_VIEWS[config.observations], dataset) if sees else None
+        if scout:
+            return ScoutStreets(dataset, episodes, views)
         return StreetEnv(dataset.graph, episodes, views)
-    if not sees:
-        return RoomEnv(dataset.graph)
+    rings = _room_views(config, dataset, device) if sees else (None, 1)
+    return ScoutRooms(dataset, *rings) if scout else RoomEnv(dataset.graph, *rings)
+
+
+def _room_views(config: Config, dataset: Dataset, device: torch.device) -> tuple[Tensor, int]:
+    """[N, V, ...] each viewpoint's views, and the number of rings that they make."""
     if config.observations == "resnet":
-        return RoomEnv(dataset.graph, torch.from_numpy(room_panoramas(dataset.graph)), levels=3)
+        return torch.from_numpy(room_panoramas(dataset.graph)), 3
     if config.observations == "captions":
-        return RoomEnv(dataset.graph, caption_views(dataset, config.view_width, device))
+        return caption_views(dataset, config.view_width, device), 1
     pictures = torch.from_numpy(dataset.panoramas) / 127.5 - 1
     centred = pictures.roll(pictures.shape[-1] // SECTORS // 2, -1)
-    return RoomEnv(dataset.graph, torch.stack(centred.chunk(SECTORS, -1), 1))
+    return torch.stack(centred.chunk(SECTORS, -1), 1), 1
 
 
 def all_captions(dataset: Dataset) -> list[str]:
@@ -82,11 +91,13 @@ def build_reader(config: Config, texts: Sequence[str], device: torch.device) -> 
     """Fitted to the training instructions alone."""
     if config.no_instruction:
         return NoInstruction.fit(texts)
+    if config.match_words:
+        return KeyedVocabulary.fit(texts, config.min_count)
     if config.encoder == "lstm":
         return Vocabulary.fit(texts, config.min_count)
     if config.whiten:
-        return FrozenReader.fit(config.encoder, texts, config.word_width, device)
-    return FrozenReader(config.encoder, None, device)
+        return FrozenReader.fit(config.encoder, texts, config.word_width, device, config.max_tokens)
+    return FrozenReader(config.encoder, None, device, config.max_tokens)
 
 
 def build_agent(
@@ -96,6 +107,17 @@ def build_agent(
     seen, head = env.observe(env.reset([example])[0]), partial(_head, config)
     if config.setting == "rooms":
         text, (vision, width) = _text(config, reader, tokens), _vision(config, seen.views[0, 0])
+        if config.agent == "scout":
+            return RoomScout(
+                text,
+                vision,
+                head,
+                view_width=width,
+                hidden=config.hidden,
+                dropout=config.dropout,
+                odometry=config.odometry,
+                match_words=config.match_words,
+            )
         return (PRESS if config.agent == "press" else Follower)(
             text,
             vision,
@@ -111,6 +133,15 @@ def build_agent(
         options = StreetOptions(
             head, width, config.hidden, env.max_steps, config.key_points, config.dropout
         )
+        if config.agent == "scout":
+            return StreetScout(
+                text,
+                vision,
+                options,
+                seen.where.shape[-1] * config.match_words,
+                seen.block.shape[-1] * config.sees_block,
+                config.exit_angles,
+            )
         return STREET_AGENTS[config.agent](text, vision, options)
 
     if config.branches == "shared":

@@ -16,7 +16,7 @@ from vlnlib.files import write_atomically
 from vlnlib.models.encoders import Whitening
 from vlnlib.training.config import Config
 from vlnlib.training.navigator import Navigator
-from vlnlib.training.readers import FrozenReader, NoInstruction, Reader, Vocabulary
+from vlnlib.training.readers import FrozenReader, KeyedVocabulary, NoInstruction, Reader, Vocabulary
 
 FORMAT = 1
 
@@ -45,10 +45,12 @@ class Checkpoint:
     def reader(self, device: torch.device) -> Reader:
         if self.config.no_instruction:
             return NoInstruction(self.vocabulary)
+        if self.config.match_words:
+            return KeyedVocabulary(self.vocabulary)
         if self.config.encoder == "lstm":
             return Vocabulary(self.vocabulary)
         whitening = Whitening(**self.part("whitening")) if self.config.whiten else None
-        return FrozenReader(self.config.encoder, whitening, device)
+        return FrozenReader(self.config.encoder, whitening, device, self.config.max_tokens)
 
     def save(self, path: Path) -> None:
         tensors = {name: x.detach().cpu().contiguous().clone() for name, x in self.tensors.items()}

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from vlnlib.datasets.catalogue import GENERATED, REAL
 from vlnlib.datasets.types import Setting
 from vlnlib.errors import VLNError
+from vlnlib.models.language_model import MAX_TOKENS, STREET_TOKENS
 
 __all__ = ["Config"]
 
@@ -22,7 +23,9 @@ class Config(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
     dataset: str = "map2seq-small"
-    agent: Literal["random", "teacher", "ga", "rconcat", "arc", "follower", "press"] = "arc"
+    agent: Literal["random", "teacher", "ga", "rconcat", "arc", "follower", "press", "scout"] = (
+        "arc"
+    )
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
 
     # What the agent reads and sees
@@ -50,10 +53,19 @@ class Config(BaseModel):
     direction_weight: Share = 0.6  # γ, with the L2STOP head
     stop_threshold: Share = 0.5  # with the L2STOP head
 
+    # Scout's ideas
+    match_words: bool = False  # it is told which words of the instruction are in view, and where
+    sees_block: bool = False  # streets: it sees how far the junctions behind and ahead are
+    exit_angles: bool = (
+        False  # streets: it scores each exit by its angle to the street it came along
+    )
+    odometry: bool = False  # rooms: it adds up its steps, and so knows where it has been
+
     # Training
     epsilon: Share = 1.0  # ε, the chance of the teacher's action: 1 teacher, 0 student forcing
     epsilon_schedule: Literal["constant", "falling"] = "constant"  # falling: from 1 down to ε
     extra_paths: str = ""  # rooms: more training data, a file in R2R's format
+    generated: Annotated[int, Field(ge=0, le=10**6)] = 0  # streets: so many made-up episodes
     updates: Annotated[int, Field(ge=1, le=10**8)] = 3000
     batch_size: Size = 32
     optimiser: Literal["adamw", "adam", "adamax", "muon"] = "adamw"
@@ -100,6 +112,11 @@ class Config(BaseModel):
         return self.instructions if self.agent == "press" else 1
 
     @property
+    def max_tokens(self) -> int:
+        """How much of an instruction a language model reads."""
+        return STREET_TOKENS if self.setting == "streets" else MAX_TOKENS
+
+    @property
     def frozen_updates(self) -> int:
         """How many updates make the first stage."""
         return self.updates - math.ceil(round(self.tuning_share * self.updates, 6))
@@ -119,15 +136,17 @@ class Config(BaseModel):
             "panoramas" if self.dataset in GENERATED else "resnet",
         )
         refusals = {
-            "agent": (self.agent in ("follower", "press")) == streets,
+            "agent": self.agent != "scout" and (self.agent in ("follower", "press")) == streets,
             "observations": self.observations not in views,
             "key_points": self.key_points and not streets,
             "instructions": self.instructions > 1 and streets,
             "extra_paths": self.extra_paths and streets,
             "tuning_share": self.tuning_share and streets,
             "mirror": self.mirror and (not streets or self.observations == "resnet"),
-            "epsilon": self.epsilon < 1
-            and streets,  # the street teacher can't lead back to a route
+            "sees_block": self.sees_block and not streets,
+            "exit_angles": self.exit_angles and not streets,
+            "generated": self.generated and not streets,
+            "odometry": self.odometry and streets,
         }
         for name, refused in refusals.items():
             if refused and self.learns:
@@ -136,6 +155,13 @@ class Config(BaseModel):
                 )
         if self.branches != "shared" and (self.agent, self.head) != ("arc", "l2stop"):
             raise VLNError(f"branches = {self.branches!r} needs ARC with the L2STOP head")
+        for name in ("match_words", "sees_block", "exit_angles", "odometry"):
+            if getattr(self, name) and self.learns and self.agent != "scout":
+                raise VLNError(f"{name} = True needs the agent Scout")
+        if self.agent == "scout" and (self.tuning_share or self.instructions > 1):
+            raise VLNError("Scout takes neither a tuning_share nor several instructions")
+        if self.match_words and (self.encoder != "lstm" or self.blind or self.no_instruction):
+            raise VLNError("match_words = True needs the lstm encoder, views and an instruction")
         if self.tuning_share and (self.encoder == "lstm" or self.no_instruction):
             raise VLNError(f"tuning_share = {self.tuning_share} needs a pretrained encoder to tune")
         return self

@@ -26,13 +26,14 @@ def frozen_vectors(
     pooled: bool = False,
     device: torch.device | str = "cpu",
     skip: int = 0,
+    limit: int = MAX_TOKENS,
 ) -> list[Tensor]:
     """Per text, a float16 view into the cache: [tokens, width], or their mean [1, width].
 
-    They come from below the model's top `skip` layers.
+    They come from below the model's top `skip` layers. A text is cut after `limit` tokens.
     """
-    shards = _shards(model, texts, pooled, skip)
-    language_model = cache(lambda: LanguageModel(model, device))
+    shards = _shards(model, texts, pooled, skip, limit)
+    language_model = cache(lambda: LanguageModel(model, device, limit))
     vectors: dict[str, Tensor] = {}
     with progress(total=len(shards), desc=f"features from {model}", delay=5) as bar:
         # First skip what another process is computing, so that the two share the work; then wait.
@@ -48,16 +49,20 @@ def frozen_vectors(
     return [vectors[text] for text in texts]
 
 
-def uncached_words(model: str, texts: Sequence[str], pooled: bool = False, skip: int = 0) -> int:
+def uncached_words(
+    model: str, texts: Sequence[str], pooled: bool = False, skip: int = 0, limit: int = MAX_TOKENS
+) -> int:
     """How many words `frozen_vectors` would have to run the model on."""
-    shards = _shards(model, texts, pooled, skip)
+    shards = _shards(model, texts, pooled, skip, limit)
     missing = [shard for path, shard in shards.items() if not path.exists()]
     return sum(len(text.split()) for shard in missing for text in shard)
 
 
-def _shards(model: str, texts: Sequence[str], pooled: bool, skip: int) -> dict[Path, list[str]]:
+def _shards(
+    model: str, texts: Sequence[str], pooled: bool, skip: int, limit: int
+) -> dict[Path, list[str]]:
     distinct = sorted(set(texts), key=lambda text: (len(text), text))
-    source = [FORMAT, model, revision(model), MAX_TOKENS, pooled] + [skip] * (skip > 0)
+    source = [FORMAT, model, revision(model), limit, pooled] + [skip] * (skip > 0)
     shards = [distinct[i : i + SHARD] for i in range(0, len(distinct), SHARD)]
     folder = cache_root() / "features"
     return {folder / f"{digest([source, shard])[:24]}.safetensors": shard for shard in shards}

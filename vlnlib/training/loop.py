@@ -12,6 +12,7 @@ from torch import Tensor
 from vlnlib.datasets import load_dataset
 from vlnlib.datasets.mirror import with_mirror_image
 from vlnlib.datasets.r2r import read_extra_paths
+from vlnlib.datasets.speaker import Speaker
 from vlnlib.envs.baselines import demonstrate
 from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE, score
@@ -48,14 +49,16 @@ class Trainer:
         world = with_mirror_image(self.dataset) if config.mirror else self.dataset
         usual = world.episodes("train")
         extra = read_extra_paths(Path(config.extra_paths), world) if config.extra_paths else []
-        self.episodes, self._parts = usual + extra, (usual, extra)
+        made_up = Speaker(world, config.seed).episodes(config.generated) if config.generated else []
+        made_up.sort(key=lambda episode: len(episode.instruction))
+        self.episodes, self._parts = usual + extra + made_up, (usual, extra, made_up)
         held_out = [
             episode
             for split in world.splits
             if split != "train"
             for episode in world.episodes(split)
         ]
-        self.env = build_env(config, world, usual + held_out, device)
+        self.env = build_env(config, world, self.episodes + held_out, device)
         texts = [episode.instruction for episode in usual]
         reader = saved.reader(device) if saved else build_reader(config, texts, device)
         self._read_with(reader)
@@ -143,8 +146,15 @@ class Trainer:
         )
 
     def batch(self) -> Tensor:
-        """The episodes of the next update. Each epoch visits every episode once."""
-        size, count = self.config.batch_size, len(self.episodes)
+        """The episodes of the next update. Each epoch visits every real episode once.
+
+        Generated episodes, if any, take the place of a share of the batches that falls from 1 to 0.
+        """
+        size, count = self.config.batch_size, len(self.episodes) - self.config.generated
+        random = np.random.default_rng([self.config.seed, 2, self.done])
+        if self.config.generated and random.random() > self.done / self.config.updates:
+            first = random.integers(self.config.generated)  # neighbours are of similar length
+            return count + torch.arange(first, first + size) % self.config.generated
         if self.done >= self.config.frozen_updates:
             size = self.config.tuning_batch_size or size
         epoch, position = divmod(self.done, math.ceil(count / size))

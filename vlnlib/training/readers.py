@@ -1,6 +1,5 @@
 """From an instruction's text to what an encoder takes: word ids, or a language model's vectors."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,8 +7,9 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from vlnlib.datasets.words import split_words, word_key
 from vlnlib.models.encoders import UNKNOWN, Whitening
-from vlnlib.models.language_model import LanguageModel
+from vlnlib.models.language_model import MAX_TOKENS, LanguageModel
 from vlnlib.training.features import frozen_vectors
 
 MAX_WORDS = 540  # where Touchdown's agents cut an instruction
@@ -30,11 +30,22 @@ class Vocabulary:
 
     @staticmethod
     def tokens(text: str) -> list[str]:
-        return re.findall(r"\w+|[.,;!?]", text.lower())[:MAX_WORDS] or ["<unk>"]
+        return split_words(text)[:MAX_WORDS] or ["<unk>"]
 
     def __call__(self, texts: Sequence[str]) -> list[Tensor]:
         """One [L] tensor of ids for each text."""
         return [torch.tensor([self.ids.get(w, UNKNOWN) for w in self.tokens(t)]) for t in texts]
+
+
+class KeyedVocabulary(Vocabulary):
+    """Scout's: even a word without an id of its own has a key, to match with words in view."""
+
+    def __call__(self, texts: Sequence[str]) -> list[Tensor]:
+        """One [L, 2] tensor of ids and keys for each text."""
+        return [
+            torch.tensor([(self.ids.get(w, UNKNOWN), word_key(w)) for w in self.tokens(text)])
+            for text in texts
+        ]
 
 
 class NoInstruction(Vocabulary):
@@ -48,20 +59,28 @@ class NoInstruction(Vocabulary):
 class FrozenReader:
     """A pretrained model's cached vectors, whitened if there is a `whitening`."""
 
-    def __init__(self, model: str, whitening: Whitening | None, device: torch.device) -> None:
-        self.model, self.whitening, self.device = model, whitening, device
+    def __init__(
+        self, model: str, whitening: Whitening | None, device: torch.device, limit: int = MAX_TOKENS
+    ) -> None:
+        self.model, self.whitening, self.device, self.limit = model, whitening, device, limit
         self._known: dict[str, Tensor] = {}
 
     @classmethod
     def fit(
-        cls, model: str, texts: Sequence[str], width: int, device: torch.device
+        cls,
+        model: str,
+        texts: Sequence[str],
+        width: int,
+        device: torch.device,
+        limit: int = MAX_TOKENS,
     ) -> "FrozenReader":
-        sample = frozen_vectors(model, texts, device=device)[:: len(texts) // WHITENING_TEXTS + 1]
-        return cls(model, Whitening.fit(torch.cat(sample).float(), width), device)
+        vectors = frozen_vectors(model, texts, device=device, limit=limit)
+        sample = vectors[:: len(texts) // WHITENING_TEXTS + 1]
+        return cls(model, Whitening.fit(torch.cat(sample).float(), width), device, limit)
 
     @cached_property
     def language_model(self) -> LanguageModel:
-        return LanguageModel(self.model)
+        return LanguageModel(self.model, limit=self.limit)
 
     def tokens(self, text: str) -> list[str]:
         return self.language_model.tokens(text)
@@ -75,8 +94,13 @@ class FrozenReader:
             self._known.update(zip(texts, self._read(texts), strict=True))
         return [self._known[text] for text in texts]
 
+    def _vectors(self, texts: Sequence[str], skip: int = 0) -> list[Tensor]:
+        if len(texts) == 1:  # a sentence that someone has typed is not worth a file
+            return [x.half() for x in self.language_model.embed(texts, skip)]
+        return frozen_vectors(self.model, texts, device=self.device, skip=skip, limit=self.limit)
+
     def _read(self, texts: Sequence[str]) -> list[Tensor]:
-        vectors = frozen_vectors(self.model, texts, device=self.device)
+        vectors = self._vectors(texts)
         if self.whitening is None:
             return vectors
         groups = (vectors[i : i + 256] for i in range(0, len(vectors), 256))
@@ -92,7 +116,7 @@ class TuningReader(FrozenReader):
 
     def _read(self, texts: Sequence[str]) -> list[Tensor]:
         if self.layers:
-            return frozen_vectors(self.model, texts, device=self.device, skip=self.layers)
+            return self._vectors(texts, self.layers)
         return [torch.tensor(ids) + 1 for ids in self.language_model.token_ids(texts)]
 
 

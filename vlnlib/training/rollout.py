@@ -96,7 +96,7 @@ def sampling_loss(
     targets = []
 
     def act(log_p: Tensor, state: State, live: Tensor) -> Tensor:
-        targets.append(env.teacher(state, routes[live]))
+        targets.append(env.guide(state, routes[live]))
         return stochastic_sampling(log_p, targets[-1], epsilon)
 
     log_p = torch.cat(

@@ -1,6 +1,8 @@
-"""Plots, maps and tables for the notebooks. Nothing else in vlnlib imports matplotlib."""
+"""Plots, maps, tables and widgets for the notebooks. Nothing else in vlnlib imports matplotlib."""
 
+from vlnlib.viz.cases import plot_episode, show_case
 from vlnlib.viz.charts import plot_curves, plot_differences, plot_lines, plot_scores, plot_sweep
+from vlnlib.viz.findings import plot_cost, plot_findings, show_findings
 from vlnlib.viz.maps import plot_paths, plot_world
 from vlnlib.viz.mechanisms import plot_novelty, plot_recovery
 from vlnlib.viz.pictures import plot_attention, plot_matrix, plot_panorama, plot_places
@@ -21,14 +23,26 @@ from vlnlib.viz.text import (
     show_source,
 )
 from vlnlib.viz.theme import use_theme
+from vlnlib.viz.widgets.by_hand import BeTheAgent, MetricPlayground
+from vlnlib.viz.widgets.player import EpisodePlayer, OwnInstruction
+from vlnlib.viz.widgets.sliders import EpsilonSlider, ThresholdSlider
 
 __all__ = [
+    "BeTheAgent",
+    "EpisodePlayer",
+    "EpsilonSlider",
+    "MetricPlayground",
+    "OwnInstruction",
+    "ThresholdSlider",
     "describe",
     "oracle_table",
     "outcome_table",
     "plot_attention",
+    "plot_cost",
     "plot_curves",
     "plot_differences",
+    "plot_episode",
+    "plot_findings",
     "plot_lines",
     "plot_matrix",
     "plot_novelty",
@@ -46,6 +60,8 @@ __all__ = [
     "say",
     "say_verdicts",
     "score_table",
+    "show_case",
+    "show_findings",
     "show_paper",
     "show_source",
     "use_theme",

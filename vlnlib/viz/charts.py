@@ -9,7 +9,7 @@ from vlnlib.study import Run, summarise
 from vlnlib.study.experiments import LONG, label
 from vlnlib.study.statistics import Comparison
 from vlnlib.viz.text import describe
-from vlnlib.viz.theme import BLUE, GREY, RED, colours, panels
+from vlnlib.viz.theme import BLUE, VERDICTS, colours, panels
 
 
 def plot_scores(runs: Sequence[Run], split: str, metrics: Sequence[str]) -> None:
@@ -33,9 +33,9 @@ def plot_differences(comparisons: Mapping[str, Comparison], xlabel: str, title: 
     """Paired differences with their 95% intervals. The colour follows the verdict."""
     (ax,) = panels(1, 8, 1.1 + 0.4 * len(comparisons))
     for row, (difference, verdict) in enumerate(comparisons.values()):
-        colour = {"holds": BLUE, "reversed": RED, "inconclusive": GREY}[verdict]
+        colour, marker = VERDICTS[verdict]
         ax.plot([difference.low, difference.high], [row, row], color=colour)
-        ax.plot(difference.mean, row, "o", color=colour)
+        ax.plot(difference.mean, row, marker, color=colour)
         ax.text(
             1.01, row, f"{difference} {verdict}", va="center", transform=ax.get_yaxis_transform()
         )

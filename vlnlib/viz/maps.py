@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.patches import Circle
 
 from vlnlib.datasets import Dataset, Episode
+from vlnlib.datasets.catalogue import GENERATED
 from vlnlib.metrics import ROOM_THRESHOLD, metres
 from vlnlib.viz.theme import colours, panels
 
@@ -42,55 +44,67 @@ def plot_paths(
     dataset: Dataset, episode: Episode, paths: Mapping[str, Sequence[int]] | None = None
 ) -> None:
     """An episode's route, and a panel for each named path, with where it stopped."""
-    xy, route, paths = dataset.graph.position[:, :2], list(episode.route), paths or {"": []}
-    points = xy[[*route, *(node for path in paths.values() for node in path)]]
-    centre = (points.min(0) + points.max(0)) / 2
-    reach = np.ptp(points, axis=0).max() / 2 + MARGIN[dataset.setting]
-    near_goal = _successes(dataset, route[-1])
+    paths = paths or {"": []}
+    size = min(10, 2 + 3.2 * len(paths)), 4.6 if len(paths) < 3 else 4.0
+    axes = panels(len(paths), *size, sharey=True)
+    draw_paths(axes, dataset, episode, paths)
+    for ax in axes:
+        ax.label_outer()
+    figure, columns = axes[0].figure, 4 if len(paths) == 1 else 7
+    legend = axes[0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside lower center", ncols=columns, frameon=False)
+    figure.suptitle(f"{dataset.name}, episode {episode.id}")
+
+
+def draw_paths(
+    axes: Sequence[Axes],
+    dataset: Dataset,
+    episode: Episode,
+    paths: Mapping[str, Sequence[int]],
+    also: Sequence[int] = (),
+) -> None:
+    """One path on each of the axes. All show the same square, which holds the nodes `also` too."""
+    xy, height = dataset.graph.position[:, :2], dataset.graph.position[:, 2]
+    nodes = [*episode.route, *also, *(node for path in paths.values() for node in path)]
+    centre = (xy[nodes].min(0) + xy[nodes].max(0)) / 2
+    reach = np.ptp(xy[nodes], axis=0).max() / 2 + MARGIN[dataset.setting]
     shown = _surroundings(dataset, episode) & (abs(xy - centre) < 1.5 * reach).all(1)
-    axes = panels(
-        len(paths), min(10, 2 + 3.2 * len(paths)), 4.6 if len(paths) < 3 else 3.6, sharey=True
-    )
+    shown &= (height > height[nodes].min() - 1) & (height < height[nodes].max() + 1)  # its floors
     for ax, (name, colour) in zip(axes, colours(paths).items(), strict=True):
         _draw_graph(ax, dataset, shown)
-        ax.scatter(xy[shown, 0], xy[shown, 1], s=6, c="0.75", linewidths=0)
-        ax.plot(*xy[route].T, color="#f0dfa0", linewidth=8, solid_capstyle="round", label="route")
-        ax.scatter(
-            xy[near_goal, 0],
-            xy[near_goal, 1],
-            s=90,
-            c="none",
-            edgecolors="black",
-            linewidths=0.7,
-            zorder=3,
-            label="counts as success",
-        )
-        ax.plot(*xy[route[0]], "ks", zorder=4, label="start")
-        ax.plot(*xy[route[-1]], "k*", markersize=11, zorder=4, label="goal")
+        ax.plot(*xy[shown].T, ".", color="0.75", markersize=3, zorder=1)
+        _draw_route(ax, dataset, list(episode.route))
         if path := list(paths[name]):
             ax.plot(*xy[path].T, color=colour, linewidth=2, zorder=5, label="path")
-            ax.plot(
-                *xy[path[-1]],
-                "X",
-                color=colour,
-                markersize=9,
-                markeredgecolor="white",
-                zorder=6,
-                label="end",
-            )
-        ax.set(
-            title=name,
-            xlim=(centre[0] - reach, centre[0] + reach),
-            ylim=(centre[1] - reach, centre[1] + reach),
-        )
-        ax.label_outer()
-    if not dataset.name.startswith(("map2seq", "touchdown")):  # a real map has too many to name
-        _name_places(axes, dataset, set(route))
-    figure = axes[0].figure
-    figure.legend(
-        *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False
+            ax.plot(*xy[path[-1]], "X", color=colour, ms=9, mec="white", zorder=6, label="end")
+        ax.set_title(name, y=1)
+        ax.set(xlim=centre[0] + [-reach, reach], ylim=centre[1] + [-reach, reach])
+    if dataset.name in GENERATED:  # a real map has too many to name
+        _name_places(axes, dataset, set(episode.route if len(episode.route) > 1 else nodes))
+
+
+def draw_heading(ax: Axes, dataset: Dataset, node: int, heading: float) -> None:
+    here, angle = dataset.graph.position[node, :2], np.radians(heading)
+    tip = here + np.ptp(ax.get_xlim()) / 9 * np.array([np.sin(angle), np.cos(angle)])
+    ax.annotate(
+        "", tuple(tip), tuple(here), arrowprops={"arrowstyle": "->", "color": "black"}, zorder=8
     )
-    figure.suptitle(f"{dataset.name}, episode {episode.id}")
+
+
+def _draw_route(ax: Axes, dataset: Dataset, route: list[int]) -> None:
+    """Success goes by walking distance, so a node inside the radius may still not count."""
+    xy = dataset.graph.position[:, :2]
+    ax.plot(*xy[route[0]], "ks", zorder=4, label="start")
+    if len(route) == 1:
+        return
+    goal, near = xy[route[-1]], xy[_successes(dataset, route[-1])]
+    radius = ROOM_THRESHOLD if dataset.setting == "rooms" else np.hypot(*(near - goal).T).max()
+    ax.plot(*xy[route].T, color="#f0dfa0", linewidth=8, solid_capstyle="round", label="route")
+    ax.plot(*goal, "k*", markersize=11, zorder=4, label="goal")
+    ax.add_patch(
+        Circle(tuple(goal), radius, fill=False, ec="0.4", ls=":", zorder=3, label="success radius")
+    )
+    ax.plot(*near.T, "ko", fillstyle="none", ms=8, mew=0.7, zorder=3, label="counts as success")
 
 
 def _surroundings(dataset: Dataset, episode: Episode) -> np.ndarray:

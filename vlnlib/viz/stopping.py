@@ -1,14 +1,14 @@
-"""How street agents stop: kinds of failure, oracles, stop probabilities and thresholds."""
+"""Kinds of failure, and how street agents stop: oracles, stop probabilities and thresholds."""
 
 from collections.abc import Sequence
 
 import pandas as pd
 from matplotlib.artist import Artist
 
-from vlnlib.study import Run, label, stopping
+from vlnlib.study import Run, cases, label, stopping
 from vlnlib.study.statistics import estimate, experiments_of
 from vlnlib.viz.text import caption, describe
-from vlnlib.viz.theme import GREEN, GREY, RED, SKY, colours, panels
+from vlnlib.viz.theme import GREEN, GREY, PINK, RED, SKY, colours, panels
 
 
 def outcome_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
@@ -19,11 +19,12 @@ def outcome_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
 
 def plot_outcomes(runs: Sequence[Run], split: str) -> None:
     shares = _outcomes(runs, split).map(lambda share: share.mean)
+    palette = [GREEN, SKY, RED, *[PINK] * (shares.shape[1] - 4), GREY]
     (ax,) = panels(1, 8, 1.3 + 0.35 * len(shares))
-    shares.plot.barh(ax=ax, stacked=True, width=0.75, color=[GREEN, SKY, RED, GREY], legend=False)
+    shares.plot.barh(ax=ax, stacked=True, width=0.75, color=palette, legend=False)
     ax.set(xlabel="percent of episodes", xlim=(0, 100), title=describe(runs, split))
     ax.invert_yaxis()
-    ax.figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    ax.figure.legend(loc="outside lower center", ncols=5, frameon=False)
 
 
 def oracle_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
@@ -69,6 +70,7 @@ def plot_thresholds(runs: Sequence[Run], split: str) -> None:
 
 
 def _outcomes(runs: Sequence[Run], split: str) -> pd.DataFrame:
-    found = {label(name): stopping.outcomes(runs, name, split) for name in experiments_of(runs)}
-    rows = [[estimate(100.0 * (x == kind)) for kind in stopping.OUTCOMES] for x in found.values()]
-    return pd.DataFrame(rows, list(found), stopping.OUTCOMES)
+    kinds = cases.OUTCOMES[runs[0].config.setting]
+    found = {label(x): cases.outcomes_by_seed(runs, x, split) for x in experiments_of(runs)}
+    rows = [[estimate(100.0 * (x == kind)) for kind in kinds] for x in found.values()]
+    return pd.DataFrame(rows, list(found), kinds)

@@ -3,7 +3,7 @@
 import inspect
 import textwrap
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -13,6 +13,7 @@ from vlnlib.datasets.catalogue import GENERATED
 from vlnlib.study import Run, summarise
 from vlnlib.study.experiments import label
 from vlnlib.study.statistics import Comparison
+from vlnlib.viz.export import files
 
 OBSERVATIONS = {
     "places": "symbolic map observations",
@@ -68,12 +69,17 @@ def caption(runs: Sequence[Run], split: str, what: str) -> None:
 
 def say_verdicts(claims: Mapping[str, Comparison], metric: str = "TC") -> None:
     """A table of claims, each with its paired difference and its verdict."""
-    rows = (f"| {claim} | {c.difference} | **{c.verdict}** |" for claim, c in claims.items())
-    say(
-        "\n".join(
-            [f"| claim | difference in {metric} [95% interval] | here |", "|---|---|---|", *rows]
-        )
-    )
+    rows = [(claim, str(c.difference), c.verdict) for claim, c in claims.items()]
+    table = pd.DataFrame(rows, columns=["claim", f"difference in {metric} [95% interval]", "here"])
+    say_table(table.set_index("claim"), {"here": "**{}**".format})
+
+
+def say_table(table: pd.DataFrame, styles: Mapping[str, Callable[[Any], str]]) -> None:
+    """A table in Markdown. `styles` mark up some columns' cells; exported files stay plain."""
+    marked = table.assign(**{name: table[name].map(f) for name, f in styles.items()}).reset_index()
+    rows = [marked.columns, ["---"] * marked.shape[1], *marked.to_numpy()]
+    markdown = "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
+    display({"text/markdown": markdown} | files(table), raw=True)
 
 
 def show_paper(table: pd.DataFrame, source: str, profile: str) -> None:

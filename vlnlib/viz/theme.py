@@ -1,5 +1,6 @@
 """One colour-blind-safe look, in which a method keeps its colour."""
 
+import re
 from collections.abc import Iterable
 from itertools import cycle
 from typing import Any
@@ -10,10 +11,12 @@ import seaborn as sns
 from matplotlib.axes import Axes
 
 from vlnlib.study.experiments import LONG
+from vlnlib.viz.export import attach_files
 
 BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, _, SKY = sns.color_palette(
     "colorblind"
 ).as_hex()
+VERDICTS = {"holds": (BLUE, "o"), "inconclusive": (GREY, "s"), "reversed": (RED, "X")}
 COLOURS = {
     "Random": "#777777",
     "Teacher (oracle)": "#222222",
@@ -60,11 +63,13 @@ def use_theme() -> None:
     }
     sns.set_theme("notebook", "ticks", "colorblind", font_scale=0.85, rc=settings)
     pd.set_option("display.float_format", "{:.2f}".format, "display.max_colwidth", 100)
+    attach_files()
 
 
 def colours(names: Iterable[str]) -> dict[str, str]:
     """A method's own colour, however long it was trained. Other names get those left over."""
-    own = {name: COLOURS.get(str(name).partition(" [")[0].removesuffix(LONG)) for name in names}
+    method = {name: re.split(r" \[|\n|: ", str(name))[0].removesuffix(LONG) for name in names}
+    own = {name: COLOURS.get(method[name]) for name in method}
     palette = [BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SKY]
     spare = cycle(sorted(palette, key=lambda colour: colour in own.values()))
     return {name: colour or next(spare) for name, colour in own.items()}

@@ -1,0 +1,34 @@
+"""Recorded episodes, drawn."""
+
+from collections.abc import Mapping, Sequence
+
+from vlnlib.datasets import load_dataset
+from vlnlib.study import Run, cases, label, pick
+from vlnlib.study.statistics import estimate
+from vlnlib.viz.maps import plot_paths
+from vlnlib.viz.text import describe, say
+
+
+def plot_episode(runs: Sequence[Run], episode_id: str | int, show_text: bool = True) -> None:
+    """Any recorded episode: a panel for the first seed of each experiment, with its outcome."""
+    shown = cases.first_seeds(runs)
+    split, episode = cases.find_episode(shown[0], episode_id)
+    rows = {label(run.experiment): cases.outcomes(run, split).loc[episode.id] for run in shown}
+    if show_text:
+        print(episode.instruction)
+    paths = {f"{name}\n{row.outcome}": row.path for name, row in rows.items()}
+    plot_paths(load_dataset(shown[0].config.dataset), episode, paths)
+
+
+def show_case(
+    runs: Sequence[Run], split: str, kind: Mapping[str, str], show_text: bool = True
+) -> None:
+    """How common it is that these experiments have these outcomes, and the first such episode."""
+    runs = pick(runs, *kind)
+    hits = cases.of_kind(runs, split, kind)
+    both = "; ".join(f"{label(name)}: **{outcome}**" for name, outcome in kind.items())
+    say(f"{both}. That is {estimate(hits)} percent of episodes *({describe(runs, split)})*.")
+    if chosen := cases.choose(runs, split, hits):
+        plot_episode(runs, chosen, show_text)
+    else:
+        say("With the first seed there is no such episode to draw.")

@@ -1,0 +1,72 @@
+"""The study at a glance: every claim's effect, and what each gain costs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from vlnlib.files import shipped
+from vlnlib.metrics import HEADLINE
+from vlnlib.study import Run, label, pick, summarise
+from vlnlib.study.statistics import experiments_of
+from vlnlib.viz.text import describe, say_table
+from vlnlib.viz.theme import VERDICTS, colours, panels
+
+
+def show_findings(findings: pd.DataFrame, profile: str) -> None:
+    """A table of `claims.findings`. The papers' effects don't stand beside generated worlds'."""
+    table = pd.DataFrame(
+        {
+            "claim": findings.paper + ": " + findings.claim,
+            "score": findings.score,
+            "the paper's effect": findings.published.map("{:.1f}".format).replace("nan", "-"),
+            "ours [95% interval]": findings.ours.map(str),
+            "here": findings.verdict,
+            "notebook": findings.notebook,
+        }
+    ).set_index("claim")
+    if profile == "quick":
+        table = table.drop(columns="the paper's effect")
+    files = {n: next(shipped("notebooks").glob(f"{n:02}_*")).name for n in set(table.notebook)}
+    say_table(table, {"here": "**{}**".format, "notebook": lambda n: f"[{n}]({files[n]})"})
+
+
+def plot_findings(findings: pd.DataFrame, profile: str) -> None:
+    """A forest plot: our effects with their intervals, and the papers' as hollow diamonds."""
+    (ax,) = panels(1, 9, 1.6 + 0.24 * len(findings))
+    y = np.arange(len(findings)) + 1.4 * (findings.paper != findings.paper[0]).to_numpy()
+    for verdict, (colour, marker) in VERDICTS.items():
+        rows = (findings.verdict == verdict).to_numpy()
+        mean, low, high = np.array(findings.ours[rows].tolist()).reshape(-1, 3).T
+        ax.hlines(y[rows], low, high, color=colour)
+        ax.plot(mean, y[rows], marker, color=colour, label=f"ours: {verdict}")
+    if profile != "quick":
+        ax.plot(findings.published, y, "kD", fillstyle="none", markersize=5, label="the paper's")
+    for row, paper in findings.paper.drop_duplicates().items():
+        where = ax.get_yaxis_transform()
+        ax.text(-0.015, y[row] - 0.8, paper, transform=where, ha="right", weight="bold")
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.set_yticks(y, findings.claim + np.where(findings.score == "SR", " (SR)", ""))
+    ax.set(xlabel="difference in points: TC for L2STOP, SPL for PRESS", ylim=(y[-1] + 1, -1.6))
+    ax.grid(axis="y", color="0.93")
+    ax.set_title(f"{profile} profile; lines are 95% intervals")
+    ax.figure.legend(loc="outside lower center", ncols=4, frameon=False)
+
+
+def plot_cost(runs: Sequence[Run], split: str) -> None:
+    """The headline score against the mean minutes of training, joined in the runs' order."""
+    metric, names = HEADLINE[runs[0].config.setting], experiments_of(runs)
+    table = summarise(runs, split).xs(metric, level="metric")
+    table["minutes"] = [
+        np.mean([run.record["cost"]["training_seconds"] for run in pick(runs, name)]) / 60
+        for name in names
+    ]
+    (ax,) = panels(1, 8, 3.4)
+    ax.plot(table.minutes, table["mean"], color="0.8", zorder=1)
+    for k, (name, colour) in enumerate(colours(map(label, names)).items()):
+        row = table.iloc[k]
+        ax.vlines(row.minutes, row.low, row.high, color=colour)
+        ax.plot(row.minutes, row["mean"], "os^DvP"[k % 6], color=colour, label=name)
+    ax.set(xlabel="minutes of training on one core", ylabel=metric, xlim=(0, None))
+    ax.set_title(f"{describe(runs, split)}\nmean and 95% interval")
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))

@@ -1,0 +1,1 @@
+"""Widgets for JupyterLab. In a batch run each shows its static twin: its first view."""

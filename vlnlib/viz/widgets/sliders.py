@@ -1,0 +1,87 @@
+"""Sliders over recorded results. Nothing is trained or walked again."""
+
+from collections.abc import Sequence
+
+import ipywidgets as ui
+import numpy as np
+from matplotlib.figure import Figure
+
+from vlnlib.errors import VLNError
+from vlnlib.study import Run, label, stopping, summarise
+from vlnlib.study.statistics import Estimate, estimate, experiments_of
+from vlnlib.viz.text import describe
+from vlnlib.viz.theme import colours
+from vlnlib.viz.widgets.panel import Panel, paragraph, table
+
+Curves = dict[str, dict[float, Estimate]]
+
+
+class _Slider(Panel):
+    """`drawn` curves are plotted against the setting; they and the `listed` ones are read off."""
+
+    size = (7.0, 2.8)
+
+    def __init__(
+        self, setting: str, start: float, drawn: Curves, listed: Curves, about: str
+    ) -> None:
+        self.setting, self.drawn, self.listed, self.about = setting, drawn, drawn | listed, about
+        values = sorted(next(iter(drawn.values())))
+        first = min(values, key=lambda value: abs(value - start))
+        self.slider = ui.SelectionSlider(
+            options=values, value=first, description=setting, continuous_update=False
+        )
+        self.slider.observe(self.refresh, "value")
+        super().__init__([self.slider])
+
+    def draw(self, figure: Figure) -> str:
+        ax, x, chosen = (
+            figure.add_axes((0.08, 0.18, 0.64, 0.78)),
+            self.slider.options,
+            self.slider.value,
+        )
+        for (name, curve), colour in zip(
+            self.drawn.items(), colours(self.drawn).values(), strict=True
+        ):
+            mean, low, high = np.array([curve[value] for value in x]).T
+            ax.plot(x, mean, ".-", color=colour, label=name)
+            ax.fill_between(x, low, high, color=colour, alpha=0.12)
+        ax.axvline(chosen, color="black", linewidth=0.8)
+        ax.set(xlabel=self.setting, ylabel="score", ylim=(0, None))
+        ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+        rows = [(name, curve[chosen]) for name, curve in self.listed.items()]
+        return paragraph(self.about) + table(
+            [f"{self.setting} = {chosen}", "mean [95% interval]"], rows
+        )
+
+
+class ThresholdSlider(_Slider):
+    """Street agents' TC at each recorded stop threshold."""
+
+    def __init__(self, runs: Sequence[Run], split: str = "dev") -> None:
+        curves = {
+            label(name): {
+                x: estimate(tc) for x, tc in stopping.at_thresholds(runs, name, split).items()
+            }
+            for name in experiments_of(runs)
+        }
+        super().__init__("threshold", 0.5, curves, {}, f"TC; {describe(runs, split)}")
+
+
+class EpsilonSlider(_Slider):
+    """The scores of room runs that differ in their ε."""
+
+    def __init__(self, runs: Sequence[Run], split: str = "val_unseen") -> None:
+        epsilon = {run.experiment: run.config.epsilon for run in runs}
+        if len(set(epsilon.values())) < len(epsilon) or {r.config.setting for r in runs} != {
+            "rooms"
+        }:
+            raise VLNError(f"need room experiments, each with another ε; got {epsilon}")
+        summary = summarise(runs, split)[list(Estimate._fields)]
+        drawn, listed = (
+            {
+                m: {x: Estimate(*summary.loc[name, m]) for name, x in epsilon.items()}
+                for m in metrics
+            }
+            for metrics in (("SPL", "SR", "OSR"), ("TL", "NE"))
+        )
+        super().__init__("ε", 0.6, drawn, listed, describe(runs, split))
