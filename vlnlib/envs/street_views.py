@@ -25,13 +25,15 @@ class PlaceViews:
     In order: for 6 zones × 23 kinds of place, the nearness of the nearest one (1 here, 0 at SIGHT);
     which of 8 directions have an exit; whether the node has up to 2, 3, 4 or more exits; which of
     the next 3 nodes ahead are junctions; and the last step's change of heading, in quarter turns.
+    Without `edge_angles` the directions and the change are zero, for an agent with better ones.
     """
 
-    def __init__(self, dataset: Dataset, env: StreetEnv) -> None:
-        heading = env.heading.float()
+    def __init__(self, dataset: Dataset, env: StreetEnv, edge_angles: bool = True) -> None:
+        heading, junction = env.heading.float() * edge_angles, self._junction(env)
+        junction[:, :EXIT_SECTORS] *= edge_angles
         self.turns = signed(heading[env.after] - heading[:, None]) / 90  # [P, 4] by each action
         turn = torch.zeros(len(env.node), 1)
-        self.table = torch.cat([self._places(dataset, env), self._junction(env), turn], 1)
+        self.table = torch.cat([self._places(dataset, env), junction, turn], 1)
 
     def __call__(self, state: State) -> Tensor:
         view = rows(self.table, state.pose)

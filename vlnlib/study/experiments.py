@@ -116,8 +116,9 @@ STREET_LADDER = _ladder(
     {
         "scout-streets-stacked": ("stacked LSTMs", {}, 1),
         "scout-streets-words": ("+ words in view", dict(match_words=True), 1),
-        "scout-streets-geometry": ("+ street geometry", dict(sees_block=True, exit_angles=True), 1),
-        "scout-streets": ("Scout on streets", dict(generated=12_000, dropout=0.1), 2),
+        "scout-streets-block": ("+ the block", dict(sees_block=True), 1),
+        "scout-streets-angles": ("+ exit angles", dict(exit_angles=True), 1),
+        "scout-streets": ("Scout on streets", dict(generated=12_000, dropout=0.1), 1.5),
     },
 )
 ROOM_LADDER = _ladder(

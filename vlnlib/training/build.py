@@ -55,6 +55,8 @@ def build_env(
         if sees and config.observations == "resnet":
             check_street_panoramas(dataset.graph)
         views = partial(STREET_VIEWS[config.observations], dataset) if sees else None
+        if views and config.exit_angles and config.observations == "places":
+            views = partial(PlaceViews, dataset, edge_angles=False)
         if scout:
             return ScoutStreets(dataset, episodes, views)
         return StreetEnv(dataset.graph, episodes, views)
@@ -134,13 +136,10 @@ def build_agent(
             head, width, config.hidden, env.max_steps, config.key_points, config.dropout
         )
         if config.agent == "scout":
+            where = seen.where.shape[-1] * config.match_words
+            block = seen.block.shape[-1] * config.sees_block
             return StreetScout(
-                text,
-                vision,
-                options,
-                seen.where.shape[-1] * config.match_words,
-                seen.block.shape[-1] * config.sees_block,
-                config.exit_angles,
+                text, vision, options, where=where, block=block, angles=config.exit_angles
             )
         return STREET_AGENTS[config.agent](text, vision, options)
 

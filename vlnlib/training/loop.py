@@ -49,7 +49,8 @@ class Trainer:
         world = with_mirror_image(self.dataset) if config.mirror else self.dataset
         usual = world.episodes("train")
         extra = read_extra_paths(Path(config.extra_paths), world) if config.extra_paths else []
-        made_up = Speaker(world, config.seed).episodes(config.generated) if config.generated else []
+        self.generated = min(config.generated, config.updates * config.batch_size)
+        made_up = Speaker(world, config.seed).episodes(self.generated) if self.generated else []
         made_up.sort(key=lambda episode: len(episode.instruction))
         self.episodes, self._parts = usual + extra + made_up, (usual, extra, made_up)
         held_out = [
@@ -150,11 +151,11 @@ class Trainer:
 
         Generated episodes, if any, take the place of a share of the batches that falls from 1 to 0.
         """
-        size, count = self.config.batch_size, len(self.episodes) - self.config.generated
+        size, count = self.config.batch_size, len(self.episodes) - self.generated
         random = np.random.default_rng([self.config.seed, 2, self.done])
-        if self.config.generated and random.random() > self.done / self.config.updates:
-            first = random.integers(self.config.generated)  # neighbours are of similar length
-            return count + torch.arange(first, first + size) % self.config.generated
+        if self.generated and random.random() > self.done / self.config.updates:
+            first = random.integers(self.generated)  # neighbours are of similar length
+            return count + torch.arange(first, first + size) % self.generated
         if self.done >= self.config.frozen_updates:
             size = self.config.tuning_batch_size or size
         epoch, position = divmod(self.done, math.ceil(count / size))
