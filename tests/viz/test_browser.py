@@ -56,7 +56,13 @@ def lab(tmp_path):
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
     with (
-        python("-m", "jupyterlab", *options, cwd=tmp_path, env=os.environ | folders),
+        python(
+            "-m",
+            "jupyterlab",
+            *options,
+            cwd=tmp_path,
+            env=os.environ | folders | {"VLN_QUIET": "1"},
+        ),
         sync_api.sync_playwright() as playwright,
     ):
         found = wait_for(lambda: [*tmp_path.glob("RUNTIME/jpserver-*-open.html")])
@@ -66,9 +72,8 @@ def lab(tmp_path):
         page.set_default_timeout(240_000)
         sync_api.expect.set_options(timeout=60_000)
         page.goto(f"{server['url']}lab/tree/w.ipynb?token={server['token']}")
-        page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
-        )
+        session = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session"
+        page.wait_for_function(f"{session}?.kernel?.status == 'idle'")
         page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
         yield page, sync_api.expect
         browser.close()
@@ -91,7 +96,7 @@ def test_each_widget_answers_its_controls_in_jupyterlab(lab):
     expect(player.locator("img")).not_to_have_attribute("src", first)
     expect(player).to_contain_text("attention:")
     expect(player).to_contain_text("STOP")
-    player.get_by_label("ARC", exact=True).select_option("wrong turn")
+    player.get_by_role("combobox").first.select_option("wrong turn")
     expect(player).not_to_contain_text("one of 200")
     expect(player).to_contain_text("step 1 of")
 

@@ -113,3 +113,20 @@ PRESS_TABLE_4 = _table(
         "BERT, stochastic sampling": [10.35, 3.09, 71, 67, 10.06, 4.31, 59, 55],
     },
 )
+
+# From VELMA's paper (arXiv 2307.06082), and PRESS's Tables 2 and 3.
+OTHER_SYSTEMS = pd.DataFrame(
+    [
+        ("ORAR", "map2seq unseen test", "TC", 30.3, "panoramas; 5,737 training routes"),
+        (
+            "VELMA-RBL",
+            "map2seq unseen test",
+            "TC",
+            47.5,
+            "the same; 7 billion weights; easier moves",
+        ),
+        ("PRESS", "R2R val_unseen", "SPL", 38, "ResNet features; one instruction"),
+        ("EnvDrop", "R2R val_unseen", "SPL", 48, "the same, and speaker-made data"),
+    ],
+    columns=["system", "split", "score", "published", "given"],
+).set_index("system")

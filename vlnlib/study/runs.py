@@ -112,13 +112,13 @@ def load_navigator(run: Run, device: str = "cpu") -> Navigator:
     if not run.config.learns:
         raise VLNError(f"{run} learns nothing, so it has no agent")
     if not (run.folder / WEIGHTS).exists():
-        minutes = run.record["cost"]["training_seconds"] / 60 + 0.5  # and evaluation
+        minutes = run.record["cost"]["training_seconds"] / 60 + 0.6  # and evaluation
         name, profile = run.experiment.partition("[")[0], run.record["profile"]
         first = ", after its features" * bool(
             {"encoder", "caption_model"} & {*run.record["inputs"]}
         )
         raise VLNError(
-            f"{run} has no weights here; retraining it takes about {max(1, minutes):.0f} min{first}: "
+            f"{run} has no weights here; retraining it takes about {minutes:.0f} min{first}: "
             f"python -m vlnlib train {name} --profile {profile} --seed {run.config.seed} --retrain"
         )
     with one_core():

@@ -50,6 +50,14 @@ COLOURS = {
     "BERT, teacher forcing": PURPLE,
     "BERT, student forcing": RED,
     "BERT, stochastic sampling": GREEN,
+    "stacked LSTMs": SKY,
+    "+ words in view": PURPLE,
+    "+ the block": BROWN,
+    "+ exit angles": GREEN,
+    "Scout on streets": RED,
+    "candidate network": SKY,
+    "+ odometry": PURPLE,
+    "Scout in rooms": RED,
 }
 
 

@@ -15,7 +15,7 @@ from vlnlib.metrics import METRICS, score
 from vlnlib.study import Run, cases, label
 from vlnlib.viz.maps import draw_paths
 from vlnlib.viz.widgets import sight
-from vlnlib.viz.widgets.panel import Panel, button, paragraph, relabel, table
+from vlnlib.viz.widgets.panel import EDGES, Panel, button, paragraph, relabel, table
 
 COMPASS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
 
@@ -113,8 +113,7 @@ class MetricPlayground(Panel):
 
 
 def _maps(figure: Figure, dataset: Dataset, episode: Episode, paths: dict[str, list[int]]) -> None:
-    edges = {"left": 0.01, "right": 0.99, "top": 0.92, "bottom": 0.01, "wspace": 0.04}
-    axes = list(figure.subplots(1, len(paths), squeeze=False, gridspec_kw=edges)[0])
+    axes = list(figure.subplots(1, len(paths), squeeze=False, gridspec_kw=EDGES)[0])
     draw_paths(axes, dataset, episode, paths)
     for ax in axes:
         ax.set_axis_off()

@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from vlnlib.errors import VLNError
 from vlnlib.viz.export import files, in_batch
 
+EDGES: dict[str, Any] = {"left": 0.01, "right": 0.99, "top": 0.92, "bottom": 0.01, "wspace": 0.04}
+
 
 class Panel:
     """Each change replaces the picture. Figures are made without pyplot, so none can pile up."""

@@ -140,7 +140,8 @@ class OwnInstruction(Panel):
             self.walk = f"Write an instruction of 1 to {MAX_CHARACTERS:,} characters."
         else:
             self.walk = follow(self.agent, self.episode)
-            self.step.max = self.step.value = len(self.walk.poses)
+            self.step.max = len(self.walk.poses)
+            self.step.value = min(self.step.max, self.agent.env.max_steps)  # its last decision
 
     def _go(self, _: object = None) -> None:
         self.step.unobserve(self.refresh, "value")

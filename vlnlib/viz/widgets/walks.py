@@ -13,7 +13,7 @@ from vlnlib.envs.streets import ACTIONS
 from vlnlib.training.navigator import Navigator, Trace
 from vlnlib.viz.maps import draw_heading, draw_paths
 from vlnlib.viz.widgets import sight
-from vlnlib.viz.widgets.panel import paragraph, side_by_side, table
+from vlnlib.viz.widgets.panel import EDGES, paragraph, side_by_side, table
 
 
 class Walk(NamedTuple):
@@ -45,9 +45,7 @@ def draw_walks(
     figure: Figure, dataset: Dataset, episode: Episode, walks: dict[str, Walk], step: int
 ) -> str:
     """A column for each walk, as it stands before `step`. One that has ended stays at its end."""
-    grid = figure.add_gridspec(
-        2, len(walks), height_ratios=(6, 1), left=0.01, right=0.99, top=0.92, bottom=0.01, hspace=0.04, wspace=0.04
-    )  # fmt: skip
+    grid = figure.add_gridspec(2, len(walks), height_ratios=(6, 1), hspace=0.04, **EDGES)
     maps, columns = [figure.add_subplot(grid[0, k]) for k in range(len(walks))], []
     so_far = {name: [node for node, _ in walk.poses[: step + 1]] for name, walk in walks.items()}
     draw_paths(maps, dataset, episode, so_far, [n for walk in walks.values() for n in walk.path])
