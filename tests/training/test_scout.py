@@ -31,7 +31,8 @@ LEFT_TURN = Episode("e", "e", "", (1, 2, 3, 4, 5, 11, 12, 13), 90)
 
 
 def world(*places):
-    return Dataset("t", "streets", STREETS, {"train": lambda: [LEFT_TURN]}, lambda: list(places))
+    train = [LEFT_TURN, Episode("f", "f", "", (13, 14, 15), 0)]
+    return Dataset("t", "streets", STREETS, {"train": train.copy}, lambda: list(places))
 
 
 def test_what_scout_sees_on_streets_by_hand():
@@ -44,6 +45,13 @@ def test_what_scout_sees_on_streets_by_hand():
     angles, _ = exit_angles(seen.bearings, seen.key_point, torch.tensor([math.nan]))
     degrees = angles[0].rad2deg().round() % 360
     assert degrees[4:7, 0].tolist() == [0, 270, 0] and degrees[4].tolist() == [0, 270, 180]
+
+
+def test_a_start_that_faces_no_exit_sees_the_block_from_the_nearest_one():
+    starts = [Episode("e", "e", "", (3,), heading) for heading in (90, 20)]
+    env = ScoutStreets(world(Place("Zorba", "other", np.array([[40.0, -9]]))), starts, None)
+    seen = env.observe(env.reset(starts)[0])
+    assert torch.equal(*seen.block) and seen.bearings[0, 0] == seen.bearings[1, 0]
 
 
 def test_a_name_is_out_of_sight_beyond_forty_metres():

@@ -32,9 +32,8 @@ class Speaker:
         made: list[Episode] = []
         for _ in range(1000 * count):
             route = self.survey.route(self.random.choice(self.lengths), self.random)
-            if len(crossings := self.survey.crossings(route)) > 2 and any(
-                c.turn for c in crossings
-            ):
+            turns = [crossing.turn for crossing in self.survey.crossings(route)]
+            if len(turns) > 2 and any(turns) and self.survey.to_next_junction(route):
                 name, heading = f"generated-{len(made)}", self.survey.exits[route[0]][route[1]]
                 made.append(Episode(name, name, self.describe(route), tuple(route), heading))
             if len(made) == count:

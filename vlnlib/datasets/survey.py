@@ -27,7 +27,7 @@ class Crossing(NamedTuple):
 
 
 class Survey:
-    """It knows only the nodes of the training routes, so it never enters the unseen area."""
+    """It knows only the nodes of the training routes, so it never enters an unseen area."""
 
     def __init__(self, dataset: Dataset) -> None:
         graph, xy = dataset.graph, dataset.graph.position[:, :2]
@@ -91,8 +91,11 @@ class Survey:
         ]
 
     def to_next_junction(self, route: Route) -> Route:
-        """The route, carried on to the end of its block, for 25 nodes at most."""
+        """The route, carried on to the end of its block, for 24 nodes at most.
+
+        Empty if the training routes don't cover that much.
+        """
         onward = list(route)
         while len(self.exits.get(onward[-1], ())) == 2 and len(onward) < len(route) + 24:
             onward += [n for n in self.exits[onward[-1]] if n != onward[-2]]
-        return onward if onward[-1] in self.exits else onward[:-1]
+        return onward if onward[-1] in self.exits else []

@@ -17,13 +17,13 @@ from vlnlib.envs.rooms import RoomEnv, nearest
 from vlnlib.envs.streets import FORWARD, LEFT, RIGHT, StreetEnv, Views
 
 NO_WORD = -1
-SIGN_SIGHT, SIGN_WORDS = 40.0, 32  # metres, and how many words are kept: the nearest
+SIGN_METRES, SIGN_WORDS = 40.0, 32  # metres, and how many words are kept: the nearest
 MARKS = (-25.0, -12.0, 0.0, 12.0, 25.0)  # metres ahead: a word's place is told by these
-BLOCK_SIGHT = 24  # nodes: how far along a street its next junction is seen
-STREET_SIGHT = 3  # nodes over which the direction of a street is judged
+BLOCK_HOPS = 24  # how far along a street its next junction is seen
+STREET_HOPS = 3  # over which the direction of a street is judged
 CAPTION_WORDS = 48  # how many are kept of a viewpoint's: the most frequent there
 FILLERS = {"a", "an", "the", "and", "of", "with", "in", "on", "is", "to", "it", "s", ".", ","}
-ALSO_CALLED = {
+ALSO_CALLED = {  # more words by which a kind of place is matched
     "signal": "light",
     "cafe": "coffee",
     "bike rental": "bicycle",
@@ -57,7 +57,7 @@ class RoomSighting(NamedTuple):
 
 
 class ScoutStreets(StreetEnv):
-    """The names and kinds of places within SIGN_SIGHT and both ends of the block."""
+    """The names and kinds of places within SIGN_METRES and both ends of the block."""
 
     def __init__(
         self,
@@ -67,7 +67,12 @@ class ScoutStreets(StreetEnv):
     ) -> None:
         super().__init__(dataset.graph, episodes, views)
         self.keys, self.offsets = _signs(dataset)
-        self.block, self.bearings = self._block(), self._bearings()
+        # A start may face no exit. It then sees what it would after its heading has snapped.
+        onward = self.after[:, FORWARD]
+        pose = torch.where(self.node[onward] == self.node, onward, torch.arange(len(onward)))
+        faced = self._bearing()[pose]
+        self.bearings = torch.stack([faced, *faced[self.after[:, [LEFT, RIGHT]]].T], 1)
+        self.block = self._block()[pose]
 
     def observe(self, state: State) -> StreetSighting:  # type: ignore[override]
         node, heading = self.node.take(state.pose), self.heading.take(state.pose).float().deg2rad()
@@ -83,23 +88,22 @@ class ScoutStreets(StreetEnv):
             torch.cat([near * ~right, near * right], -1),
         )
 
-    def _bearings(self) -> Tensor:
-        """[P, 3] A single edge can point far from its street, so these span STREET_SIGHT nodes:
+    def _bearing(self) -> Tensor:
+        """[P] A single edge can point far from its street, so these span STREET_HOPS nodes:
         those along each exit at a junction, and elsewhere those just passed."""
         xy, pose = torch.from_numpy(self.graph.position[:, :2]), torch.arange(len(self.node))
         far = torch.where(self.junction, pose, self.after[:, LEFT])  # mid-block, that is a U-turn
-        for _ in range(STREET_SIGHT):
+        for _ in range(STREET_HOPS):
             far = self.after[far, FORWARD]
         east, north = (xy[self.node[far]] - xy[self.node]).T * torch.where(self.junction, 1, -1)
         stuck = self.node[far] == self.node  # before a dead end
-        faced = torch.where(stuck, self.heading.deg2rad(), east.atan2(north)).float()
-        return faced[torch.stack([pose, self.after[:, LEFT], self.after[:, RIGHT]], 1)]
+        return torch.where(stuck, self.heading.deg2rad(), east.atan2(north)).float()
 
     def _block(self) -> Tensor:
         """[P, 5] how near and how far the junctions behind and ahead are, and the share passed."""
         pose = torch.stack([self.after[:, LEFT], torch.arange(len(self.node))], 1)
         hops = torch.zeros(pose.shape)
-        for _ in range(BLOCK_SIGHT):
+        for _ in range(BLOCK_HOPS):
             going = ~self.junction[pose]
             hops, pose = hops + going, torch.where(going, self.after[pose, FORWARD], pose)
         share = (hops[:, :1] + 0.5) / (hops.sum(1, keepdim=True) + 1)
@@ -137,7 +141,7 @@ def _signs(dataset: Dataset) -> tuple[Tensor, Tensor]:
     places, eyes = dataset.places(), dataset.graph.position[:, :2]
     points = np.concatenate([place.outline for place in places])
     owner = np.repeat(np.arange(len(places)), [len(place.outline) for place in places])
-    pairs = KDTree(eyes).sparse_distance_matrix(KDTree(points), SIGN_SIGHT, output_type="ndarray")
+    pairs = KDTree(eyes).sparse_distance_matrix(KDTree(points), SIGN_METRES, output_type="ndarray")
     seen = pd.DataFrame(pairs).assign(place=owner[pairs["j"]]).sort_values(["v", "j"])
     words = pd.Series([_keys(_sign(place)) for place in places], name="key").explode().dropna()
     seen = seen.drop_duplicates(["i", "place"]).join(words.astype(int), on="place", how="inner")

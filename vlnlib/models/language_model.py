@@ -21,6 +21,7 @@ REVISIONS = {
     SMALL_BERT: "30b0a37ccaaa32f332884b96992754e246e48c5f",
     SMALL_GPT: "cf967c0a9a04383db6f7b1108d86b2962634b4ac",
     CAPTION_MODEL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "distilbert/distilgpt2": "2290a62682d06624634c1f46a6ad5be0f47f38aa",  # stored runs name it
 }
 MAX_TOKENS = 80  # where PRESS cuts an instruction
 STREET_TOKENS = 512  # street instructions are longer, and this is all that BERT takes

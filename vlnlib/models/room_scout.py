@@ -18,7 +18,7 @@ OPTION_WIDTH, GEOMETRY = 64, 8
 class Memory(NamedTuple):
     words: Tensor  # [B, L, D]
     padding: Tensor  # [B, L]
-    keys: Tensor  # [B, L] with `match_words`
+    keys: Tensor  # [B, L]; empty without `match_words`
     h: Tensor  # [B, hidden]
     c: Tensor  # [B, hidden]
     options: Tensor  # [B, K, OPTION_WIDTH] the last step's candidates; zeros before the first
@@ -63,7 +63,7 @@ class RoomScout(Agent):
 
     def read(self, tokens: Tensor, lengths: Tensor) -> Memory:
         """To match words, tokens are [B, L, 2]: each word's id and key."""
-        tokens, keys = tokens.unbind(-1) if self.match_words else (tokens, lengths)
+        tokens, keys = tokens.unbind(-1) if self.match_words else (tokens, tokens[:, :0])
         words, padding, summary = self.text(tokens, lengths)
         h, c = self.first_state(summary).chunk(2, -1)
         options = h.new_zeros(len(h), 1, OPTION_WIDTH)

@@ -25,7 +25,7 @@ JITTER = 0.2  # radians of noise on the exits in training, whose streets are mos
 class Memory(NamedTuple):
     words: Tensor  # [B, L, D]
     padding: Tensor  # [B, L]
-    keys: Tensor  # [B, L] if it matches words
+    keys: Tensor  # [B, L]; empty unless it matches words
     state: Tensor  # [B, 4, hidden] h and c of both LSTMs
     steps: Tensor  # [B] taken so far
     came: Tensor  # [B] see `exit_angles`
@@ -40,13 +40,14 @@ class StreetScout(StreetAgent):
         vision: nn.Module,
         options: StreetOptions,
         *,
-        where: int,
-        block: int,
+        where_width: int,
+        block_width: int,
         angles: bool,
     ) -> None:
-        """`where` and `block` are the widths of those observations, or 0 to leave them unseen."""
+        """A width of 0 leaves that part of the observation unseen."""
         super().__init__(text, vision, options)
-        self.where, self.block, self.angles, hidden = where, block, angles, options.hidden
+        where, block, hidden = where_width, block_width, options.hidden
+        self.match_words, self.block, self.angles = where > 0, block > 0, angles
         seen = options.view_width + ACTION_WIDTH + ROLES * where + block + 3 * DIRECTIONS * angles
         read = HEADS * (text.width + where)
         self.action = nn.Embedding(4, ACTION_WIDTH)
@@ -68,7 +69,7 @@ class StreetScout(StreetAgent):
 
     def read(self, tokens: Tensor, lengths: Tensor) -> Memory:
         """To match words, tokens are [B, L, 2]: each word's id and key."""
-        tokens, keys = tokens.unbind(-1) if self.where else (tokens, lengths)
+        tokens, keys = tokens.unbind(-1) if self.match_words else (tokens, tokens[:, :0])
         words, padding, summary = self.text(tokens, lengths)
         words = self.dropout(nn.functional.layer_norm(words, words.shape[-1:]))
         state = self.first_state(summary).tanh().unflatten(1, (4, -1)).to(words.dtype)
@@ -88,7 +89,7 @@ class StreetScout(StreetAgent):
             seen.append(2 * exits.flatten(2))
         if self.block:
             seen.append(observation.block)
-        if self.where:
+        if self.match_words:
             found = match(keys, observation.keys, observation.where)  # [B, T, L, F]
             seen.append(torch.einsum("btlf,blr->btfr", found, self.role(words)).flatten(2))
         with torch.autocast("cpu", enabled=False):  # many CPUs have no bfloat16 LSTM
@@ -97,11 +98,11 @@ class StreetScout(StreetAgent):
         # Attend to the words. Those in view can draw attention to themselves.
         query = self.query(walk).unflatten(-1, (HEADS, -1))
         scores = torch.einsum("bthd,bld->bthl", query, words) / words.shape[-1] ** 0.5
-        if self.where:
+        if self.match_words:
             scores = scores + self.salience(found).mT
         alpha = scores.masked_fill(padding[:, None, None], NEVER).softmax(-1)
         read = [torch.einsum("bthl,bld->bthd", alpha, words).flatten(2)]
-        if self.where:
+        if self.match_words:
             read.append(3 * (alpha @ found).flatten(2))  # where the attended words are seen
 
         # Decide. An action gains if its exit lies in a wanted direction.

@@ -47,7 +47,7 @@ def outcomes_by_seed(runs: Sequence[Run], experiment: str, split: str) -> pd.Dat
     return by_seed([outcomes(run, split) for run in runs_of(runs, experiment)], "outcome")
 
 
-def is_outcome(found: pd.DataFrame, wanted: str) -> pd.DataFrame:
+def is_outcome(found: pd.DataFrame | pd.Series, wanted: str) -> pd.DataFrame | pd.Series:
     return found != "success" if wanted == FAILURE else found == wanted
 
 
@@ -56,8 +56,9 @@ def of_kind(runs: Sequence[Run], split: str, kind: Mapping[str, str]) -> pd.Data
     for wanted in kind.values():
         if wanted not in (choices := (*OUTCOMES[runs[0].config.setting], FAILURE)):
             raise VLNError(f"there is no outcome {wanted!r}; choose from {list(choices)}")
-    hits = (is_outcome(outcomes_by_seed(runs, name, split), x) for name, x in kind.items())
-    return 100.0 * reduce(and_, hits)
+    hits = [is_outcome(outcomes_by_seed(runs, name, split), x) for name, x in kind.items()]
+    seeds = min(table.shape[1] for table in hits)
+    return 100.0 * reduce(and_, (table.iloc[:, :seeds] for table in hits))
 
 
 def choose(runs: Sequence[Run], split: str, hits: pd.DataFrame) -> str | None:

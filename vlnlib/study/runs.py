@@ -2,6 +2,7 @@
 
 import platform
 import re
+import shlex
 import sys
 import time
 from importlib.metadata import version
@@ -86,6 +87,8 @@ def _is_current(run: Run, profile: str) -> bool:
     """Whether asking for this run today would give the same method, data and config."""
     name, _, changes = run.experiment.partition("[")
     today = {"method": METHOD[run.config.agent], "data": expected_checksum(run.config.dataset)}
+    if "encoder" in run.record["inputs"] and run.config.setting == "streets":
+        today["tokens"] = run.config.max_tokens
     if name not in EXPERIMENTS or not today.items() <= run.record["inputs"].items():
         return False
     (usual,) = plan([name], profile, [run.config.seed])
@@ -112,19 +115,25 @@ def load_navigator(run: Run, device: str = "cpu") -> Navigator:
     if not run.config.learns:
         raise VLNError(f"{run} learns nothing, so it has no agent")
     if not (run.folder / WEIGHTS).exists():
-        minutes = run.record["cost"]["training_seconds"] / 60 + 0.6  # and evaluation
-        name, profile = run.experiment.partition("[")[0], run.record["profile"]
-        first = ", after its features" * bool(
-            {"encoder", "caption_model"} & {*run.record["inputs"]}
-        )
-        raise VLNError(
-            f"{run} has no weights here; retraining it takes about {minutes:.0f} min{first}: "
-            f"python -m vlnlib train {name} --profile {profile} --seed {run.config.seed} --retrain"
-        )
+        raise VLNError(f"{run} has no weights here; {_how_to_retrain(run)}")
     with one_core():
         return Trainer(
             run.config, pick_device(device), _saved(run.folder / WEIGHTS, run.config)
         ).navigator
+
+
+def _how_to_retrain(run: Run) -> str:
+    minutes = run.record["cost"]["training_seconds"] / 60 + 0.6  # and evaluation
+    first = ", after its features" * bool({"encoder", "caption_model"} & {*run.record["inputs"]})
+    name, _, changes = run.experiment.partition("[")
+    command = [name, "--profile", run.record["profile"], "--seed", run.config.seed, "--retrain"]
+    for setting in re.findall(r"(\w+)=", changes):
+        value = getattr(run.config, setting)
+        if setting == "updates" and name in EXPERIMENTS:  # as typed, before the experiment's share
+            value = int(value / EXPERIMENTS[name].budget)
+        command += ["-p", setting, value]
+    typed = shlex.join(map(str, command))
+    return f"retraining it takes about {minutes:.0f} min{first}: python -m vlnlib train {typed}"
 
 
 def _saved(path: Path, config: Config) -> Checkpoint:

@@ -139,7 +139,12 @@ def build_agent(
             where = seen.where.shape[-1] * config.match_words
             block = seen.block.shape[-1] * config.sees_block
             return StreetScout(
-                text, vision, options, where=where, block=block, angles=config.exit_angles
+                text,
+                vision,
+                options,
+                where_width=where,
+                block_width=block,
+                angles=config.exit_angles,
             )
         return STREET_AGENTS[config.agent](text, vision, options)
 

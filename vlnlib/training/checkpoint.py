@@ -14,6 +14,7 @@ from torch import Tensor
 from vlnlib.errors import VLNError
 from vlnlib.files import write_atomically
 from vlnlib.models.encoders import Whitening
+from vlnlib.models.language_model import MAX_TOKENS
 from vlnlib.training.config import Config
 from vlnlib.training.navigator import Navigator
 from vlnlib.training.readers import FrozenReader, KeyedVocabulary, NoInstruction, Reader, Vocabulary
@@ -34,6 +35,8 @@ class Checkpoint:
         reader = navigator.reader
         if isinstance(reader, FrozenReader) and reader.whitening is not None:
             tensors |= {f"whitening.{name}": x for name, x in reader.whitening._asdict().items()}
+        if isinstance(reader, FrozenReader):
+            progress = progress | {"max_tokens": reader.limit}
         return cls(
             config, tensors, reader.words if isinstance(reader, Vocabulary) else [], progress
         )
@@ -50,7 +53,8 @@ class Checkpoint:
         if self.config.encoder == "lstm":
             return Vocabulary(self.vocabulary)
         whitening = Whitening(**self.part("whitening")) if self.config.whiten else None
-        return FrozenReader(self.config.encoder, whitening, device, self.config.max_tokens)
+        limit = self.progress.get("max_tokens", MAX_TOKENS)
+        return FrozenReader(self.config.encoder, whitening, device, limit)
 
     def save(self, path: Path) -> None:
         tensors = {name: x.detach().cpu().contiguous().clone() for name, x in self.tensors.items()}

@@ -147,7 +147,7 @@ class Trainer:
         )
 
     def batch(self) -> Tensor:
-        """The episodes of the next update. Each epoch visits every real episode once.
+        """The episodes of the next update. Each epoch deals out every real episode once.
 
         Generated episodes, if any, take the place of a share of the batches that falls from 1 to 0.
         """

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from vlnlib.datasets import load_dataset
-from vlnlib.study import Run, cases, label, pick
-from vlnlib.study.statistics import estimate
+from vlnlib.study import Run, cases, label
+from vlnlib.study.statistics import estimate, runs_of
 from vlnlib.viz.maps import plot_paths
 from vlnlib.viz.text import describe, say
 
@@ -24,7 +24,7 @@ def show_case(
     runs: Sequence[Run], split: str, kind: Mapping[str, str], show_text: bool = True
 ) -> None:
     """How common it is that these experiments have these outcomes, and the first such episode."""
-    runs = pick(runs, *kind)
+    runs = [run for name in kind for run in runs_of(runs, name)]
     hits = cases.of_kind(runs, split, kind)
     both = "; ".join(f"{label(name)}: **{outcome}**" for name, outcome in kind.items())
     say(f"{both}. That is {estimate(hits)} percent of episodes *({describe(runs, split)})*.")

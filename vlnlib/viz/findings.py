@@ -7,8 +7,8 @@ import pandas as pd
 
 from vlnlib.files import shipped
 from vlnlib.metrics import HEADLINE
-from vlnlib.study import Run, label, pick, summarise
-from vlnlib.study.statistics import experiments_of
+from vlnlib.study import Run, label, summarise
+from vlnlib.study.statistics import experiments_of, runs_of
 from vlnlib.viz.text import describe, say_table
 from vlnlib.viz.theme import VERDICTS, colours, panels
 
@@ -33,6 +33,7 @@ def show_findings(findings: pd.DataFrame, profile: str) -> None:
 
 def plot_findings(findings: pd.DataFrame, profile: str) -> None:
     """A forest plot: our effects with their intervals, and the papers' as hollow diamonds."""
+    findings = findings.reset_index(drop=True)
     (ax,) = panels(1, 9, 1.6 + 0.24 * len(findings))
     y = np.arange(len(findings)) + 1.4 * (findings.paper != findings.paper[0]).to_numpy()
     for verdict, (colour, marker) in VERDICTS.items():
@@ -58,7 +59,7 @@ def plot_cost(runs: Sequence[Run], split: str) -> None:
     metric, names = HEADLINE[runs[0].config.setting], experiments_of(runs)
     table = summarise(runs, split).xs(metric, level="metric")
     table["minutes"] = [
-        np.mean([run.record["cost"]["training_seconds"] for run in pick(runs, name)]) / 60
+        np.mean([run.record["cost"].get("training_seconds", 0) for run in runs_of(runs, name)]) / 60
         for name in names
     ]
     (ax,) = panels(1, 8, 3.4)

@@ -51,7 +51,8 @@ class BeTheAgent(Panel):
         )
 
     def act(self, action: int) -> None:
-        if not self.ended:
+        offered = action == self.env.stop or self.moves[action].description  # after a fast click
+        if offered and not self.ended:
             self.states.append(self.env.step(self.states[-1], torch.tensor([action])))
             self.refresh()
 

@@ -51,10 +51,10 @@ class EpisodePlayer(Panel):
         self.dataset, split = load_dataset(config.dataset), config.splits[1]
         self.episodes = {episode.id: episode for episode in self.dataset.episodes(split)}
         self.tables = {name: cases.outcomes(run, split) for name, run in shown.items()}
-        self.agents = {name: _agent(run) for name, run in shown.items()}
-        for name, run in shown.items():
-            if run.config.instructions > 1:
-                self.agents[name] = f"{run} hears several instructions"
+        self.agents = {
+            name: _agent(run) if run.config.instructions == 1 else f"{run} hears several at once"
+            for name, run in shown.items()
+        }
         options = [ANY, *cases.OUTCOMES[config.setting], cases.FAILURE]
         self.filters = {
             n: ui.Dropdown(options=options, description=n, style=WIDE, layout={"width": "auto"})
@@ -145,8 +145,10 @@ class OwnInstruction(Panel):
 
     def _go(self, _: object = None) -> None:
         self.step.unobserve(self.refresh, "value")
-        self._follow()
-        self.step.observe(self.refresh, "value")
+        try:
+            self._follow()
+        finally:
+            self.step.observe(self.refresh, "value")
         self.refresh()
 
     def draw(self, figure: Figure) -> str:

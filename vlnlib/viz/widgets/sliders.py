@@ -72,10 +72,9 @@ class EpsilonSlider(_Slider):
 
     def __init__(self, runs: Sequence[Run], split: str = "val_unseen") -> None:
         epsilon = {run.experiment: run.config.epsilon for run in runs}
-        if len(set(epsilon.values())) < len(epsilon) or {r.config.setting for r in runs} != {
-            "rooms"
-        }:
-            raise VLNError(f"need room experiments, each with another ε; got {epsilon}")
+        kinds = {(r.config.setting, r.config.learns, r.config.epsilon_schedule) for r in runs}
+        if len(set(epsilon.values())) < len(epsilon) or kinds != {("rooms", True, "constant")}:
+            raise VLNError(f"need room experiments, each with another constant ε; got {epsilon}")
         summary = summarise(runs, split)[list(Estimate._fields)]
         drawn, listed = (
             {
