@@ -25,16 +25,18 @@ def describe_cost(jobs: Sequence[Job], workers: int) -> str:
     training = sum(map(_seconds, configs))
     features = 0.0
     needs = {
-        (c.dataset, c.encoder, skip)
+        (c.dataset, c.encoder, skip, c.max_tokens)
         for c in configs
         for skip in (0, c.tuned_layers if c.tuning_share else 0)
-        if c.encoder in (BERT, GPT)
+        if c.encoder in WORDS_PER_SECOND
     }
-    for name, model, skip in needs:
+    for name, model, skip, limit in needs:
         dataset = load_dataset(name)
         for split in ("train", *next(c for c in configs if c.dataset == name).splits):
             texts = [episode.instruction for episode in dataset.episodes(split)]
-            features += uncached_words(model, texts, skip=skip) / WORDS_PER_SECOND[model]
+            features += (
+                uncached_words(model, texts, skip=skip, limit=limit) / WORDS_PER_SECOND[model]
+            )
     for name in {c.dataset for c in configs if c.observations == "captions"}:
         words = uncached_words(CAPTION_MODEL, all_captions(load_dataset(name)), pooled=True)
         features += words / WORDS_PER_SECOND[CAPTION_MODEL]
@@ -55,6 +57,8 @@ def _seconds(config: Config) -> float:
     if config.encoder in (BERT, GPT):
         layers = config.tuned_layers or 12
         seconds += config.tuning_share * episodes * layers / TUNED_EPISODES_PER_SECOND
+    if config.setting == "streets" and config.epsilon < 1:  # a step at a time
+        seconds *= 2.5
     return seconds if config.branches == "shared" else 1.7 * seconds
 
 

@@ -54,9 +54,10 @@ def build_env(
     if dataset.setting == "streets":
         if sees and config.observations == "resnet":
             check_street_panoramas(dataset.graph)
-        views = partial(STREET_VIEWS[config.observations], dataset) if sees else None
-        if views and config.exit_angles and config.observations == "places":
-            views = partial(PlaceViews, dataset, edge_angles=False)
+        kind = STREET_VIEWS[config.observations]
+        if config.exit_angles and config.observations == "places":
+            kind = partial(PlaceViews, edge_angles=False)
+        views = partial(kind, dataset) if sees else None
         if scout:
             return ScoutStreets(dataset, episodes, views)
         return StreetEnv(dataset.graph, episodes, views)

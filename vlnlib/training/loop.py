@@ -154,7 +154,7 @@ class Trainer:
         size, count = self.config.batch_size, len(self.episodes) - self.generated
         random = np.random.default_rng([self.config.seed, 2, self.done])
         if self.generated and random.random() > self.done / self.config.updates:
-            first = random.integers(self.generated)  # neighbours are of similar length
+            first = int(random.integers(self.generated))  # neighbours are of similar length
             return count + torch.arange(first, first + size) % self.generated
         if self.done >= self.config.frozen_updates:
             size = self.config.tuning_batch_size or size

@@ -22,7 +22,7 @@ def wrong_exit(graph: Graph, episode: Episode, step: int) -> int | None:
         return None
     here, goal = episode.route[step - 1], np.array(episode.route[-1])
     nodes = graph.neighbours[here, : graph.degree[here]]
-    further = metres(graph)(nodes, goal) > max(metres(graph)(np.array(here), goal), ROOM_THRESHOLD)
+    further = metres(graph)(nodes, goal) > metres(graph)(np.array(here), goal).clip(ROOM_THRESHOLD)
     exits = [k for k, node in enumerate(nodes) if further[k] and node not in episode.route]
     return Random(f"{episode.path_id} {step}").choice(exits) if exits else None
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import ipywidgets as ui
 from IPython.display import HTML, display
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from vlnlib.errors import VLNError
@@ -33,7 +34,8 @@ class Panel:
         raise NotImplementedError
 
     def refresh(self, _: object = None) -> None:
-        self.figure, png = Figure(self.size, layout="none"), io.BytesIO()
+        with rc_context({"figure.constrained_layout.use": False}):  # it would draw twice
+            self.figure, png = Figure(self.size), io.BytesIO()
         try:
             text = self.draw(self.figure)
         except VLNError as error:
