@@ -77,7 +77,7 @@ def draw_paths(
         if path := list(paths[name]):
             ax.plot(*xy[path].T, color=colour, linewidth=2, zorder=5, label="path")
             ax.plot(*xy[path[-1]], "X", color=colour, ms=9, mec="white", zorder=6, label="end")
-        ax.set_title(name, y=1)
+        ax.set_title(name.replace(" [", "\n["), y=1)  # changed settings get their own line
         ax.set(xlim=centre[0] + [-reach, reach], ylim=centre[1] + [-reach, reach])
     if dataset.name in GENERATED:  # a real map has too many to name
         _name_places(axes, dataset, set(episode.route if len(episode.route) > 1 else nodes))

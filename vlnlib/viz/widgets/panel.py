@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from vlnlib.errors import VLNError
 from vlnlib.viz.export import files, in_batch
 
-EDGES: dict[str, Any] = {"left": 0.01, "right": 0.99, "top": 0.92, "bottom": 0.01, "wspace": 0.04}
+EDGES: dict[str, Any] = {"left": 0.01, "right": 0.99, "top": 0.89, "bottom": 0.01, "wspace": 0.04}
 
 
 class Panel:
@@ -33,9 +33,9 @@ class Panel:
         """Draw the present state, and describe it in HTML."""
         raise NotImplementedError
 
+    @rc_context({"figure.constrained_layout.use": False})  # it would draw twice
     def refresh(self, _: object = None) -> None:
-        with rc_context({"figure.constrained_layout.use": False}):  # it would draw twice
-            self.figure, png = Figure(self.size), io.BytesIO()
+        self.figure, png = Figure(self.size), io.BytesIO()
         try:
             text = self.draw(self.figure)
         except VLNError as error:

@@ -35,7 +35,7 @@ class _Slider(Panel):
 
     def draw(self, figure: Figure) -> str:
         ax, x, chosen = (
-            figure.add_axes((0.08, 0.18, 0.64, 0.78)),
+            figure.add_axes((0.1, 0.18, 0.6, 0.78)),
             self.slider.options,
             self.slider.value,
         )
@@ -43,7 +43,7 @@ class _Slider(Panel):
             self.drawn.items(), colours(self.drawn).values(), strict=True
         ):
             mean, low, high = np.array([curve[value] for value in x]).T
-            ax.plot(x, mean, ".-", color=colour, label=name)
+            ax.plot(x, mean, ".-", color=colour, label=name.replace(" [", "\n["))
             ax.fill_between(x, low, high, color=colour, alpha=0.12)
         ax.axvline(chosen, color="black", linewidth=0.8)
         ax.set(xlabel=self.setting, ylabel="score", ylim=(0, None))

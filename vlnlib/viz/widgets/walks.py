@@ -54,7 +54,8 @@ def draw_walks(
         ax.set_axis_off()
         draw_heading(ax, dataset, *walk.poses[t])
         sight.draw_panorama(figure.add_subplot(grid[1, k]), dataset, *walk.poses[t])
-        state = f"step {t + 1} of {len(walk.poses)}" + ": the end" * (t == len(walk.poses) - 1)
+        steps = len(walk.trace.actions if walk.trace else walk.poses)
+        state = f"step {t + 1} of {steps}" if t < steps else "out of steps"
         seen = table(["in view", ""], sight.in_view(dataset, *walk.poses[t]))
         columns.append(paragraph(state) + _thoughts(dataset, walk, t) + seen)
     return side_by_side(columns)
