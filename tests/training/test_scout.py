@@ -41,17 +41,16 @@ def test_what_scout_sees_on_streets_by_hand():
     found = match(torch.tensor([[word_key("zorba"), word_key("bank")]]), seen.keys, seen.where)[0]
     assert found[3, 0].argmax() == 7 and found[3, 0, :5].sum() == 0  # beside, on the right
     assert found[:, 1].sum() == 0
-    assert (8 * seen.block[0, :5, 3]).tolist() == [4, 3, 2, 1, 0]  # hops to the junction ahead
     angles, _ = exit_angles(seen.bearings, seen.key_point, torch.tensor([math.nan]))
     degrees = angles[0].rad2deg().round() % 360
     assert degrees[4:7, 0].tolist() == [0, 270, 0] and degrees[4].tolist() == [0, 270, 180]
 
 
-def test_a_start_that_faces_no_exit_sees_the_block_from_the_nearest_one():
+def test_a_start_that_faces_no_exit_takes_the_bearing_of_the_nearest_one():
     starts = [Episode("e", "e", "", (3,), heading) for heading in (90, 20)]
     env = ScoutStreets(world(Place("Zorba", "other", np.array([[40.0, -9]]))), starts, None)
     seen = env.observe(env.reset(starts)[0])
-    assert torch.equal(*seen.block) and seen.bearings[0, 0] == seen.bearings[1, 0]
+    assert seen.bearings[0, 0] == seen.bearings[1, 0]
 
 
 def test_a_name_is_out_of_sight_beyond_forty_metres():

@@ -19,7 +19,6 @@ from vlnlib.envs.streets import FORWARD, LEFT, RIGHT, StreetEnv, Views
 NO_WORD = -1
 SIGN_METRES, SIGN_WORDS = 40.0, 32  # metres, and how many words are kept: the nearest
 MARKS = (-25.0, -12.0, 0.0, 12.0, 25.0)  # metres ahead: a word's place is told by these
-BLOCK_HOPS = 24  # how far along a street its next junction is seen
 STREET_HOPS = 3  # over which the direction of a street is judged
 CAPTION_WORDS = 48  # how many are kept of a viewpoint's: the most frequent there
 FILLERS = {"a", "an", "the", "and", "of", "with", "in", "on", "is", "to", "it", "s", ".", ","}
@@ -37,7 +36,6 @@ class StreetSighting(NamedTuple):
     view: Tensor  # the first three are those of `StreetObservation`
     previous_action: Tensor
     key_point: Tensor
-    block: Tensor  # [..., 5] where the junctions behind and ahead are
     bearings: Tensor  # [..., 3] radians: of the street faced, and of those to its left and right
     keys: Tensor  # [..., W] of the words in view
     where: Tensor  # [..., W, 10] each word's nearness to the 5 marks on the left, then the right
@@ -57,7 +55,7 @@ class RoomSighting(NamedTuple):
 
 
 class ScoutStreets(StreetEnv):
-    """The names and kinds of places within SIGN_METRES and both ends of the block."""
+    """The names and kinds of places within SIGN_METRES, and the directions of the streets."""
 
     def __init__(
         self,
@@ -72,7 +70,6 @@ class ScoutStreets(StreetEnv):
         pose = torch.where(self.node[onward] == self.node, onward, torch.arange(len(onward)))
         faced = self._bearing()[pose]
         self.bearings = torch.stack([faced, *faced[self.after[:, [LEFT, RIGHT]]].T], 1)
-        self.block = self._block()[pose]
 
     def observe(self, state: State) -> StreetSighting:  # type: ignore[override]
         node, heading = self.node.take(state.pose), self.heading.take(state.pose).float().deg2rad()
@@ -82,7 +79,6 @@ class ScoutStreets(StreetEnv):
         near = (1 - (ahead[..., None] - torch.tensor(MARKS)).abs() / 16).relu()
         return StreetSighting(
             *super().observe(state),
-            rows(self.block, state.pose),
             rows(self.bearings, state.pose),
             rows(self.keys, node),
             torch.cat([near * ~right, near * right], -1),
@@ -98,16 +94,6 @@ class ScoutStreets(StreetEnv):
         east, north = (xy[self.node[far]] - xy[self.node]).T * torch.where(self.junction, 1, -1)
         stuck = self.node[far] == self.node  # before a dead end
         return torch.where(stuck, self.heading.deg2rad(), east.atan2(north)).float()
-
-    def _block(self) -> Tensor:
-        """[P, 5] how near and how far the junctions behind and ahead are, and the share passed."""
-        pose = torch.stack([self.after[:, LEFT], torch.arange(len(self.node))], 1)
-        hops = torch.zeros(pose.shape)
-        for _ in range(BLOCK_HOPS):
-            going = ~self.junction[pose]
-            hops, pose = hops + going, torch.where(going, self.after[pose, FORWARD], pose)
-        share = (hops[:, :1] + 0.5) / (hops.sum(1, keepdim=True) + 1)
-        return torch.cat([2 * (-hops / 3).exp(), hops / 8, 4 * share - 2], 1)
 
 
 class ScoutRooms(RoomEnv):

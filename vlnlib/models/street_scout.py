@@ -41,14 +41,13 @@ class StreetScout(StreetAgent):
         options: StreetOptions,
         *,
         where_width: int,
-        block_width: int,
         angles: bool,
     ) -> None:
-        """A width of 0 leaves that part of the observation unseen."""
+        """With a `where_width` of 0, it matches no words."""
         super().__init__(text, vision, options)
-        where, block, hidden = where_width, block_width, options.hidden
-        self.match_words, self.block, self.angles = where > 0, block > 0, angles
-        seen = options.view_width + ACTION_WIDTH + ROLES * where + block + 3 * DIRECTIONS * angles
+        where, hidden = where_width, options.hidden
+        self.match_words, self.angles = where > 0, angles
+        seen = options.view_width + ACTION_WIDTH + ROLES * where + 3 * DIRECTIONS * angles
         read = HEADS * (text.width + where)
         self.action = nn.Embedding(4, ACTION_WIDTH)
         self.time = nn.Embedding(options.max_steps, TIME_WIDTH)
@@ -87,8 +86,6 @@ class StreetScout(StreetAgent):
             angles, came = exit_angles(observation.bearings, observation.key_point, came)
             exits = spread(angles + JITTER * torch.randn_like(angles) if self.training else angles)
             seen.append(2 * exits.flatten(2))
-        if self.block:
-            seen.append(observation.block)
         if self.match_words:
             found = match(keys, observation.keys, observation.where)  # [B, T, L, F]
             seen.append(torch.einsum("btlf,blr->btfr", found, self.role(words)).flatten(2))

@@ -116,7 +116,6 @@ STREET_LADDER = _ladder(
     {
         "scout-streets-stacked": ("stacked LSTMs", {}, 1),
         "scout-streets-words": ("+ words in view", dict(match_words=True), 1),
-        "scout-streets-block": ("+ the block", dict(sees_block=True), 1),
         "scout-streets-angles": ("+ exit angles", dict(exit_angles=True), 1),
         "scout-streets": ("Scout on streets", dict(generated=12_000, dropout=0.1), 1.5),
     },

@@ -138,15 +138,7 @@ def build_agent(
         )
         if config.agent == "scout":
             where = seen.where.shape[-1] * config.match_words
-            block = seen.block.shape[-1] * config.sees_block
-            return StreetScout(
-                text,
-                vision,
-                options,
-                where_width=where,
-                block_width=block,
-                angles=config.exit_angles,
-            )
+            return StreetScout(text, vision, options, where_width=where, angles=config.exit_angles)
         return STREET_AGENTS[config.agent](text, vision, options)
 
     if config.branches == "shared":

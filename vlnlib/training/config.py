@@ -55,10 +55,7 @@ class Config(BaseModel):
 
     # Scout's ideas
     match_words: bool = False  # it is told which words of the instruction are in view, and where
-    sees_block: bool = False  # streets: it sees how far the junctions behind and ahead are
-    exit_angles: bool = (
-        False  # streets: it scores each exit by its angle to the street it came along
-    )
+    exit_angles: bool = False  # streets: it scores exits by their angle to the street it came along
     odometry: bool = False  # rooms: it adds up its steps, and so knows where it has been
 
     # Training
@@ -143,7 +140,6 @@ class Config(BaseModel):
             "extra_paths": self.extra_paths and streets,
             "tuning_share": self.tuning_share and streets,
             "mirror": self.mirror and (not streets or self.observations == "resnet"),
-            "sees_block": self.sees_block and not streets,
             "exit_angles": self.exit_angles and not streets,
             "generated": self.generated and not streets,
             "odometry": self.odometry and streets,
@@ -155,7 +151,7 @@ class Config(BaseModel):
                 )
         if self.branches != "shared" and (self.agent, self.head) != ("arc", "l2stop"):
             raise VLNError(f"branches = {self.branches!r} needs ARC with the L2STOP head")
-        for name in ("match_words", "sees_block", "exit_angles", "odometry"):
+        for name in ("match_words", "exit_angles", "odometry"):
             if getattr(self, name) and self.learns and self.agent != "scout":
                 raise VLNError(f"{name} = True needs the agent Scout")
         if self.agent == "scout" and (self.tuning_share or self.instructions > 1):

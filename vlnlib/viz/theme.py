@@ -52,7 +52,6 @@ COLOURS = {
     "BERT, stochastic sampling": GREEN,
     "stacked LSTMs": SKY,
     "+ words in view": PURPLE,
-    "+ the block": BROWN,
     "+ exit angles": GREEN,
     "Scout on streets": RED,
     "candidate network": SKY,
