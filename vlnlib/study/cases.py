@@ -93,4 +93,4 @@ def successes_on(runs: Sequence[Run], split: str, path_id: str) -> str:
     for name in experiments_of(runs):
         won = (outcomes_by_seed(runs, name, split).loc[[path_id]] == "success").to_numpy()
         counts.append(f"{label(name)}: {won.sum()} of {won.size}")
-    return f"Successes on path {path_id}. {'; '.join(counts)}."
+    return f"Successes on route {path_id}. {'; '.join(counts)}."

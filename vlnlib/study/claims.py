@@ -130,7 +130,7 @@ PRESS = [
         for e in ("gpt", "bert")
     ),
     Claim(
-        "BERT: sampling recovers from more mistakes",
+        "BERT: sampling recovers more often than teacher forcing",
         7,
         ("press-bert", "press-bert-tf"),
         test=_recovers,

@@ -61,7 +61,7 @@ def plot_curves(runs: Sequence[Run]) -> None:
         (lines[name],) = score.plot(
             curve["update"], curve[metric], style, color=colour[name], alpha=0.8
         )
-    loss.set(xlabel="updates", ylabel="training loss per step", ylim=(0, None))
+    loss.set(xlabel="updates", ylabel="training loss per step")
     score.set(xlabel="updates", ylabel=f"{metric} on {split}", ylim=(0, None))
     score.legend(
         lines.values(), lines.keys(), frameon=False, bbox_to_anchor=(1, 1), loc="upper left"

@@ -48,6 +48,8 @@ def plot_paths(
     size = min(10, 2 + 3.2 * len(paths)), 4.6 if len(paths) < 3 else 4.0
     axes = panels(len(paths), *size, sharey=True)
     draw_paths(axes, dataset, episode, paths)
+    if dataset.setting == "streets" and dataset.name not in GENERATED:
+        _magnify_goal(axes, dataset, episode, paths)
     for ax in axes:
         ax.label_outer()
     figure, columns = axes[0].figure, 4 if len(paths) == 1 else 7
@@ -89,6 +91,23 @@ def draw_heading(ax: Axes, dataset: Dataset, node: int, heading: float) -> None:
     ax.annotate(
         "", tuple(tip), tuple(here), arrowprops={"arrowstyle": "->", "color": "black"}, zorder=8
     )
+
+
+def _magnify_goal(
+    axes: Sequence[Axes], dataset: Dataset, episode: Episode, paths: Mapping[str, Sequence[int]]
+) -> None:
+    """A hop is tiny on a real map, so the corner furthest from the paths shows the goal larger."""
+    xy, size = dataset.graph.position[:, :2], 0.34
+    nodes = [*episode.route, *(node for path in paths.values() for node in path)]
+    drawn = axes[0].transLimits.transform(xy[nodes])  # from 0 to 1 across the panel
+    corners = np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * (1 - size)
+    left, bottom = max(corners, key=lambda c: abs(drawn - c - size / 2).max(1).min())
+    insets = [ax.inset_axes((left, bottom, size, size), zorder=9) for ax in axes]
+    draw_paths(insets, dataset, episode, paths)
+    x, y = xy[episode.route[-1], :, None] + MARGIN["streets"] * np.array([-1, 1])
+    for inset in insets:
+        inset.set(xlim=x, ylim=y, xticks=[], yticks=[], xlabel="", ylabel="", title="")
+        inset.spines[:].set(visible=True, color="0.5", linewidth=0.8)
 
 
 def _draw_route(ax: Axes, dataset: Dataset, route: list[int]) -> None:

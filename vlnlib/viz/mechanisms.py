@@ -30,7 +30,7 @@ def plot_recovery(runs: Sequence[Run]) -> None:
         found = {name: detours.after_step(runs, name, kind) for name in experiments_of(runs)}
         _draw(ax, {name: list(steps.values()) for name, steps in found.items()})
         steps = found[runs[0].experiment]
-        ax.set_xticks(range(len(steps)), [f"{k}\n{len(x)} paths" for k, x in steps.items()])
+        ax.set_xticks(range(len(steps)), [f"{k}\n{len(x)} routes" for k, x in steps.items()])
         ax.set(title=f"step k is forced the {kind} way", xlabel="k", ylim=(0, 100))
     axes[0].set_ylabel("SR")
     axes[0].legend(frameon=False, loc="upper left")
