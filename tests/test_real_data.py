@@ -2,10 +2,12 @@
 
 from collections import Counter
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
 from benchmarks import simulators
+from vlnlib import viz
 from vlnlib.datasets import load_dataset
 from vlnlib.datasets.catalogue import AREAS, STREET_SPLITS
 from vlnlib.datasets.streets import read_seen_area
@@ -117,3 +119,15 @@ def test_city_scores_match_the_plain_ones():
     expected = [simulators.street_scores(world, w.route, w.path) for w in walkers]
     found = score(small, episodes, [walker.path for walker in walkers]).to_dict("records")
     assert found == [pytest.approx(row) for row in expected]
+
+
+def test_a_real_street_map_has_an_enlarged_view_of_the_goal():
+    streets = load_dataset("map2seq-small")
+    episode = streets.episodes("dev")[0]
+    viz.plot_paths(streets, episode, {"short": episode.route[:-2]})
+    (ax,) = plt.gcf().axes
+    (inset,) = ax.child_axes
+    plt.close("all")
+    centre = np.mean([inset.get_xlim(), inset.get_ylim()], axis=1)
+    assert centre == pytest.approx(streets.graph.position[episode.route[-1], :2], abs=0.01)
+    assert np.ptp(inset.get_xlim()) / inset.bbox.width < np.ptp(ax.get_xlim()) / ax.bbox.width

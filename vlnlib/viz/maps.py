@@ -97,16 +97,17 @@ def _magnify_goal(
     axes: Sequence[Axes], dataset: Dataset, episode: Episode, paths: Mapping[str, Sequence[int]]
 ) -> None:
     """A hop is tiny on a real map, so the corner furthest from the paths shows the goal larger."""
-    xy, size = dataset.graph.position[:, :2], 0.34
+    xy, size = dataset.graph.position[:, :2], 0.38
     nodes = [*episode.route, *(node for path in paths.values() for node in path)]
     drawn = axes[0].transLimits.transform(xy[nodes])  # from 0 to 1 across the panel
     corners = np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * (1 - size)
     left, bottom = max(corners, key=lambda c: abs(drawn - c - size / 2).max(1).min())
     insets = [ax.inset_axes((left, bottom, size, size), zorder=9) for ax in axes]
     draw_paths(insets, dataset, episode, paths)
-    x, y = xy[episode.route[-1], :, None] + MARGIN["streets"] * np.array([-1, 1])
+    x, y = xy[episode.route[-1], :, None] + np.array([-30, 30])  # about three hops each way
     for inset in insets:
         inset.set(xlim=x, ylim=y, xticks=[], yticks=[], xlabel="", ylabel="", title="")
+        inset.text(0.04, 0.03, "enlarged", size=7, transform=inset.transAxes, zorder=9)
         inset.spines[:].set(visible=True, color="0.5", linewidth=0.8)
 
 
