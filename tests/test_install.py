@@ -21,6 +21,7 @@ def test_the_wheel_works_outside_the_checkout_and_is_never_written_to(tmp_path, 
     python, site = tmp_path / "env/bin/python", next(tmp_path.glob("env/lib/*/site-packages"))
     run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", ROOT)
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    monkeypatch.setenv("JUPYTER_PATH", f"{sys.prefix}/share/jupyter")  # nbconvert's templates
     assert run(python, "-c", "import vlnlib; print(vlnlib.__file__)").startswith(str(site))
     installed = {path: path.stat().st_mtime_ns for path in site.rglob("*") if path.is_file()}
 

@@ -24,15 +24,7 @@ def test_the_quick_study_runs_from_any_folder_with_no_data_and_its_agents_learn(
     tmp_path, monkeypatch
 ):
     monkeypatch.setenv("VLN_DATA", str(tmp_path / "no data"))
-    brief = [
-        "04",
-        "05",
-        "06",
-        "07",
-        "08",
-        "09",
-        "10",
-    ]  # their many agents would take most of the tests' time
+    brief = ["04", "05", "06", "07", "08", "09", "10"]  # too many agents to train in full
     others = [path.stem for path in NOTEBOOKS if path.stem[:2] not in brief]
     for arguments in (others, [*brief, "-p", "changes", '{"updates": 4}']):
         with python(ROOT / "run_all.py", "--only", *arguments, cwd=tmp_path) as process:

@@ -94,11 +94,12 @@ def _relink(notebook: NotebookNode, pages: set[str]) -> None:
         if cell.cell_type == "markdown":
             cell.source = relinked(cell.source)
             # GitHub's anchors are in lower case, and Jupyter's are not.
-            cell.source = re.sub(r"^#{2,} ([\w ]+)$", _anchored, cell.source, flags=re.MULTILINE)
+            cell.source = re.sub(r"^#{2,} (.+)$", _anchored, cell.source, flags=re.MULTILINE)
         for data in (output.get("data", {}) for output in cell.get("outputs", [])):
             if "text/markdown" in data:
                 data["text/markdown"] = relinked(data["text/markdown"])
 
 
 def _anchored(heading: re.Match[str]) -> str:
-    return f'<a id="{heading[1].lower().replace(" ", "-")}"></a>\n\n{heading[0]}'
+    anchor = re.sub(r"[^\w -]", "", heading[1]).lower().replace(" ", "-")
+    return f'<a id="{anchor}"></a>\n\n{heading[0]}'
