@@ -12,7 +12,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook
 
 from vlnlib.files import read_text, shipped, write_atomically
-from vlnlib.study.notebooks import FILES
+from vlnlib.study.batch import FILES
 
 FOLDERS = {"csv": "tables", "tex": "tables", "pdf": "figures"}
 LINK = re.compile(r"\[([^\[\]]+)\]\((?!https?:|#)([^)#\s]+)(#[^)\s]*)?\)")

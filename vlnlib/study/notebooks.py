@@ -17,9 +17,8 @@ from jupyter_core.utils import run_sync
 
 from vlnlib.errors import VLNError
 from vlnlib.files import PACKAGE, cache_root, data_root, read_text, write_atomically
+from vlnlib.study.batch import BATCH
 
-BATCH = "VLN_BATCH"  # set in the runner's kernels: widgets are static, and outputs carry FILES
-FILES = "application/vnd.vlnlib.files+json"  # by suffix, an output as a file in base 64
 CELL_SECONDS = 3600  # runs are trained before any kernel starts, so no cell should come near this
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from IPython import get_ipython
 from matplotlib.figure import Figure
 
-from vlnlib.study.notebooks import BATCH, FILES
+from vlnlib.study.batch import BATCH, FILES
 
 SIGNS = {"γ": r"$\gamma$", "λ": r"$\lambda$", "ε": r"$\epsilon$", "ψ": r"$\psi$", "φ": r"$\phi$"}
 
