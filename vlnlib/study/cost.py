@@ -9,7 +9,7 @@ from vlnlib.training.build import all_captions
 from vlnlib.training.config import Config
 from vlnlib.training.features import uncached_words
 
-# Rough rates on one core of the slow machine that docs/performance.md describes.
+# Rough rates on one core of a slow (2 GHz) machine.
 EPISODES_PER_SECOND = {"town": 550, "houses": 450, "map2seq-small": 300, "r2r": 290}
 OTHER_SECONDS = {"town": 4, "houses": 10, "map2seq-small": 40, "r2r": 20}  # set-up and evaluation
 WORDS_PER_SECOND = {BERT: 130, GPT: 130, CAPTION_MODEL: 750}
