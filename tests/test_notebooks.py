@@ -6,10 +6,10 @@ import pytest
 
 from tests.helpers import ROOT, python
 from vlnlib.datasets import load_dataset
+from vlnlib.publish.freshness import changed_since_saved, stamp
+from vlnlib.publish.notebooks import Notebook
+from vlnlib.publish.runner import jobs_of
 from vlnlib.study import recorded_runs
-from vlnlib.study.freshness import changed_since_saved, stamp
-from vlnlib.study.notebooks import Notebook
-from vlnlib.study.runner import jobs_of
 from vlnlib.study.runs import find
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))

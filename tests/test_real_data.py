@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks import simulators
 from vlnlib import viz
+from vlnlib.analysis.transfer import split_facts
 from vlnlib.datasets import load_dataset
 from vlnlib.datasets.catalogue import AREAS, STREET_SPLITS
 from vlnlib.datasets.streets import read_seen_area
@@ -17,7 +18,6 @@ from vlnlib.errors import VLNError
 from vlnlib.files import data_root
 from vlnlib.metrics import score
 from vlnlib.scoring import score_file
-from vlnlib.study.transfer import split_facts
 
 pytestmark = pytest.mark.real_data
 

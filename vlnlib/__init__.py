@@ -1,3 +1,9 @@
 """Data sets, environments, models and metrics for a study of L2STOP and PRESS."""
 
-__version__ = "0.1.0"
+import sys
+
+from vlnlib.moved import OldPlaces
+
+__version__ = "0.2.0"
+
+sys.meta_path.append(OldPlaces())

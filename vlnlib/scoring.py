@@ -21,6 +21,15 @@ def score_file(
     dataset: Dataset, split: str, path: Path | str, partial: bool = False
 ) -> pd.DataFrame:
     """A row of scores for each `{instr_id, trajectory}` in the file that belongs to the split."""
+    paths = read_paths(dataset, split, [Path(path)], partial)
+    found = [episode for episode in dataset.episodes(split) if episode.id in paths]
+    return score(dataset, found, [paths[episode.id] for episode in found])
+
+
+def read_paths(
+    dataset: Dataset, split: str, files: list[Path], partial: bool = False
+) -> dict[str, tuple[int, ...]]:
+    """By episode id, the nodes that were walked."""
     episodes = {episode.id: episode for episode in dataset.episodes(split)}
     if not has_goals(dataset.episodes(split)):
         raise VLNError(f"{dataset.name} {split} has no goals, so it cannot be scored here")
@@ -38,7 +47,8 @@ def score_file(
             except ValueError as error:
                 raise ValueError(f"episode {name}: {error}") from None
 
-    read_records(Path(path), parse)
+    for path in files:
+        read_records(path, parse)
     missing = [name for name in episodes if name not in paths]
     if not paths:
         raise VLNError(f"{path} has no episode of {dataset.name} {split}, such as {missing[0]}")
@@ -47,8 +57,7 @@ def score_file(
             f"{path} is missing {len(missing)} of the {len(episodes)} episodes of {split}, such as "
             f"{missing[0]}. Pass --partial to score the {len(paths)} that it has"
         )
-    found = [episode for name, episode in episodes.items() if name in paths]
-    return score(dataset, found, [paths[episode.id] for episode in found])
+    return paths
 
 
 def _walk(steps: object, episode: Episode, graph: Graph) -> tuple[int, ...]:

@@ -2,12 +2,13 @@ import pytest
 import torch
 
 from tests.helpers import graph_of, tiny
+from vlnlib.analysis import detours
 from vlnlib.datasets import Episode
 from vlnlib.envs import RoomEnv
 from vlnlib.errors import VLNError
 from vlnlib.models.agent import Agent, Decision
 from vlnlib.models.heads import OneBranch
-from vlnlib.study import detours, get_runs, load_navigator
+from vlnlib.study import get_runs, load_navigator
 from vlnlib.training.navigator import Navigator
 from vlnlib.training.readers import Vocabulary
 from vlnlib.training.recovery import probe_recovery, wrong_exit

@@ -79,7 +79,13 @@ def test_extra_paths_are_trained_on_and_keyed_by_their_content(houses, tmp_path)
     trainer = trained("press-lstm", 1, extra_paths=file, instructions=3)
     assert trainer.episodes[:-1] == usual == houses.episodes("train")
     assert trainer.routes[-1, -1] == usual[0].route[0] and len(trainer.heard[-1][2]) == 1
-    assert trainer.loss(torch.tensor([0, len(usual)])) > 0
+    trainer.config = trainer.config.replace(epsilon=1.0)
+    trainer.agent.eval()
+    # Both routes have as many steps, so each makes half of the batch's loss.
+    alone = [trainer.loss(torch.tensor([k])).item() for k in (0, len(usual))]
+    assert alone[0] != pytest.approx(alone[1])
+    both = trainer.loss(torch.tensor([0, len(usual)])).item()
+    assert both == pytest.approx(sum(alone) / 2, rel=1e-4)
     before = folder_name(tiny("press-lstm", extra_paths=file)[0])
     write_paths(tmp_path / "speaker.json", houses, usual[0].route)
     assert folder_name(tiny("press-lstm", extra_paths=file)[0]) != before

@@ -83,7 +83,11 @@ def test_the_papers_rates_and_batches_change_with_the_stage(trainer):
 
 
 def test_tuning_works_in_bfloat16_with_three_instructions(trainer):
-    assert trainer("press-bert-tuned", 1, precision="bfloat16", instructions=3).seen[0] > 0
+    full, half = (
+        trainer("press-bert-tuned", 1, precision=p, instructions=3, dropout=0.0, epsilon=1.0).seen
+        for p in ("float32", "bfloat16")
+    )
+    assert half != full and half == pytest.approx(full, rel=0.05)
 
 
 def test_asking_for_tuning_brings_the_profiles_settings_and_names_them():

@@ -42,15 +42,20 @@ def read_connectivity(paths: Sequence[Path]) -> tuple[Graph, tuple[str, ...]]:
     return Graph.from_links(ids, np.array(positions), links), tuple(buildings)
 
 
-def read_annotations(path: Path, graph: Graph) -> list[Episode]:
-    """One episode for each instruction, with the leaderboard's id `<path_id>_<k>`."""
+def read_annotations(
+    path: Path, graph: Graph, per_path: int | None = INSTRUCTIONS_PER_PATH
+) -> list[Episode]:
+    """One episode for each instruction, with the leaderboard's id `<path_id>_<k>`.
+
+    Only the first `per_path` instructions of a path are read. None reads them all.
+    """
 
     def parse(entry: Any) -> list[Episode]:
         path_id, route = as_id(entry["path_id"]), as_nodes(entry["path"], graph.index)
         heading = math.degrees(as_heading(entry["heading"])) % 360
         if not isinstance(entry["instructions"], list):
             raise ValueError("instructions must be a list")
-        texts = entry["instructions"][:INSTRUCTIONS_PER_PATH]
+        texts = entry["instructions"][:per_path]
         return [
             Episode(f"{path_id}_{k}", path_id, as_text(text), route, heading)
             for k, text in enumerate(texts)

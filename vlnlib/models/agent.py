@@ -21,11 +21,15 @@ class Agent(nn.Module):
     """
 
     head: Head
+    whole_walks = False  # whether `forward` takes many steps at once, which trains faster
 
     def read(self, tokens: Tensor, lengths: Tensor) -> Any:
         """The memory before the first step."""
         raise NotImplementedError
 
     def forward(self, observation: Any, memory: Any) -> tuple[Decision, Any]:
-        """Decide on T observed steps [B, T, ...]: one when acting, all when following a teacher."""
+        """Decide on T observed steps, [B, T, ...], and return the memory after the last.
+
+        T is 1, unless the agent takes `whole_walks` and is following a teacher.
+        """
         raise NotImplementedError

@@ -20,6 +20,7 @@ class Memory(NamedTuple):
 
 
 class PRESS(Agent):
+    whole_walks = True
     remembers_words = True  # whether the next step starts from h mixed with z, or from h
 
     def __init__(

@@ -33,6 +33,8 @@ def geometry(angles: Tensor, offsets: Tensor) -> Tensor:
 
 
 class RoomScout(Agent):
+    whole_walks = True
+
     def __init__(
         self,
         text: InstructionEncoder,

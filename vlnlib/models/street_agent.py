@@ -24,6 +24,7 @@ class StreetOptions(NamedTuple):
 
 
 class StreetAgent(Agent):
+    whole_walks = True
     time: nn.Embedding  # of the step number t
     direction_decider: nn.Linear  # g₁
 

@@ -18,6 +18,8 @@ class Memories(NamedTuple):
 class TwinARC(Agent):
     """One ARC steers and another stops. Shared layers share weights; each keeps its own state."""
 
+    whole_walks = True
+
     def __init__(self, steering: ARC, stopping: ARC, branches: str) -> None:
         super().__init__()
         for name in SHARED[branches]:

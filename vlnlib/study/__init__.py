@@ -1,10 +1,10 @@
 """The named experiments, their recorded runs, and the statistics that compare them."""
 
+from vlnlib.analysis.statistics import compare, compare_all, pick, summarise
+from vlnlib.records import Run
 from vlnlib.study.experiments import label, plan, profile_datasets
 from vlnlib.study.jobs import get_runs
-from vlnlib.study.records import Run
 from vlnlib.study.runs import load_navigator, recorded_runs
-from vlnlib.study.statistics import compare, compare_all, pick, summarise
 
 __all__ = [
     "Run",

@@ -5,8 +5,8 @@ from concurrent.futures import CancelledError
 
 from vlnlib.errors import VLNError
 from vlnlib.files import write_atomically
+from vlnlib.records import EPISODES, RECORD, WEIGHTS, Run, lock, move_into_place, stores
 from vlnlib.study.experiments import Job
-from vlnlib.study.records import EPISODES, RECORD, WEIGHTS, Run, lock, move_into_place, stores
 from vlnlib.study.runs import folder_name, run_job
 
 

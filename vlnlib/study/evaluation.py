@@ -10,7 +10,7 @@ from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.types import has_goals
 from vlnlib.envs.baselines import random_paths, teacher_paths
 from vlnlib.metrics import Paths, score, street_success
-from vlnlib.study.records import AFTER_STEP, AT_THRESHOLD, Evaluation
+from vlnlib.records import AFTER_STEP, AT_THRESHOLD, Evaluation
 from vlnlib.training.build import build_env
 from vlnlib.training.config import Config
 from vlnlib.training.navigator import Navigator

@@ -15,10 +15,10 @@ from vlnlib import progress
 from vlnlib.errors import VLNError
 from vlnlib.files import cache_root, digest, read_json, write_atomically
 from vlnlib.metrics import HEADLINE
+from vlnlib.records import Run
 from vlnlib.study.cluster import on_cluster
 from vlnlib.study.cost import describe_cost
 from vlnlib.study.experiments import Job
-from vlnlib.study.records import Run
 from vlnlib.study.runs import find, folder_name, run_job
 from vlnlib.training.device import pick_device
 

@@ -8,7 +8,7 @@ from vlnlib.datasets import load_dataset
 from vlnlib.envs import RoomEnv
 from vlnlib.envs.baselines import random_paths
 from vlnlib.errors import VLNError
-from vlnlib.study.records import Run
+from vlnlib.records import Run
 from vlnlib.study.runs import load_navigator
 
 

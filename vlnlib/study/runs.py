@@ -17,9 +17,9 @@ from vlnlib.datasets.image_features import features_checksum
 from vlnlib.errors import VLNError
 from vlnlib.files import digest, read_text
 from vlnlib.models.language_model import CAPTION_MODEL, revision
+from vlnlib.records import WEIGHTS, Run, lock, move_into_place, stores, write_record
 from vlnlib.study.evaluation import evaluate
 from vlnlib.study.experiments import EXPERIMENTS, Job, plan
-from vlnlib.study.records import WEIGHTS, Run, lock, move_into_place, stores, write_record
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.config import Config
 from vlnlib.training.device import one_core, pick_device

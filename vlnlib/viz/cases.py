@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
+from vlnlib.analysis import cases
+from vlnlib.analysis.statistics import estimate, runs_of
 from vlnlib.datasets import load_dataset
-from vlnlib.study import Run, cases, label
-from vlnlib.study.statistics import estimate, runs_of
+from vlnlib.study import Run, label
 from vlnlib.viz.maps import plot_paths
 from vlnlib.viz.text import describe, say
 

@@ -1,13 +1,13 @@
-"""Scores, differences and learning curves. Intervals come from `vlnlib.study.statistics`."""
+"""Scores, differences and learning curves. Intervals come from `vlnlib.analysis.statistics`."""
 
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from vlnlib.analysis.statistics import Comparison
 from vlnlib.metrics import HEADLINE
 from vlnlib.study import Run, summarise
 from vlnlib.study.experiments import LONG, label
-from vlnlib.study.statistics import Comparison
 from vlnlib.viz.text import describe
 from vlnlib.viz.theme import BLUE, VERDICTS, colours, panels
 

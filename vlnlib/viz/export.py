@@ -9,7 +9,7 @@ import pandas as pd
 from IPython import get_ipython
 from matplotlib.figure import Figure
 
-from vlnlib.study.batch import BATCH, FILES
+from vlnlib.publish.batch import BATCH, FILES
 
 SIGNS = {"γ": r"$\gamma$", "λ": r"$\lambda$", "ε": r"$\epsilon$", "ψ": r"$\psi$", "φ": r"$\phi$"}
 
@@ -19,7 +19,7 @@ def in_batch() -> bool:
 
 
 def files(thing: pd.DataFrame | Figure) -> dict[str, Any]:
-    """The part of an output that `study.book` turns into files. Nothing outside a batch run."""
+    """The part of an output that `publish.book` turns into files. Nothing outside a batch run."""
     if not in_batch():
         return {}
     if isinstance(thing, Figure):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from vlnlib.analysis.statistics import experiments_of, runs_of
 from vlnlib.files import shipped
 from vlnlib.metrics import HEADLINE
 from vlnlib.study import Run, label, summarise
-from vlnlib.study.statistics import experiments_of, runs_of
 from vlnlib.viz.text import describe, say_table
 from vlnlib.viz.theme import VERDICTS, colours, panels
 

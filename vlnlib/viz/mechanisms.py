@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from vlnlib.study import Run, detours, label, ngrams
-from vlnlib.study.statistics import estimate, experiments_of
+from vlnlib.analysis import detours, ngrams
+from vlnlib.analysis.statistics import estimate, experiments_of
+from vlnlib.study import Run, label
 from vlnlib.viz.text import describe
 from vlnlib.viz.theme import colours, panels
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import pandas as pd
 from matplotlib.artist import Artist
 
-from vlnlib.study import Run, cases, label, stopping
-from vlnlib.study.statistics import estimate, experiments_of
+from vlnlib.analysis import cases, stopping
+from vlnlib.analysis.statistics import estimate, experiments_of
+from vlnlib.study import Run, label
 from vlnlib.viz.text import caption, describe
 from vlnlib.viz.theme import GREEN, GREY, PINK, RED, SKY, colours, panels
 

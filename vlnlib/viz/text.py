@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 from IPython.display import Markdown, display
 
+from vlnlib.analysis.statistics import Comparison
 from vlnlib.datasets.catalogue import GENERATED
 from vlnlib.study import Run, summarise
 from vlnlib.study.experiments import label
-from vlnlib.study.statistics import Comparison
 from vlnlib.viz.export import files
 
 OBSERVATIONS = {

@@ -7,12 +7,13 @@ import ipywidgets as ui
 import torch
 from matplotlib.figure import Figure
 
+from vlnlib.analysis import cases
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.envs import RoomEnv, StreetEnv
 from vlnlib.envs.baselines import visited
 from vlnlib.envs.streets import ACTIONS
 from vlnlib.metrics import METRICS, score
-from vlnlib.study import Run, cases, label
+from vlnlib.study import Run, label
 from vlnlib.viz.maps import draw_paths
 from vlnlib.viz.widgets import sight
 from vlnlib.viz.widgets.panel import EDGES, Panel, button, paragraph, relabel, table

@@ -6,9 +6,10 @@ from dataclasses import replace
 import ipywidgets as ui
 from matplotlib.figure import Figure
 
+from vlnlib.analysis import cases
 from vlnlib.datasets import load_dataset
 from vlnlib.errors import VLNError
-from vlnlib.study import Run, cases, label, load_navigator
+from vlnlib.study import Run, label, load_navigator
 from vlnlib.training.navigator import Navigator
 from vlnlib.viz.widgets.panel import Panel, button, paragraph
 from vlnlib.viz.widgets.walks import Walk, draw_walks, follow, replay

@@ -6,9 +6,10 @@ import ipywidgets as ui
 import numpy as np
 from matplotlib.figure import Figure
 
+from vlnlib.analysis import stopping
+from vlnlib.analysis.statistics import Estimate, estimate, experiments_of
 from vlnlib.errors import VLNError
-from vlnlib.study import Run, label, stopping, summarise
-from vlnlib.study.statistics import Estimate, estimate, experiments_of
+from vlnlib.study import Run, label, summarise
 from vlnlib.viz.text import describe
 from vlnlib.viz.theme import colours
 from vlnlib.viz.widgets.panel import Panel, paragraph, table

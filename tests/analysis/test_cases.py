@@ -1,0 +1,44 @@
+import pytest
+
+from tests.helpers import ROOT, tiny
+from vlnlib.analysis import cases, claims
+from vlnlib.errors import VLNError
+from vlnlib.publish.notebooks import Notebook
+from vlnlib.study import get_runs
+
+
+@pytest.mark.parametrize(
+    ("path", "success", "passed", "outcome"),
+    [
+        ([0, 9, 3], True, True, "success"),
+        ([0], False, False, "stopped early"),
+        ([0, 1, 2, 3, 8, 9], False, True, "passed the goal"),
+        ([0, 9, 1], False, False, "wrong first step"),
+        ([0, 1, 9], False, False, "wrong turn"),
+    ],
+)
+def test_room_outcomes_by_hand(path, success, passed, outcome):
+    assert cases.room_outcome([0, 1, 2, 3], path, success, passed) == outcome
+
+
+def test_a_case_is_the_first_of_its_kind_and_its_share_is_counted_for_each_seed():
+    runs = get_runs(tiny("room-random", (0, 1)) + tiny("room-teacher", (0, 1)))
+    kind = {"room-random": "success", "room-teacher": "success"}
+    hits, tables = cases.of_kind(runs, "val_unseen", kind), [r.episodes("val_unseen") for r in runs]
+    assert hits.mean().tolist() == pytest.approx([table.SR.mean() for table in tables[:2]])
+    assert cases.choose(runs, "val_unseen", hits) == tables[0].SR.idxmax()
+    none = cases.of_kind(runs, "val_unseen", kind | {"room-teacher": cases.FAILURE})
+    assert cases.choose(runs, "val_unseen", none) is None
+    with pytest.raises(VLNError, match="no outcome 'stopped late'"):
+        cases.of_kind(runs, "val_unseen", {"room-random": "stopped late"})
+
+
+def test_the_claims_carry_the_papers_effects_and_the_findings_test_them_all():
+    every = claims.L2STOP + claims.PRESS
+    published = {claim.text: claim.published for claim in every}
+    assert published["L2STOP helps ARC"] == pytest.approx(16.68 - 14.13)
+    assert published["stopping is the harder half"] == pytest.approx(61.04 - 30.63)
+    assert published["PRESS beats the follower"] == 38 - 25
+    assert published["BERT: sampling beats student forcing"] == 55 - 42
+    asked = Notebook.read(ROOT / "notebooks/10_findings.ipynb").parameters["experiments"]
+    assert set(asked) == {name for claim in every for name in claim.experiments}

@@ -1,0 +1,75 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from vlnlib.analysis.statistics import (
+    Estimate,
+    bootstrap,
+    compare,
+    compare_all,
+    compare_twins,
+    judge_small,
+    summarise,
+)
+from vlnlib.errors import VLNError
+
+RANDOM = np.random.default_rng(0).normal(size=400)
+PATHS = [str(k) for k in range(400)]
+
+
+def run(experiment, scores):
+    table = pd.DataFrame({"path_id": PATHS, "path": None, "TC": scores, "SPD": scores})
+    return SimpleNamespace(experiment=experiment, episodes=lambda *split: table)
+
+
+def test_the_interval_matches_the_normal_one_and_copies_of_a_path_do_not_narrow_it():
+    half_width = 1.96 * RANDOM.std() / 20
+    for copies in (1, 3):
+        mean, low, high = bootstrap([np.tile(RANDOM, (1, copies))], PATHS * copies)
+        assert (mean - low, high - mean) == pytest.approx((half_width, half_width), rel=0.1)
+
+
+def test_seeds_that_disagree_widen_the_interval():
+    assert bootstrap([np.array([[0.0], [3], [6]]).repeat(400, 1)], PATHS) == pytest.approx(
+        (3, 0, 6)
+    )
+
+
+def test_twins_cancel_the_luck_that_their_seeds_share():
+    luck = (10, 40, 70)
+    runs = [
+        run(name, np.full(len(PATHS), x + gain))
+        for name, gain in (("a", 1), ("b", 0))
+        for x in luck
+    ]
+    assert compare(runs, "a", "b", "test", "TC").verdict == "inconclusive"
+    assert compare_twins(runs, "a", "b", "test", "TC").difference == pytest.approx((1, 1, 1))
+
+
+def test_a_difference_is_small_only_if_its_whole_interval_is():
+    intervals = [(-2, 1), (-4, 1), (2, 9), (4, 9), (-9, -4)]
+    verdicts = [judge_small(Estimate(0, *ends), margin=3).verdict for ends in intervals]
+    assert verdicts == ["holds", "inconclusive", "inconclusive", "reversed", "reversed"]
+
+
+def test_pairing_finds_a_small_steady_gain():
+    runs = [
+        run("a[hidden=9]", 10 * RANDOM + 0.1),
+        run("b", 10 * RANDOM),
+        run("c", 10 * RANDOM[::-1]),
+    ]
+    assert compare(runs, "a", "b", "test", "TC") == (pytest.approx((0.1, 0.1, 0.1)), "holds")
+    assert compare(runs, "b", "a", "test", "TC").verdict == "reversed"
+    assert compare(runs, "a", "b", "test", "SPD").verdict == "reversed"
+    assert compare(runs, "a", "c", "test", "TC").verdict == "inconclusive"
+    claims = {"a wins": ("a", "b"), "c wins": ("c", "b")}
+    judged = compare_all(runs + runs[:2], claims, "test", "TC")
+    assert {claim: c.verdict for claim, c in judged.items()} == {
+        "a wins": "holds",
+        "c wins (one seed)": "inconclusive",
+    }
+    assert summarise(runs, "test").loc[("b", "TC"), "seeds"] == pytest.approx([10 * RANDOM.mean()])
+    with pytest.raises(VLNError, match="'d' must name one"):
+        compare(runs, "a", "d", "test", "TC")

@@ -1,0 +1,1 @@
+"""What recorded runs show: statistics, the papers' claims and numbers, and kinds of failure."""

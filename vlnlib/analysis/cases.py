@@ -1,0 +1,96 @@
+"""Kinds of episode, how common each is, and a rule for choosing one to look at."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import and_
+
+import pandas as pd
+
+from vlnlib.analysis import stopping
+from vlnlib.analysis.statistics import by_seed, experiments_of, runs_of
+from vlnlib.datasets import Episode, load_dataset
+from vlnlib.errors import VLNError
+from vlnlib.records import Run
+from vlnlib.study.experiments import label
+
+ROOM_OUTCOMES = ("success", "stopped early", "passed the goal", "wrong first step", "wrong turn")
+OUTCOMES = {"streets": stopping.OUTCOMES, "rooms": ROOM_OUTCOMES}
+FAILURE = "any failure"
+
+
+def room_outcome(route: Sequence[int], path: Sequence[int], success: bool, passed: bool) -> str:
+    """`passed` says whether the path ever came within 3 m of the goal."""
+    if success:
+        return "success"
+    if passed:
+        return "passed the goal"
+    if tuple(path) == tuple(route[: len(path)]):
+        return "stopped early"
+    return "wrong turn" if path[1] == route[1] else "wrong first step"
+
+
+def outcomes(run: Run, split: str) -> pd.DataFrame:
+    """`run.episodes(split)`, with each episode's `outcome`."""
+    routes = {e.id: e.route for e in load_dataset(run.config.dataset).episodes(split)}
+    table = run.episodes(split)
+    table["outcome"] = [
+        stopping.outcome(routes[row.Index], row.path, row.TC > 0)
+        if run.config.setting == "streets"
+        else room_outcome(routes[row.Index], row.path, row.SR > 0, row.OSR > 0)
+        for row in table.itertuples()
+    ]
+    return table
+
+
+def outcomes_by_seed(runs: Sequence[Run], experiment: str, split: str) -> pd.DataFrame:
+    """[episodes, seeds] each episode's outcome."""
+    return by_seed([outcomes(run, split) for run in runs_of(runs, experiment)], "outcome")
+
+
+def is_outcome(found: pd.DataFrame | pd.Series, wanted: str) -> pd.DataFrame | pd.Series:
+    return found != "success" if wanted == FAILURE else found == wanted
+
+
+def of_kind(runs: Sequence[Run], split: str, kind: Mapping[str, str]) -> pd.DataFrame:
+    """[episodes, seeds] 100 where each experiment of `kind` has the outcome given for it."""
+    for wanted in kind.values():
+        if wanted not in (choices := (*OUTCOMES[runs[0].config.setting], FAILURE)):
+            raise VLNError(f"there is no outcome {wanted!r}; choose from {list(choices)}")
+    hits = [is_outcome(outcomes_by_seed(runs, name, split), x) for name, x in kind.items()]
+    seeds = min(table.shape[1] for table in hits)
+    return 100.0 * reduce(and_, (table.iloc[:, :seeds] for table in hits))
+
+
+def choose(runs: Sequence[Run], split: str, hits: pd.DataFrame) -> str | None:
+    """The first episode of the split that is of a kind with the first seed; None if none is."""
+    ids = runs[0].episodes(split).index[hits[0].to_numpy() > 0]
+    return str(ids[0]) if len(ids) else None
+
+
+def first_seeds(runs: Sequence[Run]) -> list[Run]:
+    """One run of each experiment: the first."""
+    first: dict[str, Run] = {}
+    for run in runs:
+        first.setdefault(run.experiment, run)
+    if len({run.config.dataset for run in runs}) != 1:
+        raise VLNError(f"need runs on one data set; got {list(first)}")
+    return list(first.values())
+
+
+def find_episode(run: Run, episode_id: str | int) -> tuple[str, Episode]:
+    """The split that holds this episode, and the episode."""
+    dataset = load_dataset(run.config.dataset)
+    for split in dict.fromkeys(row["split"] for row in run.rows()):
+        for episode in dataset.episodes(split):
+            if episode.id == str(episode_id):
+                return split, episode
+    raise VLNError(f"{run} has no episode {episode_id!r}; its ids look like {episode.id!r}")
+
+
+def successes_on(runs: Sequence[Run], split: str, path_id: str) -> str:
+    """A sentence: each experiment's successes on one path, over its instructions and seeds."""
+    counts = []
+    for name in experiments_of(runs):
+        won = (outcomes_by_seed(runs, name, split).loc[[path_id]] == "success").to_numpy()
+        counts.append(f"{label(name)}: {won.sum()} of {won.size}")
+    return f"Successes on route {path_id}. {'; '.join(counts)}."

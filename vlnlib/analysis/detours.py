@@ -1,0 +1,34 @@
+"""What room agents do once they are off the route. All from recorded runs."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from vlnlib.analysis.statistics import by_seed, runs_of
+from vlnlib.datasets import load_dataset
+from vlnlib.records import Run
+
+
+def after_step(runs: Sequence[Run], experiment: str, kind: str) -> dict[int, pd.DataFrame]:
+    """For each step k, [episodes, seeds] SR once that step was forced "wrong" or "right"."""
+    seeds = runs_of(runs, experiment)
+    tables = [run.after_forced_step(kind) for run in seeds]
+    path_id = seeds[0].episodes(seeds[0].config.splits[1])["path_id"]
+    return {k: by_seed([t.assign(path_id=path_id) for t in tables], k).dropna() for k in tables[0]}
+
+
+def after_any_step(runs: Sequence[Run], experiment: str, kind: str) -> pd.DataFrame:
+    """[trials, seeds] all the steps' trials together."""
+    return pd.concat(after_step(runs, experiment, kind).values())
+
+
+def habits(run: Run, split: str) -> dict[str, float]:
+    """How a run's own walks, with nothing forced, stray and double back."""
+    routes = {e.id: set(e.route) for e in load_dataset(run.config.dataset).episodes(split)}
+    table = run.episodes(split)
+    strays = [not routes[key].issuperset(path) for key, path in table.path.items()]
+    return {
+        "leaves the route, %": 100 * sum(strays) / len(table),
+        "SR of those that do": table.SR[strays].mean(),
+        "revisits a node, %": 100 * table.path.map(lambda path: len(set(path)) < len(path)).mean(),
+    }

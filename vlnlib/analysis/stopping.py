@@ -1,0 +1,41 @@
+"""Where street agents go wrong, and what oracles and thresholds change. All from recorded runs."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from vlnlib.analysis.statistics import by_seed, runs_of
+from vlnlib.records import Run
+
+OUTCOMES = ("success", "stopped early", "stopped late", "wrong turn")
+
+
+def outcome(route: Sequence[int], path: Sequence[int], success: bool) -> str:
+    """A failure is named after its first mistake."""
+    if success:
+        return "success"
+    if tuple(path[: len(route) - 1]) == tuple(route[:-1]):  # it came next to the goal, and went on
+        return "stopped late"
+    return "stopped early" if tuple(path) == tuple(route[: len(path)]) else "wrong turn"
+
+
+def with_oracle(
+    runs: Sequence[Run], experiment: str, split: str, oracle: str | None
+) -> pd.DataFrame:
+    """[episodes, seeds] TC when the teacher supplies the "direction", the "stop", or nothing."""
+    return by_seed([run.episodes(split, oracle) for run in runs_of(runs, experiment)], "TC")
+
+
+def at_thresholds(runs: Sequence[Run], experiment: str, split: str) -> dict[float, pd.DataFrame]:
+    """For each stop threshold, [episodes, seeds] TC."""
+    seeds = runs_of(runs, experiment)
+    tables = [run.by_threshold(split) for run in seeds]
+    thresholds, path_id = list(tables[0].columns), seeds[0].episodes(split)["path_id"]
+    return {x: by_seed([t.assign(path_id=path_id) for t in tables], x) for x in thresholds}
+
+
+def at_best_threshold(runs: Sequence[Run], experiment: str) -> tuple[float, pd.DataFrame]:
+    """The threshold with the best mean TC on dev, and [episodes, seeds] its TC on test."""
+    dev = at_thresholds(runs, experiment, "dev")
+    best = max(dev, key=lambda threshold: dev[threshold].to_numpy().mean())
+    return best, at_thresholds(runs, experiment, "test")[best]

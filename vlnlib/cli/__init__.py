@@ -1,0 +1,38 @@
+"""`python -m vlnlib`. Each command imports what it needs, so that the light ones start fast."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from vlnlib import __version__
+from vlnlib.cli import data, notebooks, runs, score
+from vlnlib.errors import VLNError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as for Ctrl-C
+    try:
+        return int(options.command(options) or 0)
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (VLNError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\nInterrupted. Run the command again to resume.", file=sys.stderr)
+        return 130
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m vlnlib", description="A study of L2STOP and PRESS.")
+    parser.add_argument("--version", action="version", version=f"vlnlib {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for group in (notebooks, runs, score, data):
+        group.declare(commands)
+    return parser
