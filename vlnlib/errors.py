@@ -1,5 +1,24 @@
-"""The one exception that the commands print without a traceback."""
+"""The errors that are shown without a traceback, and the commands that they suggest."""
+
+import os
+import shlex
+import subprocess
+import sys
 
 
 class VLNError(Exception):
     """Something the user can mend. The message names the file or parameter."""
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython and Jupyter show these lines in place of the traceback."""
+        return [f"{type(self).__name__}: {self}"]
+
+
+class MissingData(VLNError):
+    """A file of a real data set is missing or damaged, and `data fetch` will replace it."""
+
+
+def command(*words: object) -> str:
+    """`python -m vlnlib` and `words`, ready to paste: the Python is the one that is running."""
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return join([sys.executable, "-m", "vlnlib", *map(str, words)])

@@ -7,7 +7,7 @@ import pytest
 
 from vlnlib.cli import main
 from vlnlib.datasets import catalogue, download
-from vlnlib.errors import VLNError
+from vlnlib.errors import MissingData
 
 FILES = {"r2r/a.json": b"first file\n", "r2r/b/c.json": b"hello world\n"}
 GIT_BLOB = (
@@ -61,7 +61,7 @@ def test_a_damaged_file_is_named_and_mended(upstream, tmp_path, capsys, content,
     main(["data", "fetch", "r2r"])
     path = download.verified("r2r/a.json", "r2r")
     path.unlink() if content is None else path.write_bytes(content)
-    with pytest.raises(VLNError, match=f"a.json is {fault}.*python -m vlnlib data fetch r2r"):
+    with pytest.raises(MissingData, match=f"a.json is {fault}.*\n.* fetch r2r map2seq-small$"):
         catalogue.dataset_checksum("r2r")
     assert main(["data", "status", "r2r"]) == 1
     assert f"{fault}: r2r/a.json" in capsys.readouterr().out

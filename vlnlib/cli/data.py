@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from vlnlib.cli.options import add_command
+from vlnlib.errors import command
 
 
 def declare(commands: Any) -> None:
@@ -39,7 +40,7 @@ def data_status(options: argparse.Namespace) -> int:
         if missing[5:]:
             print(f"  and {len(missing[5:])} more missing")
         if faults:
-            print(f"  to mend: python -m vlnlib data fetch {name}")
+            print(f"  to mend: {command('data', 'fetch', name)}")
         # Not having fetched a data set is only a failure for one who asks about it.
         failed |= len(faults) > (0 if options.datasets else len(missing))
     return int(failed)
@@ -47,13 +48,11 @@ def data_status(options: argparse.Namespace) -> int:
 
 def data_fetch(options: argparse.Namespace) -> None:
     from vlnlib.datasets.catalogue import TERMS, files_of
-    from vlnlib.datasets.download import fault, fetch, sources
+    from vlnlib.datasets.download import STUDY_DATA, fault, fetch, sources
     from vlnlib.files import data_root
     from vlnlib.progress import progress
 
-    files = sorted(
-        {f for name in options.datasets or ("r2r", "map2seq-small") for f in files_of(name)}
-    )
+    files = sorted({f for name in options.datasets or STUDY_DATA for f in files_of(name)})
     print("These files come under their owners' terms:")
     for prefix, terms in TERMS.items():
         if any(path.startswith(prefix) for path in files):

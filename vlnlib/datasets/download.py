@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from vlnlib.errors import VLNError
+from vlnlib.errors import MissingData, VLNError, command
 from vlnlib.files import data_root, file_digest
+
+STUDY_DATA = ("r2r", "map2seq-small")  # the notebooks need both
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ def verified(name: str, dataset: str) -> Path:
     """The path of one of `dataset`'s files, once its content is known to be the pinned one."""
     path = data_root() / name
     if problem := fault(sources()[name], path):
-        raise VLNError(f"{path} is {problem}. To mend it: python -m vlnlib data fetch {dataset}")
+        names = STUDY_DATA if dataset in STUDY_DATA else (dataset,)
+        raise MissingData(f"{path} is {problem}. To mend it:\n{command('data', 'fetch', *names)}")
     return path
 
 
