@@ -1,14 +1,17 @@
 import math
+from unittest.mock import Mock
 
 import pytest
 import torch
 from torch import nn
 
+from vlnlib.models.arc import ARC
 from vlnlib.models.attention import attend
-from vlnlib.models.encoders import InstructionEncoder, Whitening
+from vlnlib.models.encoders import LSTM, InstructionEncoder, Whitening
 from vlnlib.models.heads import L2Stop, OneBranch
 from vlnlib.models.language_model import SMALL_BERT, SMALL_GPT, LanguageModel
-from vlnlib.models.recurrence import attend_and_remember
+from vlnlib.models.recurrence import whole_walks
+from vlnlib.models.street_agent import ACTION_WIDTH, StreetOptions
 
 
 def test_losses_by_hand():
@@ -44,25 +47,53 @@ def test_attention_by_hand_skips_padding():
     assert result[0].tolist() == pytest.approx([0.75, 0.25])
 
 
-def test_arcs_loop_has_the_values_and_gradients_of_the_plain_layers():
+def small_arc(kind=ARC):
     torch.manual_seed(0)
-    query, lstm = nn.Linear(5, 4).double(), nn.LSTMCell(4 + 2, 5).double()
-    padding = torch.tensor([[False, False, False], [False, False, True]])
-    shapes = (2, 3, 4), (2, 6, 2), (2, 5), (2, 5)
+    options = StreetOptions(OneBranch, 2, hidden=5, max_steps=9, key_points=False, dropout=0.0)
+    arc = kind(InstructionEncoder(nn.Identity(), 3, 2), nn.Identity(), options).double()
+    nn.init.normal_(arc.query.weight)
+    return arc
+
+
+def test_arcs_fast_path_has_the_values_and_gradients_of_its_plain_loop():
+    arc, padding = small_arc(), torch.tensor([[False, False, False], [False, False, True]])
+    shapes = (2, 3, 4), (2, 6, 2 + ACTION_WIDTH), (2, 5), (2, 5)
     inputs = [torch.randn(*shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
     words, seen, h, c = inputs
-    ours = attend_and_remember(words, padding, seen, (h, c), query, lstm)
-    states, weights = [], []
-    for step in seen.unbind(1):
-        x, alpha = attend(query(h), words, padding)
-        h, c = lstm(torch.cat([x, step], 1), (h, c))
-        states.append(h)
-        weights.append(alpha)
-    plain = torch.stack(states, 1), c, torch.stack(weights, 1)
-    torch.testing.assert_close(ours, plain)
-    leaves = [*inputs, *query.parameters(), *lstm.parameters()]
+    fast = whole_walks(words, padding, seen, (h, c), arc.query, arc.trajectory)
+    plain = arc.attend_and_remember(words, padding, seen, h, c)
+    torch.testing.assert_close(fast, plain)
+    leaves = [*inputs, *arc.query.parameters(), *arc.trajectory.parameters()]
     pulls = [torch.randn_like(x) for x in plain[:2]]
-    torch.testing.assert_close(*(torch.autograd.grad(x[:2], leaves, pulls) for x in (ours, plain)))
+    torch.testing.assert_close(*(torch.autograd.grad(x[:2], leaves, pulls) for x in (fast, plain)))
+
+
+def test_the_fast_path_does_not_pass_over_a_subclasss_own_loop():
+    class FirstWord(ARC):
+        def attend_and_remember(self, words, padding, *rest):
+            return super().attend_and_remember(words, (~padding).cumsum(1) > 1, *rest)
+
+    arc = small_arc(FirstWord)
+    memory = arc.read(torch.randn(1, 3, 3).double(), torch.tensor([3]))
+    _, alpha, _ = arc.decode(torch.randn(1, 4, 2).double(), torch.zeros(1, 4).long(), memory)
+    assert alpha.tolist() == [[[1, 0, 0]] * 4]
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_an_lstm_leaves_mixed_precision_on_its_own_device(device, monkeypatch):
+    """No GPU is needed: the input only claims to be on one."""
+    seen, x = [], Mock(device=torch.device(device), to=torch.ones(1, 1, 1).bfloat16().to)
+
+    def forward(self, x, state):
+        seen.append((torch.is_autocast_enabled(device), x.dtype))
+
+    monkeypatch.setattr(nn.LSTM, "forward", forward)
+    torch.set_autocast_enabled(device, True)
+    try:
+        LSTM(1, 1)(x)
+    finally:
+        torch.set_autocast_enabled(device, False)
+    assert seen == [(False, torch.float32)]
 
 
 def test_an_instruction_reads_the_same_in_any_batch():

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from vlnlib.models.agent import Decision
+from vlnlib.models.attention import attend
 from vlnlib.models.encoders import InstructionEncoder, Reading, remember_at_first
-from vlnlib.models.recurrence import attend_and_remember
+from vlnlib.models.recurrence import whole_walks
 from vlnlib.models.street_agent import (
     ACTION_WIDTH,
     FORGET_BIAS,
@@ -61,11 +62,22 @@ class ARC(StreetAgent):
     def decode(self, v: Tensor, action: Tensor, memory: Memory) -> tuple[Tensor, Tensor, Memory]:
         """The states [h_t, t] of T steps, and their attention α [B, T, L]."""
         words, padding, h, c, steps = memory
-        v_and_a = torch.cat([self.dropout(v), self.action(action)], -1)
-        # For each t:  x, α = attend(self.query(h), words, padding)  (equations 1 and 2)
-        #              h, c = self.trajectory([x, v, a], (h, c))
-        h, c, alpha = attend_and_remember(
-            words, padding, v_and_a, (h, c), self.query, self.trajectory
-        )
+        seen = torch.cat([self.dropout(v), self.action(action)], -1)  # [v_t, a_t-1]
+        if seen.shape[1] > 1 and type(self) is ARC:  # the same result sooner; a subclass may differ
+            h, c, alpha = whole_walks(words, padding, seen, (h, c), self.query, self.trajectory)
+        else:
+            h, c, alpha = self.attend_and_remember(words, padding, seen, h, c)
         after = Memory(words, padding, h[:, -1], c, steps + h.shape[1])
         return self.with_time(h, steps), alpha, after
+
+    def attend_and_remember(
+        self, words: Tensor, padding: Tensor, seen: Tensor, h: Tensor, c: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """From what is `seen` [B, T, S]: every h [B, T, hidden], the last c, and α [B, T, L]."""
+        states, attention = [], []
+        for v_and_a in seen.unbind(1):
+            x, alpha = attend(self.query(h), words, padding)  # equations 1 and 2
+            h, c = self.trajectory(torch.cat([x, v_and_a], -1), (h, c))
+            states.append(h)
+            attention.append(alpha)
+        return torch.stack(states, 1), c, torch.stack(attention, 1)

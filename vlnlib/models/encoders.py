@@ -1,12 +1,27 @@
 """How words and views become vectors."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 PADDING, UNKNOWN = 0, 1
+
+
+class LSTM(nn.LSTM):
+    """Takes [B, T, ...], and keeps its weights' precision when the rest runs in bfloat16.
+
+    Left to autocast it would fail on many CPUs, and on CUDA run in float16, where gradients vanish.
+    """
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__(width, hidden, batch_first=True)
+
+    def forward(self, x: Any, state: Any = None) -> Any:
+        dtype = next(self.parameters()).dtype
+        with torch.autocast(x.device.type, enabled=False):
+            return super().forward(x.to(dtype), state and tuple(s.to(dtype) for s in state))
 
 
 def remember_at_first(bias: Tensor, amount: float) -> None:
@@ -42,17 +57,16 @@ class InstructionEncoder(nn.Module):
         super().__init__()
         self.embed, self.width = embed, 2 * hidden
         # Two padded LSTMs are much faster on a CPU than one packed bidirectional LSTM.
-        self.onward = nn.LSTM(width, hidden, batch_first=True)
-        self.backward = nn.LSTM(width, hidden, batch_first=True)
+        self.onward = LSTM(width, hidden)
+        self.backward = LSTM(width, hidden)
         for lstm in (self.onward, self.backward):
             remember_at_first(lstm.get_parameter("bias_ih_l0"), 1.0)
 
     def forward(self, tokens: Tensor, lengths: Tensor) -> Reading:
         """tokens: word ids [B, L] or a language model's vectors [B, L, width]; lengths [B]."""
         e = self.embed(tokens)
-        with torch.autocast("cpu", enabled=False):  # many CPUs have no bfloat16 LSTM
-            onward = self.onward(e)[0]
-            backward = reverse(self.backward(reverse(e, lengths))[0], lengths)
+        onward = self.onward(e)[0]
+        backward = reverse(self.backward(reverse(e, lengths))[0], lengths)
         summary = torch.cat([onward[torch.arange(len(e)), lengths - 1], backward[:, 0]], -1)
         return Reading(torch.cat([onward, backward], -1), _padding(e, lengths), summary)
 
@@ -63,13 +77,12 @@ class BackwardEncoder(nn.Module):
     def __init__(self, embed: nn.Module, width: int, hidden: int) -> None:
         super().__init__()
         self.embed, self.width = embed, 2 * hidden
-        self.backward = nn.LSTM(width, self.width, batch_first=True)
+        self.backward = LSTM(width, self.width)
         remember_at_first(self.backward.get_parameter("bias_ih_l0"), 1.0)
 
     def forward(self, tokens: Tensor, lengths: Tensor) -> Reading:
         e = self.embed(tokens)
-        with torch.autocast("cpu", enabled=False):
-            words = reverse(self.backward(reverse(e, lengths))[0], lengths)
+        words = reverse(self.backward(reverse(e, lengths))[0], lengths)
         return Reading(words, _padding(e, lengths), words[:, 0])
 
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from vlnlib.models.agent import Decision
 from vlnlib.models.attention import NEVER
-from vlnlib.models.encoders import InstructionEncoder, remember_at_first
+from vlnlib.models.encoders import LSTM, InstructionEncoder, remember_at_first
 from vlnlib.models.exits import DIRECTIONS, exit_angles, spread
 from vlnlib.models.matching import ROLES, match
 from vlnlib.models.street_agent import (
@@ -52,9 +52,9 @@ class StreetScout(StreetAgent):
         self.action = nn.Embedding(4, ACTION_WIDTH)
         self.time = nn.Embedding(options.max_steps, TIME_WIDTH)
         self.first_state = nn.Linear(text.width, 4 * hidden)
-        self.tracker = nn.LSTM(seen, hidden, batch_first=True)
+        self.tracker = LSTM(seen, hidden)
         self.query = nn.Linear(hidden, HEADS * text.width)
-        self.decider = nn.LSTM(hidden + seen + read, hidden, batch_first=True)
+        self.decider = LSTM(hidden + seen + read, hidden)
         self.direction_decider = nn.Linear(hidden + TIME_WIDTH, 3)
         self.head = options.head(hidden + TIME_WIDTH)
         if where:
@@ -89,8 +89,7 @@ class StreetScout(StreetAgent):
         if self.match_words:
             found = match(keys, observation.keys, observation.where)  # [B, T, L, F]
             seen.append(torch.einsum("btlf,blr->btfr", found, self.role(words)).flatten(2))
-        with torch.autocast("cpu", enabled=False):  # many CPUs have no bfloat16 LSTM
-            walk, (h1, c1) = self.tracker(torch.cat(seen, -1), (h1, c1))
+        walk, (h1, c1) = self.tracker(torch.cat(seen, -1), (h1, c1))
 
         # Attend to the words. Those in view can draw attention to themselves.
         query = self.query(walk).unflatten(-1, (HEADS, -1))
@@ -103,8 +102,7 @@ class StreetScout(StreetAgent):
             read.append(3 * (alpha @ found).flatten(2))  # where the attended words are seen
 
         # Decide. An action gains if its exit lies in a wanted direction.
-        with torch.autocast("cpu", enabled=False):
-            h, (h2, c2) = self.decider(torch.cat([self.dropout(walk), *seen, *read], -1), (h2, c2))
+        h, (h2, c2) = self.decider(torch.cat([self.dropout(walk), *seen, *read], -1), (h2, c2))
         out = self.with_time(h, steps)
         moves = self.moves(out, observation.key_point)
         if self.angles:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from vlnlib.models.agent import Decision
-from vlnlib.models.encoders import InstructionEncoder, remember_at_first
+from vlnlib.models.encoders import LSTM, InstructionEncoder, remember_at_first
 from vlnlib.models.street_agent import (
     ACTION_WIDTH,
     FORGET_BIAS,
@@ -30,7 +30,7 @@ class Baseline(StreetAgent):
         self, text: InstructionEncoder, vision: nn.Module, options: StreetOptions, fused: int
     ) -> None:
         super().__init__(text, vision, options)
-        self.trajectory = nn.LSTM(fused, options.hidden, batch_first=True)
+        self.trajectory = LSTM(fused, options.hidden)
         self.time = nn.Embedding(options.max_steps, TIME_WIDTH)
         self.direction_decider = nn.Linear(options.hidden + TIME_WIDTH, 3)
         self.head = options.head(options.hidden + TIME_WIDTH)
@@ -51,8 +51,7 @@ class Baseline(StreetAgent):
         x, h, c, steps = memory
         v = self.dropout(self.vision(observation.view))
         fused = self.fuse(x, v, observation.previous_action)
-        with torch.autocast("cpu", enabled=False):  # many CPUs have no bfloat16 LSTM
-            states, (h, c) = self.trajectory(fused.to(h.dtype), (h[None], c[None]))
+        states, (h, c) = self.trajectory(fused, (h[None], c[None]))
         state = self.with_time(states, steps)
         log_p = self.head(state, self.moves(state, observation.key_point))
         return Decision(log_p, log_p[..., :0]), Memory(x, h[0], c[0], steps + v.shape[1])
