@@ -18,15 +18,16 @@ dependencies:
   - pandas>=2.2
   - papermill>=2.6
   - platformdirs>=4.2
-  - pooch>=1.8
   - pydantic>=2.8
   - pytorch>=2.6,<2.14
   - rapidfuzz>=3.9
+  - requests>=2.32
   - safetensors>=0.5
   - scipy>=1.15
   - seaborn-base>=0.13
   - tqdm>=4.66
   - transformers>=5.0
+  - urllib3>=2.0
   # for --scheduler and the tests
   - distributed>=2025.1
   - networkx

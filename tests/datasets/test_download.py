@@ -1,12 +1,16 @@
 import hashlib
+import socket
 import threading
+import time
+from email.utils import formatdate
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
 from vlnlib.cli import main
-from vlnlib.datasets import catalogue, download
+from vlnlib.datasets import catalogue, download, web
 from vlnlib.errors import MissingData
 
 FILES = {"r2r/a.json": b"first file\n", "r2r/b/c.json": b"hello world\n"}
@@ -16,7 +20,21 @@ GIT_BLOB = (
 
 
 @pytest.fixture
-def upstream(tmp_path, monkeypatch):
+def refusals():
+    """What the server answers before it serves a file: pairs of a status and headers."""
+    return []
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The pauses that the downloader asks for, none of which is taken."""
+    asked = []
+    monkeypatch.setattr(web, "time", SimpleNamespace(sleep=asked.append))
+    return asked
+
+
+@pytest.fixture
+def upstream(tmp_path, monkeypatch, refusals):
     """A loopback server with two files, which stand in for R2R's."""
     folder, requests = tmp_path / "upstream", []
     for name, content in FILES.items():
@@ -24,6 +42,15 @@ def upstream(tmp_path, monkeypatch):
         (folder / name).write_bytes(content)
 
     class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if not refusals:
+                return super().do_GET()
+            status, headers = refusals.pop(0)
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+
         def log_request(self, *_):
             requests.append(self.path)
 
@@ -80,6 +107,52 @@ def test_a_bad_download_leaves_the_old_file(upstream, tmp_path, capsys, served, 
     assert main(["data", "fetch", "r2r"]) == 1
     assert message in capsys.readouterr().err
     assert [f.read_text() for f in target.parent.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("answers", "pauses"),
+    [
+        ([(429, {}), (503, {}), (502, {})], [2, 4, 8]),
+        ([(429, {"Retry-After": "45"}), (429, {"Retry-After": "soon"})], [45, 4]),
+        ([(403, {"Retry-After": "60"})], [60]),
+        ([(200, {"Content-Length": "11"})], [2]),  # the line drops before the content arrives
+    ],
+)
+def test_a_passing_failure_is_waited_out(upstream, refusals, waits, capsys, answers, pauses):
+    refusals += answers
+    assert main(["data", "fetch", "r2r"]) == main(["data", "status", "r2r"]) == 0
+    assert waits == pauses
+    assert f"trying again in {pauses[0]} s" in capsys.readouterr().out
+
+
+def test_retry_after_may_be_a_date(upstream, refusals, waits, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 1_800_000_000)
+    refusals.append((429, {"Retry-After": formatdate(1_800_000_090, usegmt=True)}))
+    assert main(["data", "fetch", "r2r"]) == 0
+    assert waits == [90]
+
+
+@pytest.mark.parametrize(
+    ("headers", "pauses", "minutes"),
+    [({}, [2, 4, 8, 16, 32, 64], 5), ({"Retry-After": "3600"}, [], 60)],
+)
+def test_a_lasting_limit_says_when_to_come_back(
+    upstream, refusals, waits, capsys, headers, pauses, minutes
+):
+    refusals += [(429, headers)] * 20
+    assert main(["data", "fetch", "r2r"]) == 1
+    message = capsys.readouterr().err
+    assert waits == pauses
+    assert "429" in message and f"again in {minutes} minutes" in message and "mirror" not in message
+
+
+def test_no_network_is_reported_soon(upstream, waits, capsys):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        mirror = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        assert main(["data", "fetch", "r2r", "--mirror", mirror]) == 1
+    assert waits == [2, 4]
+    assert "Check the network" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("kind", ["folder", "url"])

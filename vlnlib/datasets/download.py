@@ -62,8 +62,6 @@ def verified(name: str, dataset: str) -> Path:
 
 def fetch(source: Source, mirror: str | None = None) -> None:
     """Put one file in place. `mirror` is a URL or a folder laid out like the data root."""
-    import pooch
-
     target = data_root() / source.path
     origin = f"{mirror.rstrip('/')}/{source.path}" if mirror else source.url
     try:
@@ -71,14 +69,13 @@ def fetch(source: Source, mirror: str | None = None) -> None:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".fetch-") as folder:
             draft = Path(folder) / target.name
             if origin.startswith(("http://", "https://")):
-                pooch.HTTPDownloader(timeout=60)(origin, str(draft), None)
+                from vlnlib.datasets.web import download  # slow to import, and seldom needed
+
+                draft.write_bytes(download(origin))
             else:
                 shutil.copyfile(Path(origin.removeprefix("file://")).expanduser(), draft)
             if problem := fault(source, draft):
                 raise VLNError(f"{origin} arrived {problem}, so {target} was left as it was")
             draft.replace(target)
-    except OSError as error:  # includes every error of the requests library
-        raise VLNError(
-            f"cannot fetch {origin} to {target}: {error}\n"
-            "With no network, copy another machine's data folder and pass it as --mirror."
-        ) from None
+    except OSError as error:
+        raise VLNError(f"cannot fetch {origin} to {target}: {error}") from None
