@@ -1,8 +1,11 @@
 """A pretrained language model from Hugging Face: f(x → e) in PRESS's terms."""
 
-from collections.abc import Sequence
-from functools import cache
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -23,6 +26,8 @@ REVISIONS = {
     CAPTION_MODEL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     "distilbert/distilgpt2": "2290a62682d06624634c1f46a6ad5be0f47f38aa",  # stored runs name it
 }
+# The keys of runs and features name GPT's commit above. This public one has the same files.
+PUBLIC_COMMITS = {GPT: "1e0d4f3028acbffb47fe933cea64619c5ec1a002"}
 MAX_TOKENS = 80  # where PRESS cuts an instruction
 STREET_TOKENS = 512  # street instructions are longer, and this is all that BERT takes
 
@@ -46,27 +51,88 @@ def _latest_commit(name: str) -> str:
         raise VLNError(f"cannot find the language model {name!r}: {error}") from None
 
 
+def _pinned_folder(name: str, weights: bool) -> Path:
+    """A pinned model's folder in the hub's cache, with its tokenizer or with its weights.
+
+    Files that are there cost no request. Given a name, transformers would always make one.
+    """
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    tokenizer = ["vocab.txt"] if name == SMALL_BERT else ["tokenizer.json", "tokenizer_config.json"]
+    files = ["config.json", *(["model.safetensors"] if weights else tokenizer)]
+    public = PUBLIC_COMMITS.get(name, REVISIONS[name])
+    for commit in (public, REVISIONS[name]):
+        paths = [try_to_load_from_cache(name, file, revision=commit) for file in files]
+        if all(isinstance(path, str) for path in paths):
+            break
+    else:
+        paths = [hf_hub_download(name, file, revision=public) for file in files]
+    return Path(paths[0]).parent
+
+
+def _pretrained(loader: Any, name: str, weights: bool = False, **options: Any) -> Any:
+    """`loader.from_pretrained`, for a folder, a pinned model, or any other model on the hub."""
+    if Path(name).is_dir():
+        return loader.from_pretrained(name, **options)
+    if name in REVISIONS:
+        return loader.from_pretrained(_pinned_folder(name, weights), **options)
+    return loader.from_pretrained(name, revision=revision(name), **options)
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    """Name the model in any error, leave the run's random numbers alone, and save some time."""
+    collecting = gc.isenabled()
+    gc.disable()  # it would spend a second looking for garbage among transformers' imports
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    except VLNError:
+        raise
+    except Exception as error:  # transformers and the hub's client raise many unrelated types
+        cause = str(error).strip().partition("\n")[0]
+        raise VLNError(f"cannot load the language model {name!r}: {cause}") from None
+    finally:
+        if collecting:
+            gc.enable()
+
+
 class LanguageModel:
     """Turns texts into one vector per token, from the model's last layer."""
 
     def __init__(
         self, name: str, device: torch.device | str = "cpu", limit: int = MAX_TOKENS
     ) -> None:
-        import transformers  # takes seconds, and cached features never need it
+        self.name, self.device = name, device
+        with _loading(name):
+            import transformers  # takes a second, and cached features never need it
 
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        commit = revision(name)
-        try:
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=commit)
-            with torch.random.fork_rng(devices=[]):  # loading must not disturb a run's seed
-                model = transformers.AutoModel.from_pretrained(
-                    name, revision=commit, use_safetensors=True, dtype=torch.float32
+            transformers.logging.set_verbosity_error()
+            transformers.logging.disable_progress_bar()
+            if _pretrained(transformers.AutoConfig, name).is_encoder_decoder:
+                raise VLNError(
+                    f"encoder = {name!r} is an encoder-decoder model. Choose one that only "
+                    f"encodes, such as {BERT}, or only decodes, such as {GPT}"
                 )
-        except (OSError, ValueError) as error:
-            raise VLNError(f"cannot load the language model {name!r}: {error}") from None
-        self.model = model.to(device).eval()
+            self.tokenizer = _pretrained(transformers.AutoTokenizer, name)
+            if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
+                raise ValueError("its tokenizer's files are missing")
         self.limit = min(limit, self.tokenizer.model_max_length)
+
+    @cached_property
+    def model(self) -> Any:
+        """The network. Its weights are fetched and loaded on first use, as tokens need none."""
+        with _loading(self.name):
+            from transformers import AutoModel
+
+            model = _pretrained(
+                AutoModel, self.name, weights=True, use_safetensors=True, dtype=torch.float32
+            ).eval()
+            try:
+                model(input_ids=torch.tensor(self.token_ids(["go"])))["last_hidden_state"]
+            except (AttributeError, KeyError, TypeError, ValueError):  # CLIP also wants a picture
+                raise ValueError("it does not turn text alone into a vector per token") from None
+        return model.to(self.device)
 
     def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
         ids = self.tokenizer(list(texts), truncation=True, max_length=self.limit)["input_ids"]
