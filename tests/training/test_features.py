@@ -1,16 +1,28 @@
+import errno
 import sys
 from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 
-from tests.helpers import python
+from tests.helpers import CPU, python
 from vlnlib.errors import VLNError
 from vlnlib.models import language_model
 from vlnlib.models.language_model import SMALL_BERT, LanguageModel
-from vlnlib.training import features
+from vlnlib.training import device, features
+from vlnlib.training.config import Config
 
 TEXTS = ["pass the long table", "stop", "pass the long table"]
+
+
+def refuse_locks(monkeypatch):
+    """Act as a read-only disk does. Permissions would not stop a test that runs as root."""
+
+    def refuse(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr(FileLock, "acquire", refuse)
 
 
 def test_features_are_computed_once_per_model_revision_and_text(cache, monkeypatch):
@@ -34,6 +46,28 @@ def test_a_damaged_shard_is_named_and_computed_again(cache):
     shard.write_bytes(shard.read_bytes()[:-4] + b"oops")
     with pytest.warns(UserWarning, match=f"{shard.name} is damaged"):
         torch.testing.assert_close(features.frozen_vectors(SMALL_BERT, TEXTS), first)
+
+
+def test_a_read_only_cache_serves_what_it_has_and_the_rest_is_computed(cache, monkeypatch):
+    stored = features.frozen_vectors(SMALL_BERT, TEXTS)
+    files = sorted(cache.rglob("*"))
+    refuse_locks(monkeypatch)
+    with pytest.warns(UserWarning, match="cannot write to .*features .Read-only file system"):
+        (computed,) = features.frozen_vectors(SMALL_BERT, TEXTS[:1])
+    torch.testing.assert_close(computed, stored[0], rtol=0, atol=0)
+    monkeypatch.setattr(features, "LanguageModel", None)
+    torch.testing.assert_close(features.frozen_vectors(SMALL_BERT, TEXTS), stored)
+    assert sorted(cache.rglob("*")) == files
+
+
+def test_a_read_only_cache_serves_its_precision_and_the_rest_is_measured(monkeypatch):
+    config = Config(precision="auto")
+    monkeypatch.setattr(device, "product_seconds", lambda shape, dtype, _: dtype.itemsize)
+    assert device.uses_bfloat16(config, CPU)
+    refuse_locks(monkeypatch)
+    monkeypatch.setattr(device, "product_seconds", lambda *_: 1)
+    assert device.uses_bfloat16(config, CPU)
+    assert not device.uses_bfloat16(config.replace(batch_size=9), CPU)
 
 
 def test_two_processes_share_one_cache(cache):

@@ -4,6 +4,7 @@ import ctypes
 import platform
 import threading
 import timeit
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,15 +20,24 @@ _ONE_RUN = threading.RLock()  # torch's random numbers and thread count belong t
 
 
 def pick_device(name: str) -> torch.device:
-    """`auto` is CUDA where there is one, and otherwise the CPU."""
+    """`auto` is CUDA where this build of PyTorch can run on it, and otherwise the CPU."""
     if name not in DEVICES:
         raise VLNError(f"device = {name!r}: choose from {', '.join(DEVICES)}")
-    available = {"cpu": True, "cuda": torch.cuda.is_available(), "mps": torch.mps.is_available()}
-    if name == "auto":
-        name = "cuda" if available["cuda"] else "cpu"
-    if not available[name]:
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    gpu = "cuda" if name == "auto" else name
+    if not getattr(torch, gpu).is_available():
         raise VLNError(f"device = {name!r}: PyTorch finds no such device on this machine")
-    return torch.device(name)
+    try:  # a GPU is also "available" when it is too old or too new for this build
+        torch.ones(2, device=gpu).sum().item()
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        problem = f"PyTorch {torch.__version__} cannot run on this GPU ({cause})"
+        if name != "auto":
+            raise VLNError(f"device = {name!r}: {problem}") from None
+        warnings.warn(f"{problem}, so the CPU is used", stacklevel=1)
+        return torch.device("cpu")
+    return torch.device(gpu)
 
 
 @contextmanager
@@ -63,13 +73,19 @@ def uses_bfloat16(config: Config, device: torch.device) -> bool:
         return config.precision == "bfloat16"
     shape = (config.batch_size, config.hidden, 4 * config.hidden)
     path = cache_root() / "precision" / f"{digest([platform.node(), device.type, shape])[:24]}.json"
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            full, half = (
-                product_seconds(shape, t, device) for t in (torch.float32, torch.bfloat16)
-            )
-            write_atomically(path, b"true" if 1.5 * half < full else b"false")
-        return bool(read_json(path))
+
+    def measure() -> bool:
+        full, half = (product_seconds(shape, t, device) for t in (torch.float32, torch.bfloat16))
+        return 1.5 * half < full
+
+    if not path.exists():
+        try:
+            with FileLock(path.with_suffix(".lock")):
+                if not path.exists():  # another process may have just measured it
+                    write_atomically(path, b"true" if measure() else b"false")
+        except OSError:  # the cache is read-only; the run's checkpoint still keeps the verdict
+            return measure()
+    return bool(read_json(path))
 
 
 def product_seconds(shape: tuple[int, int, int], dtype: torch.dtype, device: torch.device) -> float:

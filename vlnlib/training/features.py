@@ -3,7 +3,7 @@
 import warnings
 import zlib
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import torch
@@ -39,13 +39,10 @@ def frozen_vectors(
         # First skip what another process is computing, so that the two share the work; then wait.
         for timeout in (0, -1):
             for path, shard in list(shards.items()):
-                try:
-                    with FileLock(path.with_suffix(".lock"), timeout=timeout):
-                        found = _read(path) or _compute(path, shard, pooled, skip, language_model)
-                except Timeout:
-                    continue
-                vectors.update(zip(shards.pop(path), found, strict=True))
-                bar.update()
+                compute = partial(_compute, shard, pooled, skip, language_model)
+                if found := _read(path) or _fill(path, compute, timeout):
+                    vectors.update(zip(shards.pop(path), found, strict=True))
+                    bar.update()
     return [vectors[text] for text in texts]
 
 
@@ -84,21 +81,33 @@ def _read(path: Path) -> list[Tensor]:
             return list(shard["vectors"].split(shard["lengths"].tolist()))
     except (SafetensorError, KeyError):
         pass
-    warnings.warn(f"{path} is damaged; computing it again", stacklevel=2)
     return []
 
 
+def _fill(path: Path, compute: Callable[[], list[Tensor]], timeout: float) -> list[Tensor]:
+    """Compute and store a shard. Returns nothing if another process holds it past `timeout`."""
+    try:
+        lock = FileLock(path.with_suffix(".lock")).acquire(timeout)
+    except Timeout:
+        return []
+    except OSError as error:
+        reason = f"cannot write to {path.parent} ({error.strerror})"
+        warnings.warn(f"{reason}, so the features it lacks are computed each time", stacklevel=2)
+        return compute()
+    with lock:
+        if found := _read(path):  # another process has just stored it
+            return found
+        if path.exists():
+            warnings.warn(f"{path} is damaged; computing it again", stacklevel=2)
+        rows = compute()
+        vectors, lengths = torch.cat(rows), torch.tensor([len(row) for row in rows])
+        checksum = torch.tensor(_checksum(path, vectors, lengths))
+        write_atomically(path, save({"vectors": vectors, "lengths": lengths, "checksum": checksum}))
+    return _read(path)
+
+
 def _compute(
-    path: Path,
-    texts: list[str],
-    pooled: bool,
-    skip: int,
-    language_model: Callable[[], LanguageModel],
+    texts: list[str], pooled: bool, skip: int, language_model: Callable[[], LanguageModel]
 ) -> list[Tensor]:
     rows = language_model().embed(texts, skip)
-    if pooled:
-        rows = [row.mean(0, keepdim=True) for row in rows]
-    vectors, lengths = torch.cat(rows).half(), torch.tensor([len(row) for row in rows])
-    checksum = torch.tensor(_checksum(path, vectors, lengths))
-    write_atomically(path, save({"vectors": vectors, "lengths": lengths, "checksum": checksum}))
-    return _read(path)
+    return [(row.mean(0, keepdim=True) if pooled else row).half() for row in rows]
