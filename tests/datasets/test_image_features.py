@@ -86,6 +86,21 @@ def test_the_tsv_is_converted_by_viewpoint_and_again_when_it_changes(root):
         room_panoramas(SQUARE)
 
 
+def test_features_of_another_width_are_named(root):
+    write_tsv(root, {"n0": np.zeros((36, 512), np.float32)})
+    with pytest.raises(VLNError, match="line 1: found 512 values a view"):
+        room_panoramas(SQUARE)
+
+
+def test_converted_features_are_read_without_writing_to_the_cache(root, cache):
+    write_tsv(root, dict.fromkeys(SQUARE.ids, np.ones((36, 2048), np.float32)))
+    room_panoramas(SQUARE)
+    (converted,) = (cache / "features").glob("*.npy")
+    converted.with_suffix(".lock").unlink(missing_ok=True)
+    converted.with_suffix(".lock").mkdir()  # no lock can be taken now, even by root
+    assert room_panoramas(SQUARE).mean() == 1
+
+
 def test_the_paper_profile_learns_from_the_official_tsv(root, monkeypatch):
     random, config = (
         np.random.default_rng(0),

@@ -89,10 +89,11 @@ def room_panoramas(graph: Graph) -> NDArray[np.float32]:
     """[N, 36, 2048] memory-mapped. The official TSV is converted once, a line at a time."""
     key = digest([features_checksum("rooms"), graph.ids])
     converted = cache_root() / "features" / f"resnet-{key[:24]}.npy"
-    with FileLock(converted.with_suffix(".lock")):
-        if not converted.exists():
-            with atomic_path(converted) as draft:
-                _convert(data_root() / LOCATIONS["rooms"], draft, graph)
+    if not converted.exists():  # a cache that has the file may be read-only, so take no lock then
+        with FileLock(converted.with_suffix(".lock")):
+            if not converted.exists():
+                with atomic_path(converted) as draft:
+                    _convert(data_root() / LOCATIONS["rooms"], draft, graph)
     try:
         return np.asarray(np.load(converted, mmap_mode="c"))
     except (ValueError, EOFError):
@@ -109,18 +110,30 @@ def _convert(tsv: Path, target: Path, graph: Graph) -> None:
             if not line.strip():
                 continue
             try:
-                _, viewpoint, _, _, _, encoded = line.split(b"\t")
-                name = viewpoint.decode()
-                views = np.frombuffer(base64.b64decode(encoded), "<f4").reshape(ROOM_SHAPE)
-            except ValueError:
-                problem = "expected six fields, the last 36×2048 floats in base64"
-                raise VLNError(f"{tsv}, line {number}: {problem}") from None
+                name, views = _viewpoint(line)
+            except ValueError as error:
+                raise VLNError(f"{tsv}, line {number}: {error}") from None
             if name in graph.index:
                 out.seek(start + graph.index[name] * views.nbytes)
                 out.write(views.data)
                 missing.discard(name)
     if missing:
         raise VLNError(f"{tsv} lacks {len(missing)} viewpoints, such as {min(missing)}")
+
+
+def _viewpoint(line: bytes) -> tuple[str, NDArray[np.float32]]:
+    """The id and the [36, 2048] features on one line of the TSV."""
+    views, width = ROOM_SHAPE
+    try:
+        _, name, _, _, _, encoded = line.split(b"\t")
+        values = np.frombuffer(base64.b64decode(encoded), "<f4").reshape(views, -1)
+    except ValueError:
+        raise ValueError(
+            f"expected six fields, the last {views}×{width} floats in base64"
+        ) from None
+    if values.shape != ROOM_SHAPE:
+        raise ValueError(f"found {values.shape[1]} values a view, but ResNet-152 gives {width}")
+    return name.decode(), values
 
 
 def _present(path: Path, setting: Setting) -> Path:
