@@ -1,9 +1,14 @@
 """Where files live, and how they are read and written."""
 
+import bz2
+import gzip
 import hashlib
 import json
+import lzma
 import os
-from collections.abc import Iterator
+import re
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,6 +19,13 @@ from vlnlib.errors import VLNError
 
 MAX_FILE_BYTES = 256 * 2**20  # Touchdown's training split, the largest real input, is about 25 MB
 PACKAGE = Path(__file__).resolve().parent
+COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+NOT_JSON = {  # what people and chat models leave in a JSON file, as found where parsing stops
+    "```": "remove the Markdown code fence",
+    r"//|/\*|#": "remove the comment",
+    r",?\s*[]}]": "look for a comma after the last item, or a missing value",
+    "'|None|True|False": "this is Python's notation, so write the file with json.dump",
+}
 
 
 def shipped(name: str) -> Path:
@@ -43,29 +55,62 @@ def file_digest(path: Path) -> str:
 
 
 def read_text(path: Path) -> str:
-    """A UTF-8 file's text, with or without a byte-order mark, with any line ends."""
+    """A UTF-8 file's text. It may have a byte-order mark and any line ends, and be compressed."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with COMPRESSED.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig") as file:
             too_big = path.stat().st_size > MAX_FILE_BYTES
             text = "" if too_big else file.read(MAX_FILE_BYTES + 1)  # a pipe has no size
     except UnicodeDecodeError:
-        raise VLNError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except OSError as error:
-        raise VLNError(f"cannot read {path}: {error.strerror}") from None
+        raise VLNError(
+            f"{path} is not UTF-8 text; save it as UTF-8. If it is compressed, unpack it, "
+            f"unless its name can end in one of {', '.join(COMPRESSED)}"
+        ) from None
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise VLNError(f"cannot read {path}: {getattr(error, 'strerror', '') or error}") from None
     if too_big or len(text) > MAX_FILE_BYTES:
-        raise VLNError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB")
+        raise VLNError(
+            f"{path} holds more text than the limit of {MAX_FILE_BYTES // 2**20} MB. "
+            "Save a sample of its records, or only the fields that are read, as a new file"
+        )
     return text
 
 
-def parse_json(text: str, where: object) -> Any:
+def read_json_values(path: Path) -> list[tuple[int, Any]]:
+    """The JSON values in a file, each with the line that it starts on. JSON lines hold many."""
+    text, decoder = read_text(path), json.JSONDecoder(object_pairs_hook=_object)
+    values, line, start, end = [], 1, 0, 0
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise VLNError(f"{where} is not valid JSON: {error}") from None
+        while found := re.compile(r"\S").search(text, end):
+            line, start = line + text.count("\n", start, found.start()), found.start()
+            value, end = decoder.raw_decode(text, start)
+            values.append((line, value))
+    except json.JSONDecodeError as error:
+        rest = text[error.pos : error.pos + 30]
+        hints = (hint for sign, hint in NOT_JSON.items() if re.match(sign, rest))
+        hint = next(hints, f"found {rest!r}" if rest.strip() else "the file is cut short")
+        raise VLNError(f"{path} is not valid JSON: {error}; {hint}") from None
+    except RecursionError as error:
+        raise VLNError(f"{path} is not valid JSON: {error}") from None
+    except ValueError as error:
+        raise VLNError(f"{path}: {error}") from None
+    return values
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A JSON object. Left to itself, `json` keeps a repeated key's last value without a word."""
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        for key, value in pairs:
+            if found[key] != value:
+                raise ValueError(f"{key!r:.60} is listed twice, with different values")
+    return found
 
 
 def read_json(path: Path) -> Any:
-    return parse_json(read_text(path), path)
+    values = read_json_values(path)
+    if len(values) != 1:
+        raise VLNError(f"{path} must hold one JSON value, and it holds {len(values)}")
+    return values[0][1]
 
 
 @contextmanager

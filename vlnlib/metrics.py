@@ -120,6 +120,27 @@ def score(dataset: Dataset, episodes: Sequence[Episode], paths: Paths) -> pd.Dat
     return pd.DataFrame(columns, pd.Index([episode.id for episode in episodes], name="instr_id"))
 
 
+def orar_scores(episodes: Sequence[Episode], scores: pd.DataFrame) -> pd.DataFrame:
+    """Street `scores`, with nDTW and SDTW also as ORAR's and VLN-Transformer's code has them.
+
+    That code divides DTW by 2√|R|, where `ndtw` divides by θ|R|, so one is a power of the other.
+    """
+    nodes = np.array([len(episode.route) for episode in episodes])
+    fidelity = (scores["nDTW"] / 100) ** (STREET_THRESHOLD * nodes / (2 * np.sqrt(nodes)))
+    return scores.assign(**{"nDTW-ORAR": 100 * fidelity, "SDTW-ORAR": scores["TC"] * fidelity})
+
+
+def route_spl(graph: Graph, episodes: Sequence[Episode], scores: pd.DataFrame) -> pd.DataFrame:
+    """Room `scores`, with SPL also as HAMT's and DUET's code has it: against the route's length.
+
+    That differs from the shortest distance when a route makes a detour, as R4R's do.
+    """
+    R, _ = pad([episode.route for episode in episodes])
+    length = metres(graph)(R[:, :-1], R[:, 1:]).sum(1)
+    efficiency = _ratio(length, np.maximum(length, scores["TL"].to_numpy()))
+    return scores.assign(**{"SPL-route": scores["SR"] * efficiency})
+
+
 def pad(paths: Paths) -> tuple[Ints, Ints]:
     """[B, longest] nodes, each row padded with its last, and [B] lengths."""
     lengths = np.fromiter(map(len, paths), np.int64, len(paths))

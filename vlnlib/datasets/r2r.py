@@ -1,6 +1,8 @@
 """Readers for Room-to-Room: connectivity, annotations and captions."""
 
 import math
+import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -9,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from vlnlib.datasets.distances import Metres
 from vlnlib.datasets.records import as_heading, as_id, as_nodes, as_text, read_records
-from vlnlib.datasets.types import Dataset, Episode, Graph
+from vlnlib.datasets.types import NO_EXIT, Dataset, Episode, Graph
 from vlnlib.errors import VLNError
 from vlnlib.files import read_json
 
@@ -47,39 +50,96 @@ def read_annotations(
 ) -> list[Episode]:
     """One episode for each instruction, with the leaderboard's id `<path_id>_<k>`.
 
-    Only the first `per_path` instructions of a path are read. None reads them all.
+    Only the first `per_path` instructions of a record are read. None reads them all. A record may
+    instead hold one `instruction`, and then its `instr_id`, if it has one, names the episode.
     """
+    return [episode for record in _read_paths(path, graph) for episode in record[:per_path]]
+
+
+def _read_paths(path: Path, graph: Graph) -> list[list[Episode]]:
+    """The episodes of each record."""
+    so_far: Counter[str] = Counter()
 
     def parse(entry: Any) -> list[Episode]:
         path_id, route = as_id(entry["path_id"]), as_nodes(entry["path"], graph.index)
         heading = math.degrees(as_heading(entry["heading"])) % 360
-        if not isinstance(entry["instructions"], list):
-            raise ValueError("instructions must be a list")
-        texts = entry["instructions"][:per_path]
-        return [
-            Episode(f"{path_id}_{k}", path_id, as_text(text), route, heading)
-            for k, text in enumerate(texts)
-        ]
+        texts = entry["instruction"] if "instruction" in entry else entry["instructions"]
+        if isinstance(texts, list):
+            named = {f"{path_id}_{k}": text for k, text in enumerate(texts)}
+        else:
+            named = {as_id(entry.get("instr_id", f"{path_id}_{so_far[path_id]}")): texts}
+            so_far[path_id] += 1
+        return [Episode(k, path_id, as_text(text), route, heading) for k, text in named.items()]
 
-    return [episode for episodes in read_records(path, parse) for episode in episodes]
+    return read_records(path, parse)
 
 
 def read_extra_paths(path: Path, dataset: Dataset) -> list[Episode]:
-    """More training episodes, such as a speaker model's. They may not leak the unseen buildings."""
-    episodes, building = read_annotations(path, dataset.graph), dataset.buildings
+    """More training episodes, such as a speaker model's. They may not leak the unseen buildings.
+
+    A path of just a start and a goal, as in EnvDrop's file, stands for the shortest way between.
+    """
+    graph, building, records = dataset.graph, dataset.buildings, _read_paths(path, dataset.graph)
+    episodes = [e for record in records for e in record[:INSTRUCTIONS_PER_PATH] if e.instruction]
+    if not episodes:
+        raise VLNError(f"{path} holds no instructions. Have a speaker model write them first")
     seen = {building[episode.route[0]] for episode in dataset.episodes("train")}
+    shortest = _shortest_paths(graph, [e.route for e in episodes if len(e.route) == 2])
+    exits = graph.neighbours.tolist()
     routes: dict[str, tuple[int, ...]] = {}
     for episode in episodes:
-        where, route = f"{path}, path {episode.path_id}", episode.route
+        where, route = f"{path}, path {episode.path_id}", shortest.get(episode.route, episode.route)
         if building[route[0]] not in seen:
             raise VLNError(f"{where}: {building[route[0]]} is not a training building")
-        if len(route) < 2 or any(b not in dataset.graph.neighbours[a] for a, b in pairwise(route)):
-            raise VLNError(f"{where}: it must be two or more viewpoints, joined by edges")
+        if len(route) < 2 or any(b not in exits[a] for a, b in pairwise(route)):
+            raise VLNError(
+                f"{where}: it must be two or more viewpoints, joined by edges, "
+                "or just a start and a goal in one building"
+            )
         if routes.setdefault(episode.path_id, route) != route:
             raise VLNError(f"{where}: two different paths have this path_id")
-    if not episodes:
-        raise VLNError(f"{path} holds no instructions")
-    return [replace(e, id=f"extra-{e.id}", path_id=f"extra-{e.path_id}") for e in episodes]
+    if unused := sum(map(len, records)) - len(episodes):
+        warnings.warn(
+            f"{path}: left out {unused} of {unused + len(episodes)} instructions, for being blank "
+            f"or after the first {INSTRUCTIONS_PER_PATH} of their record",
+            stacklevel=2,
+        )
+    _warn_of_leaks(path, set(routes.values()), dataset)
+    return [
+        replace(e, id=f"extra-{e.id}", path_id=f"extra-{e.path_id}", route=routes[e.path_id])
+        for e in episodes
+    ]
+
+
+def _shortest_paths(
+    graph: Graph, pairs: list[tuple[int, ...]]
+) -> dict[tuple[int, ...], tuple[int, ...]]:
+    """The shortest path for each of B (start, goal) pairs that has one, all walked at once."""
+    if not pairs:
+        return {}
+    metres = Metres(graph)
+    pairs = [pair for pair in pairs if metres.building[pair[0]] == metres.building[pair[1]]]
+    here, goal = np.array(pairs, np.int64).reshape(-1, 2).T
+    steps = [here]
+    while (here != goal).any():
+        exits = graph.neighbours[here]  # [B, K]
+        by_exit = metres(here[:, None], exits) + metres(exits, goal[:, None])
+        best = np.where(exits == NO_EXIT, np.inf, by_exit).argmin(1)
+        here = np.where(here == goal, goal, exits[np.arange(len(exits)), best])
+        steps.append(here)
+    walks = np.transpose(steps).tolist()
+    return {pair: tuple(dict.fromkeys(walk)) for pair, walk in zip(pairs, walks, strict=True)}
+
+
+def _warn_of_leaks(path: Path, routes: set[tuple[int, ...]], dataset: Dataset) -> None:
+    for split in [name for name in dataset.splits if name != "train"]:
+        held_out = {(e.route[0], e.route[-1]) for e in dataset.episodes(split)}
+        if leaked := sum((route[0], route[-1]) in held_out for route in routes):
+            warnings.warn(
+                f"{path}: {leaked} of its {len(routes)} routes are {split}'s, which the run "
+                "reports. Training on them will flatter that split's scores",
+                stacklevel=3,
+            )
 
 
 def read_captions(path: Path) -> dict[str, list[list[str]]]:

@@ -1,28 +1,39 @@
 """Reading files record by record, so that an error names the file and the record."""
 
 import csv
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 from vlnlib.errors import VLNError
-from vlnlib.files import parse_json, read_text
+from vlnlib.files import read_json_values, read_text
 
 T = TypeVar("T")
 
 
 def read_lines(path: Path, parse: Callable[[str], T]) -> list[T]:
     """Parse each line that is not blank."""
-    return _parse_each(path, "line", _lines(read_text(path)), parse)
+    lines = enumerate(map(str.strip, read_text(path).split("\n")), 1)
+    return _parse_each(path, ((f"line {number}", line) for number, line in lines if line), parse)
 
 
 def read_records(path: Path, parse: Callable[[Any], T]) -> list[T]:
-    """Parse each object of a JSON array, or of a file with one JSON object a line."""
-    text = read_text(path)
-    if text.lstrip().startswith("["):
-        return _parse_each(path, "entry", enumerate(parse_json(text, path), 1), parse)
-    records = ((n, parse_json(line, f"{path}, line {n},")) for n, line in _lines(text))
-    return _parse_each(path, "line", records, parse)
+    """Parse each object of a JSON array, or of a file with one JSON object after another."""
+    return _parse_each(path, json_records(path), parse)
+
+
+def json_records(
+    path: Path, unpack: Callable[[Any], Any] = lambda value: value
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each object with its place in the file. `unpack` may first turn a value into an array."""
+    values = read_json_values(path)
+    for line, value in values:
+        found, within = unpack(value), f"line {line}, " if len(values) > 1 else ""
+        for number, record in enumerate(found if isinstance(found, list) else [found], 1):
+            place = f"{within}entry {number}" if isinstance(found, list) else f"line {line}"
+            if not isinstance(record, dict):
+                raise VLNError(f"{path}, {place}: expected an object, but found {record!r:.60}")
+            yield place, record
 
 
 def as_id(value: object) -> str:
@@ -56,21 +67,17 @@ def as_nodes(names: Iterable[object], index: dict[str, int]) -> tuple[int, ...]:
     return nodes
 
 
-def _lines(text: str) -> Iterable[tuple[int, str]]:
-    return ((n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip())
-
-
 def _parse_each(
-    path: Path, unit: str, records: Iterable[tuple[int, Any]], parse: Callable[[Any], T]
+    path: Path, records: Iterable[tuple[str, Any]], parse: Callable[[Any], T]
 ) -> list[T]:
     parsed = []
-    for number, record in records:
+    for place, record in records:
         try:
             parsed.append(parse(record))
         except KeyError as error:
-            raise VLNError(f"{path}, {unit} {number}: no field {error}") from None
+            raise VLNError(f"{path}, {place}: no field {error}") from None
         except (ValueError, TypeError, IndexError, OverflowError, csv.Error) as error:
-            raise VLNError(f"{path}, {unit} {number}: {error}") from None
+            raise VLNError(f"{path}, {place}: {error}") from None
     if not parsed:
         raise VLNError(f"{path} holds no records")
     return parsed

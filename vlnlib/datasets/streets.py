@@ -96,7 +96,8 @@ def read_episodes(path: Path, graph: Graph) -> list[Episode]:
         name = as_id(entry["instructions_id" if "instructions_id" in entry else "route_id"])
         route = as_nodes(nodes, graph.index)
         path_id = f"{route[0]}-{route[-1]}"
-        return Episode(name, path_id, as_text(text), route, int(as_heading(heading)) % 360)
+        other = as_id(entry["id"]) if "id" in entry else ""
+        return Episode(name, path_id, as_text(text), route, int(as_heading(heading)) % 360, other)
 
     return read_records(path, parse)
 

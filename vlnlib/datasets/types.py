@@ -86,6 +86,8 @@ class Episode:
     instruction: str
     route: tuple[int, ...]  # start to goal; only the start where the goal is withheld
     heading: float  # the compass heading at the start
+    # map2seq numbers each episode twice: `id` above is its instructions_id, and this is its id.
+    other_id: str = field(default="", repr=False, compare=False)
 
 
 def has_goals(episodes: Sequence[Episode]) -> bool:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from vlnlib.cli import main
-from vlnlib.scoring import MAX_STEPS
+from vlnlib.scoring.predictions import MAX_STEPS
 
 
 @pytest.fixture
@@ -38,12 +38,13 @@ def score(tmp_path, capsys):
 )
 def test_each_form_of_the_routes_scores_in_full(score, entries, form):
     scores = score([e | {"trajectory": form(e["trajectory"])} for e in entries])
-    assert scores.pop("TL") > 8
+    assert scores.pop("TL") > 8 and scores.pop("episodes") == 240
     assert scores == pytest.approx(
         dict(NE=0, OSR=100, SR=100, SPL=100, nDTW=100, SDTW=100, CLS=100)
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*left out")
 def test_partial_scores_the_episodes_that_are_there(score, entries):
     entries[0]["trajectory"].pop()
     some = [*entries[:4], entries[0], {"instr_id": 12, "trajectory": []}]

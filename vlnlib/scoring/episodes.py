@@ -1,0 +1,133 @@
+"""Which episodes are to be scored, and which of them each prediction is for."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from vlnlib.datasets import Dataset, Episode, r2r, streets
+from vlnlib.errors import VLNError
+from vlnlib.scoring.predictions import Prediction, first_jump, read_predictions
+
+Splits = Callable[[], dict[str, list[Episode]]]  # read only if some prediction is out of place
+Name = Callable[[Episode], str]
+
+
+def with_annotations(dataset: Dataset, path: Path | str) -> Dataset:
+    """The data set's world with the episodes of a file, as one split that has the file's name."""
+    path, graph = Path(path), dataset.graph
+    if dataset.setting == "rooms":
+        episodes = r2r.read_annotations(path, graph, per_path=None)
+    else:
+        episodes = streets.read_episodes(path, graph)
+    if not episodes:
+        raise VLNError(f"{path} holds no instructions")
+    for route, name in {episode.route: episode.id for episode in episodes}.items():
+        if jump := first_jump(route, graph):
+            raise VLNError(f"{path}: the route of episode {name} {jump}")
+    return replace(dataset, splits={path.name: episodes.copy})
+
+
+def episodes_of(dataset: Dataset, split: str) -> dict[str, Episode]:
+    """By id, the episodes of a split, or of several whose names are joined by commas."""
+    found: dict[str, Episode] = {}
+    for name in [split] if split in dataset.splits else split.split(","):
+        for episode in dataset.episodes(name.strip()):
+            if found.setdefault(episode.id, episode).route != episode.route:
+                raise VLNError(f"two different episodes of {split} have the id {episode.id}")
+    return found
+
+
+def match(dataset: Dataset, split: str, files: Sequence[Path]) -> list[tuple[Episode, Prediction]]:
+    """The predictions that are for episodes of the split. A warning accounts for the others."""
+    episodes, predictions = list(episodes_of(dataset, split).values()), read_predictions(files)
+    splits = cache(partial(_splits_at_hand, dataset))
+    name = _naming(dataset, episodes, splits, predictions)
+    wanted = {name(episode): episode for episode in episodes}
+
+    @cache
+    def known() -> dict[str, dict[str, Episode]]:
+        return {key: {name(e): e for e in found} for key, found in splits().items()}
+
+    def home(p: Prediction) -> str | None:
+        """Ids can repeat between splits, so the walk must also start in the right place."""
+        places = ((key, found[p.id]) for key, found in known().items() if p.id in found)
+        return next((key for key, episode in places if p.starts(episode, dataset.graph)), None)
+
+    def why_left_out(p: Prediction) -> str | None:
+        if p.id in wanted and (p.starts(wanted[p.id], dataset.graph) or not home(p)):
+            return None
+        if other := home(p):
+            return f"belong to {other} (--split {split},{other} would add them)"
+        if p.id.endswith("_3") and f"{p.id[:-2]}_2" in wanted:
+            return "are for a path's fourth instruction, which the leaderboard ignores"
+        return "match no episode (--annotations takes episodes of your own)"
+
+    pairs, left_out = [], defaultdict(list)
+    for p in predictions:
+        if reason := why_left_out(p):
+            left_out[reason].append(p.id)
+        else:
+            pairs.append((wanted[p.id], p))
+    reasons = ". ".join(
+        f"Entries that {reason}: {len(ids)}, such as {ids[0]:.60}"
+        for reason, ids in left_out.items()
+    )
+    if not pairs:
+        example = f"{dataset.name} {split}, such as {episodes[0].id}"
+        raise VLNError(f"{describe(files)} has no episode of {example}. {reasons}")
+    if left_out:
+        count = f"{len(predictions) - len(pairs)} of the {len(predictions)}"
+        warnings.warn(f"{describe(files)}: left out {count} entries. {reasons}", stacklevel=3)
+    return pairs
+
+
+def describe(files: Sequence[Path]) -> str:
+    return f"{files[0]} (with {len(files) - 1} more)" if len(files) > 1 else str(files[0])
+
+
+def _own_id(episode: Episode) -> str:
+    return episode.id
+
+
+def _other_id(episode: Episode) -> str:
+    return episode.other_id or episode.id
+
+
+def _naming(
+    dataset: Dataset, episodes: list[Episode], splits: Splits, predictions: list[Prediction]
+) -> Name:
+    """Which of map2seq's two ids the predictions use.
+
+    The two ranges overlap, so the walks decide: the right id is the one under which more of them
+    begin at their episode's start.
+    """
+    if not any(episode.other_id for episode in episodes):
+        return _own_id
+
+    def fitting(name: Name, among: list[Episode]) -> int:
+        by_name = {name(episode): episode for episode in among}
+        return sum(p.id in by_name and p.starts(by_name[p.id], dataset.graph) for p in predictions)
+
+    field = predictions[0].id_field
+    expected = _other_id if field in ("idx", "id") else _own_id
+    if fitting(expected, episodes) == len(predictions):
+        return expected
+    everywhere = [episode for found in splits().values() for episode in found] + episodes
+    best = max((expected, _own_id, _other_id), key=lambda name: fitting(name, everywhere))
+    if best is not expected:
+        kind = "id, not its instructions_id" if best is _other_id else "instructions_id, not its id"
+        warnings.warn(f"going by the walks' starts, {field} holds map2seq's {kind}", stacklevel=4)
+    return best
+
+
+def _splits_at_hand(dataset: Dataset) -> dict[str, list[Episode]]:
+    """Scoring one split does not need the files of the others."""
+    found = {}
+    for split in dataset.splits:
+        with suppress(VLNError):
+            found[split] = dataset.episodes(split)
+    return found
