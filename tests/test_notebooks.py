@@ -1,4 +1,7 @@
+import ast
+import inspect
 import re
+import textwrap
 from dataclasses import replace
 
 import nbformat
@@ -60,12 +63,20 @@ def test_saved_outputs_come_from_the_notebooks_code_and_the_shipped_runs(path):
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_the_library_code_that_a_notebook_shows_is_current(path):
-    library = "".join(" ".join(x.read_text().split()) for x in (ROOT / "vlnlib").rglob("*.py"))
-    shown = [o.get("data", {}).get("text/markdown", "") for o in outputs(path)]
-    listings = [text[10:-3] for text in shown if text.startswith("```python\n")]
-    assert listings
-    for block in (block for listing in listings for block in listing.split("\n\n")):
-        assert " ".join(block.split()) in library, f"{REFRESH} {path.stem[:2]}"
+    names, listed = {}, 0
+    for cell in (cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"):
+        expected = []
+        for node in ast.walk(ast.parse(cell.source)):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                exec(ast.unparse(node), names)
+            elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("show_source"):
+                things = [eval(ast.unparse(argument), names) for argument in node.args]
+                expected.append("\n".join(textwrap.dedent(inspect.getsource(x)) for x in things))
+        shown = [output.get("data", {}).get("text/markdown", "") for output in cell.outputs]
+        listings = [text[10:-3] for text in shown if text.startswith("```python\n")]
+        assert listings == expected, f"{REFRESH} {path.stem[:2]}"
+        listed += len(listings)
+    assert listed
 
 
 def test_a_changed_cell_or_run_makes_a_notebook_stale(tmp_path):

@@ -1,36 +1,18 @@
 import os
 import re
+import shlex
 import signal
 import sys
 
 import nbformat
 import pytest
-from nbformat.v4 import new_code_cell, new_notebook
 
-from tests.helpers import ROOT, alive, python, wait_for
+from tests.helpers import ROOT, TINY, alive, python, wait_for
+from tests.publish.conftest import PARAMETERS, states, text_of
 from vlnlib.cli import main
-from vlnlib.publish.notebooks import Notebook, tidy
-
-PARAMETERS = 'profile = "quick"\nloud = True\nrate = 0.5\nsizes = [1]\nname = "x"'
-
-
-@pytest.fixture
-def book(tmp_path):
-    """Writes a notebook that names a kernel nobody has, and gives the arguments that run it."""
-
-    def write(*sources):
-        cells = [
-            new_code_cell(PARAMETERS, metadata={"tags": ["parameters"]}),
-            *map(new_code_cell, sources),
-        ]
-        kernel = {"name": "gone", "display_name": "Gone", "language": "python"}
-        (tmp_path / "src").mkdir(exist_ok=True)
-        nbformat.write(
-            new_notebook(cells=cells, metadata={"kernelspec": kernel}), tmp_path / "src/01_a.ipynb"
-        )
-        return ["run", "--notebooks", str(tmp_path / "src"), "--out", str(tmp_path / "out")]
-
-    return write
+from vlnlib.publish import runner
+from vlnlib.publish.checkout import tidy
+from vlnlib.training.loop import Trainer
 
 
 def test_parameters_arrive_typed_on_this_interpreter_and_sources_stay(book, tmp_path, capsys):
@@ -41,7 +23,10 @@ def test_parameters_arrive_typed_on_this_interpreter_and_sources_stay(book, tmp_
     assert main([*arguments, "--only", "1", "--profile", "study", *typed]) == 0
     assert source.read_bytes() == before
     assert str(tmp_path / "out") in capsys.readouterr().out
-    tidied = nbformat.reads(tidy(tmp_path / "out/01_a.ipynb", source, {}).decode(), 4)
+    executed = nbformat.read(tmp_path / "out/01_a.ipynb", 4)
+    for shown in (executed.cells[0].source, (tmp_path / "out/html/01_a.html").read_text()):
+        assert "shows the study profile" in text_of(shown) and "sizes = [3, 4]" in text_of(shown)
+    tidied = tidy(executed, nbformat.read(source, 4), {})
     assert [cell.source for cell in tidied.cells[:-1]] == [PARAMETERS]
     assert (
         tidied.cells[-1].outputs[0].text == f"{sys.executable} study [False, 2.0, [3, 4], '07']\n"
@@ -56,8 +41,7 @@ def test_tables_and_figures_become_files_and_the_pages_link_up(book, tmp_path):
         "viz.plot_lines(table, 'y', 'title')",
         "viz.say('[next](02_b.ipynb), [how](../docs/results.md#method), [gone](03_c.ipynb)')",
     )
-    cells = [new_code_cell(PARAMETERS, metadata={"tags": ["parameters"]})]
-    nbformat.write(new_notebook(cells=cells), tmp_path / "src/02_b.ipynb")
+    book(name="02_b")
     out = tmp_path / "out"
     (out / "figures").mkdir(parents=True)
     (out / "figures/01_a_02.pdf").write_text("from an earlier run")
@@ -100,7 +84,7 @@ def test_tables_and_figures_become_files_and_the_pages_link_up(book, tmp_path):
 def test_a_bad_argument_is_refused_before_any_kernel(
     arguments, message, tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setattr(Notebook, "execute", None)
+    monkeypatch.setattr(runner, "execute", None)
     assert main(["run", "--out", str(tmp_path), *arguments]) == 1
     assert message in capsys.readouterr().err
 
@@ -111,20 +95,111 @@ def test_a_bad_argument_is_refused_before_any_kernel(
         ("1 / 0", "ZeroDivisionError"),
         ("raise SystemExit(0)", "SystemExit"),
         ("import os; os._exit(1)", "Kernel died"),
+        ("raise KeyError('long ' * 999)", "KeyError: 'long long"),
+        ("from vlnlib.errors import VLNError; raise VLNError('add arc')", "add arc"),
     ],
 )
 def test_a_failing_cell_is_named(book, capsys, source, cause):
     assert main(book("a = 1", source, "b = 2")) == 1
-    assert f"01_a.ipynb failed in cell 3 ({source}): {cause}" in capsys.readouterr().err
+    error = capsys.readouterr().err
+    assert f"01_a.ipynb failed in cell 3 ({source}): {cause}" in error
+    assert len(error.splitlines()) == 2 and len(error) < 600
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("seeds = 3", "seeds must be of type list, like [0, 1]; got 3"),
+        ("seeds = 0", "seeds must be of type list"),
+        ("seeds = [[0]]", "seed = [0]"),
+        ("experiments = 'arc'", "experiments must be of type list"),
+        ("experiments = []", "experiments must not be empty"),
+        ("changes = ['updates']", "changes must be of type dict"),
+        ("profile = 1", "profile must be of type str"),
+        ("seeds = range(3)", "unlike `seeds = range(3)`"),
+        ("seeds = [0", "line 3: '[' was never closed"),
+    ],
+)
+def test_a_bad_parameters_cell_is_named_in_a_line(book, capsys, line, message):
+    assert main(book(parameters=f"profile = 'quick'\nexperiments = ['arc']\n{line}")) == 1
+    (error,) = capsys.readouterr().err.splitlines()
+    assert "01_a.ipynb" in error and message in error
+
+
+def test_a_copy_of_a_shipped_notebook_needs_that_notebooks_types(tmp_path, capsys):
+    notebook = nbformat.read(ROOT / "notebooks/02_metrics.ipynb", 4)
+    (cell,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
+    cell.source += "\nseed = 'one'"
+    nbformat.write(notebook, tmp_path / "02_metrics.ipynb")
+    assert main(["run", "--notebooks", str(tmp_path), "--out", str(tmp_path / "out")]) == 1
+    assert "seed must be of type int" in capsys.readouterr().err
+
+
+def test_odd_folders_and_blank_notebooks_do_not_get_in_the_way(book, tmp_path, capsys):
+    book("print(1 + 1)", name="01 [a]")
+    source, out = (tmp_path / "src").rename(tmp_path / "{draft}"), tmp_path / "it's {my} out"
+    nbformat.write(nbformat.v4.new_notebook(), source / "Untitled.ipynb")
+    (source / "Untitled1.ipynb").touch()
+    assert main(["run", "--notebooks", str(source), "--out", str(out)]) == 0
+    assert nbformat.read(out / "01 [a].ipynb", 4).cells[-1].outputs[0].text == "2\n"
+    assert 'href="01%20%5Ba%5D.html"' in (out / "html/index.html").read_text()
+    said = capsys.readouterr().out
+    assert f"Left out: {source / 'Untitled.ipynb'}" in said
+    hint = re.findall("executed notebooks: (.+)", said)[0]
+    assert shlex.split(hint) == [sys.executable, "-m", "jupyter", "lab", str(out)]
+
+
+def test_the_rest_run_after_a_failure_and_each_is_reported(book, tmp_path, capsys):
+    book("assert profile == 'quick'")
+    book(name="02_b")
+    arguments = book(name="03_c")
+    assert main(arguments) == 0
+    book(name="04_d")
+    capsys.readouterr()
+    assert main([*arguments, "--profile", "study", "--only", "1", "2", "--jobs", "1"]) == 1
+    pages = {path.stem: text_of(path.read_text()) for path in (tmp_path / "out/html").iterdir()}
+    expected = {"01_a": "failed", "02_b": "ran", "03_c": "old", "04_d": "not run"}
+    assert states(capsys.readouterr().out) == states(pages["index"]) == expected
+    assert "did not finish" in pages["01_a"] and "did not finish" not in pages["02_b"]
+    assert "the study profile" in pages["02_b"] and "the quick profile" in pages["03_c"]
+
+
+def test_a_run_that_cannot_be_had_blocks_only_its_notebooks(book, tmp_path, monkeypatch, capsys):
+    def needing(*names):
+        return f"profile = 'quick'\nexperiments = {list(names)}\nchanges = {TINY}"
+
+    def update(trainer, usual=Trainer.update):
+        if trainer.config.agent == "ga":
+            raise RuntimeError("no such model")
+        updates.append(trainer.config.agent)
+        return usual(trainer)
+
+    arguments, updates = [*book(), "--jobs", "1", "--retrain"], []
+    assert main(arguments) == 0
+    book(parameters=needing("arc", "ga"))
+    book(parameters=needing("arc", "rconcat"), name="02_b")
+    monkeypatch.setattr(Trainer, "update", update)
+    monkeypatch.setenv("VLN_QUIET", "1")
+    capsys.readouterr()
+    assert main(arguments) == 1
+    said = capsys.readouterr()
+    assert states(said.out) == {"01_a": "blocked", "02_b": "ran"}
+    assert re.fullmatch("error: 01_a.ipynb could not get .*no such model\n", said.err)
+    assert updates == ["arc"] * 10 + ["rconcat"] * 10
+    assert "This page is old" in (tmp_path / "out/html/01_a.html").read_text()
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_leaves_no_kernel(book, tmp_path, how):
-    arguments = book("open('started', 'w').close()\nimport time; time.sleep(600)")
-    with python(ROOT / "run_all.py", *arguments[1:], cwd=tmp_path) as process:
-        wait_for((tmp_path / "out/started").exists)
+def test_notebooks_run_side_by_side_and_an_interrupt_leaves_no_kernel(book, tmp_path, how):
+    for name in ("01_a", "02_b", "03_c"):
+        start = f"import os; open('{name} ' + os.environ['OMP_NUM_THREADS'], 'w').close()"
+        arguments = book(start, "import time; time.sleep(600)", name=name)
+    environment = os.environ | {"OMP_NUM_THREADS": "8"}
+    with python(ROOT / "run_all.py", *arguments[1:], "--jobs", 2, env=environment) as process:
+        wait_for(lambda: len(list(tmp_path.glob("out/0* *"))) == 2)
         kernels = process.children(recursive=True)
         os.killpg(process.pid, how)
         output = process.communicate(timeout=120)[0]
-    assert process.returncode == 130, output
-    assert kernels and not alive(kernels)
+    assert process.returncode == 130 and "Traceback" not in output, output
+    assert sorted(path.name for path in tmp_path.glob("out/0*")) == ["01_a 1", "02_b 1"]
+    assert len(kernels) >= 2 and not alive(kernels)

@@ -1,11 +1,13 @@
 """`run` executes the notebooks, and `notebooks` copies them out."""
 
 import argparse
+import sys
 from pathlib import Path
 from typing import Any
 
 from vlnlib.cli.options import add_command, how, training_options
 from vlnlib.errors import VLNError
+from vlnlib.publish.shell import lab_command
 
 
 def declare(commands: Any) -> None:
@@ -21,6 +23,8 @@ def declare(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    # nbformat imports jsonschema, which spends seconds on this optional grammar for addresses.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     from vlnlib.publish.runner import run_study
 
     out = options.out or Path("out") / options.profile
@@ -46,4 +50,4 @@ def copy_notebooks(options: argparse.Namespace) -> None:
         raise VLNError(f"{taken[0]} exists already, so nothing was copied; choose another folder")
     for target, source in copies.items():
         write_atomically(target, source.read_bytes())
-    print(f"Copied {len(copies)} notebooks. To work on them: jupyter lab {options.folder}")
+    print(f"Copied {len(copies)} notebooks. To work on them: {lab_command(options.folder)}")

@@ -1,111 +1,85 @@
-"""The notebooks as programs: their parameters, and executing one with papermill."""
+"""The notebooks as programs: finding them, and reading and checking their parameters."""
 
 import ast
-import os
-import sys
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import nbformat
-import papermill
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
-from jupyter_core.utils import run_sync
+from nbformat import NotebookNode
 
 from vlnlib.errors import VLNError
-from vlnlib.files import PACKAGE, cache_root, data_root, read_text, write_atomically
-from vlnlib.publish.batch import BATCH
+from vlnlib.files import read_text, shipped
 
-CELL_SECONDS = 3600  # runs are trained before any kernel starts, so no cell should come near this
+# An example of each parameter that means the same in every notebook.
+CONVENTIONAL = {
+    "profile": "quick",
+    "agent_profile": "quick",
+    "experiments": ["arc"],
+    "seeds": [0, 1],
+    "changes": {"updates": 200},
+    "device": "auto",
+}
+STANDS_IN = {list: tuple, float: int, bool: int}  # a type, and another that does as well
+
+
+class NoParametersError(VLNError):
+    """A notebook that was not written for the runner, such as a blank Untitled.ipynb."""
 
 
 @dataclass(frozen=True)
 class Notebook:
     path: Path
     parameters: dict[str, Any]  # the defaults in its parameters cell
+    content: NotebookNode  # as it was read, whatever has happened to the file since
 
     @classmethod
     def read(cls, path: Path) -> "Notebook":
-        try:
-            cells = nbformat.reads(read_text(path), as_version=4).cells
-            (source,) = (c.source for c in cells if "parameters" in c.metadata.get("tags", []))
-            lines: list[Any] = ast.parse(source).body
-            return cls(path, {line.targets[0].id: ast.literal_eval(line.value) for line in lines})
-        except (ValueError, SyntaxError, AttributeError, nbformat.ValidationError):
-            raise VLNError(
-                f"{path} must be a notebook with one parameters cell of `name = literal` lines"
-            ) from None
+        content = load(path)
+        cells = [cell for cell in content.cells if tagged(cell, "parameters")]
+        if not cells:
+            raise NoParametersError(f"{path} has no cell with the tag `parameters`")
+        if len(cells) > 1:
+            raise VLNError(f"{path} must have one parameters cell, and has {len(cells)}")
+        return cls(path, _literals(cells[0].source, path), content)
 
-    def execute(self, target: Path, parameters: dict[str, Any]) -> None:
-        """Run on this interpreter, whatever kernel the file names, and save to `target`."""
-        with tempfile.TemporaryDirectory() as scratch:
-            draft = Path(scratch) / self.path.name
-            kernel = _ThisPython(connection_file=str(Path(scratch) / "kernel.json"))
-            try:
-                papermill.execute_notebook(
-                    self.path,
-                    draft,
-                    parameters,
-                    kernel_name="python3",
-                    language="python",
-                    km=kernel,
-                    cwd=target.parent,
-                    execution_timeout=CELL_SECONDS,
-                    progress_bar=sys.stderr.isatty() and {"desc": self.path.stem, "leave": False},
+    @property
+    def code(self) -> list[str]:
+        """The code cells, apart from the parameters."""
+        cells = (cell for cell in self.content.cells if cell.cell_type == "code")
+        return [cell.source for cell in cells if not tagged(cell, "parameters")]
+
+    def check_types(self) -> None:
+        """A copy that still has the shipped notebook's code needs that notebook's types too."""
+        examples: dict[str, Any] = CONVENTIONAL
+        original = shipped("notebooks") / self.path.name
+        if original != self.path and original.exists():
+            usual = Notebook.read(original)
+            examples = usual.parameters | examples if usual.code == self.code else examples
+        for name, value in self.parameters.items():
+            kind = type(examples.get(name, value))
+            if type(value) not in (kind, STANDS_IN.get(kind)) and (name, value) != ("seeds", None):
+                raise VLNError(
+                    f"{self.path}: {name} must be of type {kind.__name__}, "
+                    f"like {examples[name]!r}; got {value!r}"
                 )
-                problem = ""
-            except (papermill.PapermillExecutionError, RuntimeError, TimeoutError) as error:
-                problem = str(error).strip().split("\n")[0]  # a dead kernel, or a time-out
-            finally:
-                kernel.stop()
-            write_atomically(target, draft.read_bytes())
-        _check_finished(target, problem)
 
 
-class _ThisPython(AsyncKernelManager):
-    """A kernel on this interpreter and this vlnlib, with progress bars off."""
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
-
-    async def _async_launch_kernel(self, kernel_cmd: list[str], **options: Any) -> None:
-        environment = {**options.get("env", os.environ), "VLN_QUIET": "1", BATCH: "1"}
-        environment |= {"VLN_DATA": str(data_root()), "VLN_CACHE": str(cache_root())}  # absolute
-        environment.pop("MPLBACKEND", None)  # figures belong in the notebook
-        if (PACKAGE.parent / "run_all.py").exists():  # a checkout, which may not be installed
-            paths = [str(PACKAGE.parent), environment.get("PYTHONPATH")]
-            environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-        command = [sys.executable, *kernel_cmd[1:], "--IPKernelApp.log_level=ERROR"]
-        await super()._async_launch_kernel(command, **options | {"env": environment})
-
-    def stop(self) -> None:
-        if self.has_kernel:
-            run_sync(self.shutdown_kernel)(now=True)
+def load(path: Path) -> NotebookNode:
+    """An empty file, which is how some editors begin a notebook, is a notebook with no cells."""
+    text = read_text(path)
+    try:
+        return nbformat.reads(text, as_version=4) if text.strip() else nbformat.v4.new_notebook()
+    except (ValueError, AttributeError, TypeError, KeyError, nbformat.ValidationError):
+        raise VLNError(f"{path} is cut short, or is not a notebook") from None
 
 
-def _check_finished(path: Path, problem: str) -> None:
-    """papermill counts `sys.exit(0)` as success, so look at the last cell that it started."""
-    cells = nbformat.read(path, as_version=4).cells
-    added = ("injected-parameters", "papermill-error-cell-tag")
-    own = [cell for cell in cells if not set(added) & set(cell.metadata.get("tags", []))]
-    started = [cell for cell in own if cell.metadata.get("papermill", {}).get("start_time")]
-    outputs = started[-1].get("outputs", []) if started else []
-    errors = [f"{o.ename}: {o.evalue}" for o in outputs if o.output_type == "error"]
-    if errors or problem:
-        where = (
-            f"in cell {len(started)} ({started[-1].source.splitlines()[0]})"
-            if started
-            else "to start"
-        )
-        raise VLNError(
-            f"{path.name} failed {where}: {errors[0] if errors else problem}\nSee {path}"
-        )
+def tagged(cell: NotebookNode, *tags: str) -> bool:
+    return any(tag in cell.metadata.get("tags", []) for tag in tags)
 
 
-def find_notebooks(folder: Path, only: Sequence[str] = ()) -> list[Notebook]:
+def find_notebooks(folder: Path, only: Sequence[str] = ()) -> list[Path]:
     """In reading order. `only` holds numbers such as 04 or 4, or file names."""
     paths = sorted(folder.glob("[!.]*.ipynb"))
     if not paths:
@@ -116,19 +90,19 @@ def find_notebooks(folder: Path, only: Sequence[str] = ()) -> list[Notebook]:
         raise VLNError(
             f"there is no notebook {min(unknown)}; choose from {[p.stem for p in paths]}"
         )
-    return [Notebook.read(path) for path in paths if not only or wanted.intersection(names[path])]
+    return [path for path in paths if not only or wanted.intersection(names[path])]
 
 
-def tidy(executed: Path, source: Path, stamp: dict[str, Any]) -> bytes:
-    """An executed notebook fit for version control: as opened it runs its own parameters, and it
-    holds no times, paths or widget state."""
-    notebook, original = (nbformat.read(path, as_version=4) for path in (executed, source))
-    outputs = {cell.id: cell.get("outputs") for cell in notebook.cells}
-    for count, cell in enumerate((c for c in original.cells if c.cell_type == "code"), 1):
-        cell.outputs, cell.execution_count = outputs[cell.id], count
-        for output in cell.outputs:
-            if "execution_count" in output:
-                output.execution_count = count
-    original.metadata.pop("widgets", None)
-    original.metadata["vlnlib"] = stamp
-    return f"{nbformat.writes(original)}\n".encode()
+def _literals(source: str, path: Path) -> dict[str, Any]:
+    rule = f"{path}: the parameters cell may hold only `name = literal` lines"
+    try:
+        lines: list[Any] = ast.parse(source).body
+    except SyntaxError as error:
+        raise VLNError(f"{rule}; line {error.lineno}: {error.msg}") from None
+    values = {}
+    for line in lines:
+        try:
+            values[line.targets[0].id] = ast.literal_eval(line.value)
+        except (ValueError, TypeError, AttributeError):
+            raise VLNError(f"{rule}, unlike `{ast.unparse(line).splitlines()[0]}`") from None
+    return values

@@ -1,24 +1,48 @@
 """The whole study in one call: check the parameters, get the runs, execute the notebooks."""
 
-import base64
-import shutil
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Event
 from typing import Any
 
-import nbformat
+from nbformat import NotebookNode
 
 from vlnlib.errors import VLNError
-from vlnlib.files import PACKAGE, shipped, write_atomically
+from vlnlib.files import PACKAGE, shipped
 from vlnlib.progress import announce
-from vlnlib.publish.book import take_files, write_pages
-from vlnlib.publish.freshness import stamp
-from vlnlib.publish.notebooks import Notebook, find_notebooks, tidy
-from vlnlib.records import EPISODES, RECORD, Run
+from vlnlib.publish import checkout
+from vlnlib.publish.banner import label
+from vlnlib.publish.book import save_executed, write_pages
+from vlnlib.publish.folder import OutFolder, writing_to
+from vlnlib.publish.kernel import execute
+from vlnlib.publish.needs import gather_runs
+from vlnlib.publish.notebooks import NoParametersError, Notebook, find_notebooks, load
+from vlnlib.publish.shell import lab_command, quoted
+from vlnlib.publish.status import BLOCKED, Status, status_of
+from vlnlib.records import Run
 from vlnlib.study.experiments import Job, plan
-from vlnlib.study.jobs import get_runs
 from vlnlib.study.parameters import check_settings, parse_value
+
+
+@dataclass
+class _Task:
+    """A notebook that this command is to execute, and what has become of it."""
+
+    notebook: Notebook
+    given: dict[str, Any]  # the parameters that replace its defaults
+    jobs: list[Job]
+    runs: list[Run] = field(default_factory=list)
+    executed: NotebookNode | None = None
+    seconds: float = 0.0
+    problem: str = ""  # goes on from the notebook's name: "failed in cell 3 ..."
+
+    @property
+    def name(self) -> str:
+        return self.notebook.path.name
 
 
 def run_study(
@@ -30,64 +54,41 @@ def run_study(
     publish: bool,
     **how: Any,
 ) -> None:
-    """`overrides` are notebook parameters as typed; `how` goes to `get_runs`."""
+    """`overrides` are notebook parameters as typed; `how` goes to `get_runs`.
+
+    A notebook that fails does not stop the others. The error is raised once they have all run.
+    """
     began, folder, out = time.monotonic(), (folder or shipped("notebooks")).resolve(), out.resolve()
     if out in (folder, shipped("notebooks")):
         raise VLNError(f"--out {out} would overwrite the notebooks themselves")
     if publish and (profile != "study" or overrides or folder != PACKAGE.parent / "notebooks"):
         raise VLNError("--publish needs a checkout, --profile study and no -p")
-    notebooks = find_notebooks(folder, only)
-    parameters = _parameters(notebooks, profile, overrides)
     if publish:  # the data sets' sentences may not be passed on
-        parameters = [
-            p | {"show_text": False} if "show_text" in n.parameters else p
-            for n, p in zip(notebooks, parameters, strict=True)
-        ]
+        overrides = {"show_text": "false"}
+    notebooks, left_out = _read(folder, only)
+    if not publish:
+        _check_names(notebooks, overrides)
+    tasks = [_task(notebook, overrides | {"profile": profile}) for notebook in notebooks]
+    _refuse_working_copies(out, [task.name for task in tasks])
     how["device"] = overrides.get("device", how["device"])
-    needs = [jobs_of(n.parameters | p) for n, p in zip(notebooks, parameters, strict=True)]
-    jobs = list(dict.fromkeys(job for own in needs for job in own))
     out.mkdir(parents=True, exist_ok=True)
 
-    runs = dict(zip(jobs, get_runs(jobs, report=announce, **how), strict=True))
-    times = {f"{len(runs)} runs, trained or reused": time.monotonic() - began}
-    for notebook, given in zip(notebooks, parameters, strict=True):
-        announce(f"executing {notebook.path.name}")
-        started = time.monotonic()
-        notebook.execute(out / notebook.path.name, given)
-        take_files(out / notebook.path.name)
-        times[notebook.path.name] = time.monotonic() - started
-    if publish:
-        for notebook, own in zip(notebooks, needs, strict=True):
-            _publish(notebook, [runs[job] for job in own], out)
-    executed = [out / path.name for path in sorted(folder.glob("[!.]*.ipynb"))]
-    write_pages([path for path in executed if path.exists()], out / "html")
-
-    times["in all"] = time.monotonic() - began
-    print(f"\nProfile {profile}:")
-    for name, seconds in times.items():
-        print(f"  {name:<36}{int(seconds // 60):>3} min {int(seconds % 60):02} s")
-    print(f"To read the executed notebooks: jupyter lab {out}")
+    for task, got in zip(tasks, gather_runs([task.jobs for task in tasks], **how), strict=True):
+        task.runs, task.problem = ([], f"{BLOCKED}: {got}") if isinstance(got, str) else (got, "")
+    training = time.monotonic() - began
+    with writing_to(out) as target:
+        _execute_all(tasks, target, how.get("jobs", 1))
+        if publish:
+            _publish_all(tasks, target)
+        attempted = {task.name for task in tasks}
+        names = [path.name for path in find_notebooks(folder) if path not in left_out]
+        statuses = [status_of(target, name, name in attempted) for name in names]
+        write_pages(target, statuses)
+        _summarise(profile, tasks, statuses, training, time.monotonic() - began)
+    print(f"To read the executed notebooks: {lab_command(out)}")
     print(f"As pages, with their tables and figures as files: {out / 'html' / 'index.html'}")
-
-
-def _parameters(
-    notebooks: Sequence[Notebook], profile: str, overrides: dict[str, str]
-) -> list[dict[str, Any]]:
-    """For each notebook, the overrides that it takes, with their types checked."""
-    if "profile" in overrides:
-        raise VLNError("choose the profile with --profile, not with -p")
-    known = sorted({name for notebook in notebooks for name in notebook.parameters})
-    for name in overrides:
-        if name not in known:
-            raise VLNError(f"unknown parameter {name!r}; these notebooks take {', '.join(known)}")
-    return [
-        {
-            name: parse_value(name, text, notebook.parameters[name])
-            for name, text in (overrides | {"profile": profile}).items()
-            if name in notebook.parameters
-        }
-        for notebook in notebooks
-    ]
+    if problems := _problems(tasks, out):
+        raise VLNError(problems)
 
 
 def jobs_of(parameters: dict[str, Any]) -> list[Job]:
@@ -102,19 +103,113 @@ def jobs_of(parameters: dict[str, Any]) -> list[Job]:
     return plan(parameters["experiments"], profile, parameters.get("seeds", ()), **changes)
 
 
-def _publish(notebook: Notebook, runs: Sequence[Run], out: Path) -> None:
-    """Put the outputs in notebooks/, and their runs in results/ in place of older ones."""
-    store = shipped("results") / "study"
-    for run in runs:
-        if run.record["profile"] == "study" and run.folder.parent != store:
-            for name in (EPISODES, RECORD):
-                write_atomically(store / run.folder.name / name, (run.folder / name).read_bytes())
-            for older in store.glob(f"{run.folder.name.rpartition('-')[0]}-*"):
-                if older.name != run.folder.name and Run.load(older).experiment == run.experiment:
-                    shutil.rmtree(older)
-    saved = tidy(out / notebook.path.name, notebook.path, stamp(notebook.path, runs))
-    write_atomically(notebook.path, saved)
-    for cell in nbformat.reads(saved.decode(), 4).cells:
-        if "readme" in cell.metadata.get("tags", []):
-            picture = base64.b64decode(cell.outputs[-1].data["image/png"])
-            write_atomically(shipped("docs") / "findings.png", picture)
+def _read(folder: Path, only: Sequence[str]) -> tuple[list[Notebook], list[Path]]:
+    """The notebooks to execute, and those that are left out for having no parameters cell."""
+    notebooks, left_out = [], []
+    for path in find_notebooks(folder, only):
+        try:
+            notebooks.append(Notebook.read(path))
+        except NoParametersError as error:
+            if only:
+                raise
+            announce(f"Left out: {error}")
+            left_out.append(path)
+    if not notebooks:
+        raise VLNError(f"no notebook in {folder} has a cell with the tag `parameters`")
+    return notebooks, left_out
+
+
+def _check_names(notebooks: Sequence[Notebook], overrides: dict[str, str]) -> None:
+    if "profile" in overrides:
+        raise VLNError("choose the profile with --profile, not with -p")
+    known = sorted({name for notebook in notebooks for name in notebook.parameters})
+    for name in overrides:
+        if name not in known:
+            raise VLNError(f"unknown parameter {name!r}; these notebooks take {', '.join(known)}")
+
+
+def _task(notebook: Notebook, typed: dict[str, str]) -> _Task:
+    """The notebook takes those of the typed parameters that it has."""
+    notebook.check_types()
+    defaults = notebook.parameters
+    try:
+        given = {n: parse_value(n, text, defaults[n]) for n, text in typed.items() if n in defaults}
+        return _Task(notebook, given, jobs_of(defaults | given))
+    except VLNError as error:
+        raise VLNError(f"{notebook.path.name}: {error}") from None
+
+
+def _refuse_working_copies(out: Path, names: Sequence[str]) -> None:
+    """A notebook that no runner has executed is someone's source, and stays where it is."""
+    for name in sorted(set(names) - set(OutFolder(out).written)):
+        theirs = False
+        with suppress(VLNError):  # it is missing, or it is damaged and will be moved aside
+            found = load(out / name)
+            theirs = bool(found.cells) and "papermill" not in found.metadata
+        if theirs:
+            raise VLNError(
+                f"--out would overwrite {out / name}, which the runner did not write. "
+                f"Choose another folder, or execute your copies with --notebooks {quoted(out)}"
+            )
+
+
+def _execute_all(tasks: Sequence[_Task], out: OutFolder, workers: int) -> None:
+    """Each kernel is watched by a thread. Only this thread writes to the folder."""
+    stop, pool = Event(), ThreadPoolExecutor(workers)
+
+    def run(task: _Task) -> tuple[_Task, NotebookNode]:
+        announce(f"executing {task.name}")
+        started = time.monotonic()
+        executed, task.problem = execute(task.notebook.content, task.given, out.path, stop)
+        task.seconds = time.monotonic() - started
+        return task, executed
+
+    out.problems |= {task.name: task.problem for task in tasks if task.problem}
+    try:
+        for future in as_completed([pool.submit(run, task) for task in tasks if not task.problem]):
+            task, executed = future.result()
+            label(executed, task.notebook.parameters, task.problem)
+            save_executed(out, task.name, executed)
+            task.executed = executed
+            out.problems[task.name] = task.problem
+            out.save_manifest()
+            if task.problem:
+                announce(f"{task.name} failed; the others go on")
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def _publish_all(tasks: Sequence[_Task], out: OutFolder) -> None:
+    for task in tasks:
+        if task.executed and not task.problem:
+            try:
+                checkout.publish(task.notebook, task.executed, task.runs)
+            except VLNError as error:
+                out.problems[task.name] = task.problem = f"was not published: {error}"
+
+
+def _summarise(
+    profile: str, tasks: Sequence[_Task], statuses: Sequence[Status], training: float, total: float
+) -> None:
+    def clock(seconds: float) -> str:
+        return f"{int(seconds // 60):>3} min {int(seconds % 60):02} s"
+
+    times = {task.name: clock(task.seconds) for task in tasks if task.executed}
+    runs = len({run.folder for task in tasks for run in task.runs})
+    rows = [(f"{runs} runs, trained or reused", "", clock(training))]
+    rows += [(s.name, s.state, times.get(s.name, f"  {s.about}")) for s in statuses]
+    print(f"\nProfile {profile}:")
+    for name, state, rest in [*rows, ("in all", "", clock(total))]:
+        print(f"  {name:<32} {state:<7}{rest}".rstrip())
+
+
+def _problems(tasks: Sequence[_Task], out: Path) -> str:
+    """Notebooks that failed for one reason share a line."""
+    lines = []
+    for problem in dict.fromkeys(task.problem for task in tasks if task.problem):
+        failed = [task for task in tasks if task.problem == problem]
+        lines.append(f"{', '.join(task.name for task in failed)} {problem}")
+        if failed[0].executed:
+            lines.append(f"See {out / failed[0].name}")
+    return "\n".join(lines)

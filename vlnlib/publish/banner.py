@@ -1,0 +1,56 @@
+"""The lines at the top of an executed notebook that say what it shows."""
+
+import html
+from datetime import datetime
+from typing import Any
+
+from nbformat import NotebookNode
+from nbformat.v4 import new_markdown_cell
+
+BANNER = "vlnlib-banner"  # the tag of such a cell
+DATA = {"quick": "generated worlds", "study": "real data", "paper": "the official splits"}
+
+
+def label(notebook: NotebookNode, defaults: dict[str, Any], problem: str = "") -> None:
+    """Put a banner on an executed notebook. `defaults` are the values in its parameters cell."""
+    given = notebook.metadata.papermill.get("parameters", {})
+    values, shown = defaults | given, profile(notebook)
+    text = "This notebook takes no profile."
+    if shown:
+        text = f"This copy shows the {code(shown)} profile ({DATA.get(shown, 'your own')})."
+    notable = [
+        code(f"{name} = {value!r}")
+        for name, value in values.items()
+        if name != "profile"
+        and (
+            value != shown
+            if name.endswith("_profile")
+            else name in given or (name in ("seeds", "changes") and value)
+        )
+    ]
+    text = f"<b>{text}</b> It was executed on {executed_at(notebook)}"
+    text += f", with {', '.join(notable)}." if notable else "."
+    failure = [notice(f"<b>It did not finish:</b> {code(problem)}", True)] if problem else []
+    notebook.cells = [notice(text), *failure, *notebook.cells]
+
+
+def profile(notebook: NotebookNode) -> str:
+    return str(notebook.metadata.papermill.get("parameters", {}).get("profile", ""))
+
+
+def executed_at(notebook: NotebookNode) -> str:
+    """In local time."""
+    start = notebook.metadata.papermill.get("start_time")
+    return f"{datetime.fromisoformat(start).astimezone():%Y-%m-%d at %H:%M}" if start else "no date"
+
+
+def notice(content: str, warning: bool = False) -> NotebookNode:
+    """A cell that holds `content`, which is HTML, in one of Jupyter's coloured boxes."""
+    box = f'<div class="alert alert-{"danger" if warning else "info"}">{content}</div>'
+    return new_markdown_cell(box, metadata={"tags": [BANNER]})
+
+
+def code(text: str) -> str:
+    """HTML that shows `text` as it is, even inside Markdown."""
+    marks = {ord(mark): f"&#{ord(mark)};" for mark in "$[\\`|*"}
+    return f"<code>{html.escape(' '.join(text.split())).translate(marks)}</code>"
