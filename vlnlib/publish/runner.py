@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from threading import Event
+from threading import Event, Lock
 from typing import Any
 
 from nbformat import NotebookNode
@@ -155,10 +155,11 @@ def _refuse_working_copies(out: Path, names: Sequence[str]) -> None:
 
 def _execute_all(tasks: Sequence[_Task], out: OutFolder, workers: int) -> None:
     """Each kernel is watched by a thread. Only this thread writes to the folder."""
-    stop, pool = Event(), ThreadPoolExecutor(workers)
+    stop, speaking, pool = Event(), Lock(), ThreadPoolExecutor(workers)
 
     def run(task: _Task) -> tuple[_Task, NotebookNode]:
-        announce(f"executing {task.name}")
+        with speaking:
+            announce(f"executing {task.name}")
         started = time.monotonic()
         executed, task.problem = execute(task.notebook.content, task.given, out.path, stop)
         task.seconds = time.monotonic() - started
@@ -174,7 +175,8 @@ def _execute_all(tasks: Sequence[_Task], out: OutFolder, workers: int) -> None:
             out.problems[task.name] = task.problem
             out.save_manifest()
             if task.problem:
-                announce(f"{task.name} failed; the others go on")
+                with speaking:
+                    announce(f"{task.name} failed")
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
