@@ -61,6 +61,12 @@ def test_instructions_left_out_are_counted(houses, read):
         read([route], instructions=[""])
 
 
+@pytest.mark.parametrize("heading", [None, "n/a", float("nan")])
+def test_a_heading_that_is_no_number_is_named(houses, read, heading):
+    with pytest.raises(VLNError, match=f"entry 1: {heading!r} is not a heading"):
+        read([houses.episodes("train")[0].route], instructions=["Go."], heading=heading)
+
+
 def test_routes_of_a_reported_split_are_warned_of(houses, read):
     routes = [houses.episodes(split)[0].route for split in ("train", "val_seen")]
     with pytest.warns(match="1 of its 2 routes are val_seen's"):

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -52,9 +53,10 @@ def as_text(value: object) -> str:
 
 
 def as_heading(value: Any) -> float:
-    if not abs(float(value)) <= 720:  # also true of NaN
-        raise ValueError(f"{value!r} is not a heading")
-    return float(value)
+    with suppress(TypeError, ValueError):
+        if abs(float(value)) <= 720:  # false of NaN
+            return float(value)
+    raise ValueError(f"{value!r:.60} is not a heading")
 
 
 def as_nodes(names: Iterable[object], index: dict[str, int]) -> tuple[int, ...]:
