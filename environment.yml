@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python=3.11
   - pip
+  - cloudpickle>=3.0
   - filelock>=3.16
   - huggingface_hub>=1.0
   - ipykernel>=6.29
@@ -28,12 +29,13 @@ dependencies:
   - tqdm>=4.66
   - transformers>=5.0
   - urllib3>=2.0
-  # for --scheduler and the tests
+  # for --scheduler, --tensorboard and the tests
   - distributed>=2025.1
   - networkx
   - psutil
   - pytest
   - pytest-xdist
+  - tensorboard>=2.18
   # this checkout itself, so that the notebooks can import it
   - pip:
       - --editable .

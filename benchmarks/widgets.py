@@ -6,8 +6,8 @@ from typing import Any
 
 from vlnlib import viz
 from vlnlib.datasets import load_dataset
-from vlnlib.records import WEIGHTS
 from vlnlib.study import Run, get_runs, plan
+from vlnlib.training.checkpoint import WEIGHTS
 
 CLICKS = 10
 

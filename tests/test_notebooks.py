@@ -13,7 +13,7 @@ from vlnlib.publish.freshness import changed_since_saved, stamp
 from vlnlib.publish.notebooks import Notebook
 from vlnlib.publish.runner import jobs_of
 from vlnlib.study import recorded_runs
-from vlnlib.study.runs import find
+from vlnlib.study.stores import find
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 REFRESH = "stale: python run_all.py --profile study --publish --only"

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from typing import Any
 
 from tqdm import tqdm
@@ -29,3 +30,8 @@ def announce(message: str) -> None:
 def say(message: str) -> None:
     if not os.environ.get("VLN_QUIET"):
         announce(message)
+
+
+def plain_warnings() -> None:
+    """Show each warning as one line on stderr, without its place in the source."""
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"

@@ -1,27 +1,26 @@
 """Finished runs on disk: a folder with run.json, episodes.csv.xz and, if trained here, weights."""
 
 import hashlib
-import io
 import json
 import lzma
-import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
-from filelock import BaseFileLock, FileLock
 
-from vlnlib.datasets import load_dataset
+from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.errors import VLNError
-from vlnlib.files import cache_root, digest, file_digest, read_json, shipped, write_atomically
-from vlnlib.metrics import METRICS
+from vlnlib.files import digest, file_digest, read_json, shipped, write_atomically
+from vlnlib.metrics import METRICS, Paths, score
 from vlnlib.training.config import Config
 
 FORMAT = 1
-RECORD, EPISODES, WEIGHTS = "run.json", "episodes.csv.xz", "weights.safetensors"
+RECORD, EPISODES = "run.json", "episodes.csv.xz"
+SCORES = {name for names in METRICS.values() for name in names}
 RESCORE = "Trained street agents are, when run by this vlnlib: for an older run, use --retrain"
 AT_THRESHOLD = "TC@"  # the column TC@0.2 holds TC with a stop threshold of 0.2
 AFTER_STEP = "SR@"  # the column "SR@wrong 2" holds SR after a forced wrong second step
@@ -34,17 +33,13 @@ class Evaluation(NamedTuple):
     stop_probability: dict[int, float] | None = None  # by hops past the goal
 
 
-def stores(profile: str) -> list[Path]:
-    """Where to look: first the runs trained here, then those that came with the project."""
-    return [cache_root() / "runs" / profile, shipped("results") / profile]
-
-
 @dataclass(frozen=True, repr=False)
 class Run:
     """A finished run. `record` is the content of its run.json."""
 
     folder: Path
     record: dict[str, Any]
+    unstored: pd.DataFrame | None = field(default=None, compare=False)  # in place of EPISODES
 
     @classmethod
     def load(cls, folder: Path | str) -> "Run":
@@ -56,7 +51,7 @@ class Run:
                 raise ValueError(f"{RECORD} was altered")
             if version == FORMAT and record["episodes_sha256"] != file_digest(folder / EPISODES):
                 raise ValueError(f"{EPISODES} was altered")
-        except (VLNError, OSError, KeyError, TypeError, ValueError) as error:
+        except (VLNError, OSError, AttributeError, KeyError, TypeError, ValueError) as error:
             raise VLNError(
                 f"the run in {folder} is damaged ({error}). Delete that folder, or use --retrain"
             ) from None
@@ -64,16 +59,70 @@ class Run:
             raise VLNError(f"the run in {folder} has format {version}, which needs a newer vlnlib")
         return cls(folder, record)
 
+    @classmethod
+    def in_memory(
+        cls, source: Path, record: dict[str, Any], results: Sequence[Evaluation]
+    ) -> "Run":
+        """A run that is not stored. `source` is the file or the weights' folder that it is from."""
+        record, table = _tabulate({"cost": {}, "curve": []} | record, results)
+        return cls(source, record, table.reset_index("evaluation"))
+
     def __repr__(self) -> str:
-        return f"Run({self.experiment!r}, {self.record['profile']}, seed {self.config.seed})"
+        where = self.record["profile"] or self.folder.name
+        return f"Run({self.experiment!r}, {where}, seed {self.config.seed})"
 
     @property
     def experiment(self) -> str:
+        """Its name together with any changes, such as `arc[hidden=128]`. Seeds share this."""
         return str(self.record["experiment"])
+
+    @property
+    def name(self) -> str:
+        return self._name_and_changes[0]
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """The settings in which the run departs from the experiment of its `name`."""
+        return self._name_and_changes[1]
+
+    @cached_property
+    def _name_and_changes(self) -> tuple[str, dict[str, Any]]:
+        if "name" in self.record:
+            return self.record["name"], self.record["changes"]
+        name, _, rest = self.experiment.partition("[")  # version 0.1 stored only this text
+        return name, {k: x for k, x in self.config if f",{k}={x}," in f",{rest[:-1]},"}
 
     @cached_property
     def config(self) -> Config:
-        return Config(**self.record["config"])
+        return Config.stored(self.record["config"])
+
+    @property
+    def trained(self) -> bool:
+        """False for Random, for the teacher, and for another system's trajectories."""
+        return "training_seconds" in self.record["cost"]
+
+    @cached_property
+    def origin(self) -> str:
+        """Whose run it is: "published", "showcase", "your rerun" (of a published one), "yours", or
+        "file" if it holds another system's trajectories."""
+        if not self.record["profile"]:
+            return "file"
+        if self.folder.parent == shipped("results") / "showcase":
+            return "showcase"
+        twin = shipped("results") / self.record["profile"] / self.folder.name / RECORD
+        if not twin.exists():
+            return "yours"
+        return "published" if read_json(twin)["checksum"] == digest(self.record) else "your rerun"
+
+    @property
+    def splits(self) -> list[str]:
+        """The splits that it was scored on."""
+        return list(dict.fromkeys(scores["split"] for scores in self.record["evaluations"]))
+
+    @property
+    def reported(self) -> str:
+        """Its data set's reported split, or else the last one that it was scored on."""
+        return self.config.splits[1] if self.config.splits[1] in self.splits else self.splits[-1]
 
     @property
     def curve(self) -> pd.DataFrame:
@@ -83,16 +132,22 @@ class Run:
     def rows(self) -> list[dict[str, Any]]:
         """One flat row for each evaluation: what was run, on what, and the mean scores."""
         about = {"experiment": self.experiment, "seed": self.config.seed}
-        return [about | scores | {"run": self.folder.name} for scores in self.record["evaluations"]]
+        where = {"origin": self.origin, "run": self.folder.name}
+        return [about | scores | where for scores in self.record["evaluations"]]
 
     def episodes(self, split: str, oracle: str | None = None) -> pd.DataFrame:
         """By instr_id: `path_id`, the `path` walked as node numbers, and the scores.
 
         A street agent is also scored with an `oracle` for its "direction" or its "stop".
         """
-        table = self._rows_of(split, oracle)[["path_id", "path", *METRICS[self.config.setting]]]
-        paths = [[int(node) for node in path.split()] for path in table["path"]]
-        return table.assign(path=pd.Series(paths, table.index))
+        table, text = self.scores(split, oracle), self._rows_of(split, oracle)["path"]
+        table.insert(1, "path", pd.Series([list(map(int, x.split())) for x in text], table.index))
+        return table
+
+    def scores(self, split: str, oracle: str | None = None) -> pd.DataFrame:
+        """`episodes` without the paths, which is quicker."""
+        table = self._rows_of(split, oracle)
+        return table[["path_id", *(name for name in table if name in SCORES)]]
 
     def by_threshold(self, split: str) -> pd.DataFrame:
         """A street agent's TC in each episode, with a column for each stop threshold."""
@@ -125,22 +180,45 @@ class Run:
 
     @cached_property
     def _table(self) -> pd.DataFrame:
+        if self.unstored is not None:
+            return self.unstored
         text = {"instr_id": str, "path_id": str, "path": str}
-        return pd.read_csv(self.folder / EPISODES, dtype=text).set_index("instr_id")
+        return pd.read_csv(
+            self.folder / EPISODES, dtype=text, keep_default_na=False, na_values=[""]
+        ).set_index("instr_id")
 
     def _rows_of(self, split: str, oracle: str | None) -> pd.DataFrame:
         kinds = [(e["split"], e["oracle"]) for e in self.record["evaluations"]]
-        splits = list(dict.fromkeys(name for name, _ in kinds))
-        if split not in splits:
-            raise VLNError(f"{self} has no split {split!r}; choose from {splits}")
-        wanted = (split, oracle or ("teacher" if self.config.agent == "teacher" else None))
+        if split not in self.splits:
+            raise VLNError(f"{self} has no split {split!r}; choose from {self.splits}")
+        wanted = (split, oracle or ("teacher" if (split, "teacher") in kinds else None))
         if wanted not in kinds:
             raise VLNError(f"{self} was not scored with the oracle {oracle!r}. {RESCORE}")
         return self._table[self._table["evaluation"] == kinds.index(wanted)]
 
 
+def episode_table(dataset: Dataset, episodes: Sequence[Episode], paths: Paths) -> pd.DataFrame:
+    """These paths with their scores, as an `Evaluation` holds them."""
+    table = score(dataset, episodes, paths)
+    table.insert(0, "path", pd.Series([[n for n, _ in groupby(p)] for p in paths], table.index))
+    table.insert(0, "path_id", [episode.path_id for episode in episodes])
+    return table
+
+
 def write_record(folder: Path, record: dict[str, Any], results: Sequence[Evaluation]) -> None:
-    config = Config(**record["config"])
+    record, table = _tabulate(record, results)
+    packed = lzma.compress(table.to_csv(float_format="%.5g", lineterminator="\n").encode())
+    record["episodes_sha256"] = hashlib.sha256(packed).hexdigest()
+    write_atomically(folder / EPISODES, packed)
+    content = json.dumps(record | {"checksum": digest(record)}, indent=1, ensure_ascii=False)
+    write_atomically(folder / RECORD, f"{content}\n".encode())
+
+
+def _tabulate(
+    record: dict[str, Any], results: Sequence[Evaluation]
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """The record with each evaluation's mean scores, and all their episodes in one table."""
+    config = Config.stored(record["config"])
     evaluations = [
         {
             "dataset": config.dataset,
@@ -159,27 +237,5 @@ def write_record(folder: Path, record: dict[str, Any], results: Sequence[Evaluat
     }
     table = pd.concat(dict(enumerate(e.table for e in results)), names=["evaluation"])
     table["path"] = [" ".join(map(str, path)) for path in table["path"]]
-    text = io.StringIO()
-    table.to_csv(text, float_format="%.5g", lineterminator="\n")
-    packed = lzma.compress(text.getvalue().encode())
     record = {"format": FORMAT, **record, "evaluations": evaluations}
-    record |= {"stop_probability": stops} if stops else {}
-    record["episodes_sha256"] = hashlib.sha256(packed).hexdigest()
-    write_atomically(folder / EPISODES, packed)
-    content = json.dumps(record | {"checksum": digest(record)}, indent=1, ensure_ascii=False)
-    write_atomically(folder / RECORD, f"{content}\n".encode())
-
-
-def lock(folder: Path) -> BaseFileLock:
-    """Held by whoever is making the run in `folder`."""
-    return FileLock(folder.with_name(f".{folder.name}.lock"))
-
-
-def move_into_place(draft: Path, folder: Path) -> None:
-    """Rename a finished draft to `folder`. At no moment does that name hold half a run."""
-    old = folder.with_name(f".{folder.name}.old")
-    shutil.rmtree(old, ignore_errors=True)
-    if folder.exists():
-        folder.rename(old)
-    draft.rename(folder)
-    shutil.rmtree(old, ignore_errors=True)
+    return record | ({"stop_probability": stops} if stops else {}), table

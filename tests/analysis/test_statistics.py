@@ -20,8 +20,8 @@ PATHS = [str(k) for k in range(400)]
 
 
 def run(experiment, scores):
-    table = pd.DataFrame({"path_id": PATHS, "path": None, "TC": scores, "SPD": scores})
-    return SimpleNamespace(experiment=experiment, episodes=lambda *split: table)
+    table = pd.DataFrame({"path_id": PATHS, "TC": scores, "SPD": scores})
+    return SimpleNamespace(experiment=experiment, name=experiment[0], scores=lambda *split: table)
 
 
 def test_the_interval_matches_the_normal_one_and_copies_of_a_path_do_not_narrow_it():

@@ -1,22 +1,27 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from tests.helpers import assert_same_run, flags, tiny
 from vlnlib.cli import main
 from vlnlib.datasets import load_dataset
+from vlnlib.datasets.catalogue import DATASETS
 from vlnlib.errors import VLNError
 from vlnlib.scoring import score_file
-from vlnlib.study import Run, get_runs, load_navigator, plan, recorded_runs, runs
-from vlnlib.study.experiments import EXPERIMENTS, PROFILES
+from vlnlib.study import Run, get_runs, load_navigator, plan, recorded_runs
+from vlnlib.study.experiments import PROFILES
+from vlnlib.study.keys import folder_name, is_current
+from vlnlib.study.stores import find
+from vlnlib.training.declarations import AGENTS, EXPERIMENTS
 
 
 def test_a_run_is_recorded_listed_reused_and_reloaded(tmp_path, capsys, houses):
     assert main(["train", "press-lstm", "--seed", "4", *flags(updates=40)]) == 0
     assert "0 reused. 1 run to do" in capsys.readouterr().out
     (run,) = get_runs(tiny("press-lstm", [4], updates=40))
-    assert capsys.readouterr().out == ""
+    assert capsys.readouterr().out == "1 reused (yours: 1). Nothing to train.\n"
     assert run.curve["update"].tolist() == list(range(4, 41, 4))
     assert run.record["versions"]["torch"] and run.record["cost"]["training_seconds"] > 0
 
@@ -41,17 +46,17 @@ def test_a_run_is_recorded_listed_reused_and_reloaded(tmp_path, capsys, houses):
 def test_a_change_of_config_data_or_method_finds_no_old_run(monkeypatch):
     (job,) = plan(["room-random"])
     get_runs([job])
-    assert runs.find(job)
-    assert not runs.find(plan(["room-random"], seeds=[1])[0])
-    assert runs.folder_name(tiny("arc")[0]) != runs.folder_name(tiny("arc", hidden=9)[0])
+    assert find(job)
+    assert not find(plan(["room-random"], seeds=[1])[0])
+    assert folder_name(tiny("arc")[0]) != folder_name(tiny("arc", hidden=9)[0])
     with monkeypatch.context() as patch:
-        patch.setattr(runs, "dataset_checksum", lambda name: "other data")
-        assert not runs.find(job)
-        patch.setattr(runs, "expected_checksum", lambda name: "other data")
+        other = replace(DATASETS["houses"], checksum=lambda: "other data")
+        patch.setitem(DATASETS.entries, "houses", other)
+        assert not find(job)
         assert not recorded_runs("quick")
     assert len(recorded_runs("quick")) == 1
-    monkeypatch.setitem(runs.METHOD, "random", 2)
-    assert not runs.find(job)
+    monkeypatch.setitem(AGENTS["rooms"].entries, "random", replace(job.config.kind, version=2))
+    assert not find(job)
     assert (len(recorded_runs("quick")), len(recorded_runs("quick", outdated=True))) == (0, 1)
 
 
@@ -66,7 +71,10 @@ def test_an_interrupted_retraining_goes_on_where_it_stopped():
         get_runs(jobs, retrain=True, report=interrupt)
     for _ in range(2):
         get_runs(jobs, retrain=True, report=messages.append)
-    assert [m.split(".")[0] for m in messages if "reused" in m] == ["1 reused", "0 reused"]
+    assert [m.split(".")[0] for m in messages if "reused" in m] == [
+        "1 reused (yours: 1)",
+        "0 reused",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -83,16 +91,17 @@ def test_a_corrupt_run_is_named(name, damage, message):
     (run,) = get_runs(plan(["room-teacher"]))
     assert run.rows()[0]["oracle"] == "teacher"
     (run.folder / name).write_bytes(damage((run.folder / name).read_bytes()))
-    for use in (lambda: get_runs(plan(["room-teacher"])), lambda: recorded_runs("quick")):
-        with pytest.raises(VLNError, match=f"{run.folder.name}.*{message}"):
-            use()
+    with pytest.raises(VLNError, match=f"{run.folder.name}.*{message}"):
+        get_runs(plan(["room-teacher"]))
+    with pytest.warns(match=f"{run.folder.name}.*{message}"):
+        assert recorded_runs("quick") == []
     assert get_runs(plan(["room-teacher"]), retrain=True)[0].rows() == run.rows()
 
 
 def test_every_experiment_is_valid_in_every_profile():
     for profile in PROFILES:
         jobs = plan(list(EXPERIMENTS), profile, [0])
-        assert len({job.config for job in jobs}) == len(EXPERIMENTS)
+        assert len({job.config for job in jobs}) == len(list(EXPERIMENTS))
 
 
 def test_changed_settings_show_in_the_name():
@@ -108,7 +117,7 @@ def test_a_changed_setting_does_not_excuse_another_with_a_similar_name():
     record = run.record | {"config": run.record["config"] | {"hidden": 5, "text_hidden": 5}}
     for changes, current in (("text_hidden=5", False), ("hidden=5,text_hidden=5", True)):
         other = Run(run.folder, record | {"experiment": f"street-random[{changes}]"})
-        assert runs._is_current(other, "quick") == current
+        assert is_current(other) == current
 
 
 def test_the_shipped_runs_open():

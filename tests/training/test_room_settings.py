@@ -10,7 +10,7 @@ import torch
 from tests.helpers import tiny
 from tests.training.test_training import trained
 from vlnlib.errors import VLNError
-from vlnlib.study.runs import folder_name
+from vlnlib.study.keys import folder_name
 from vlnlib.training.rollout import read
 
 

@@ -7,11 +7,11 @@ from operator import and_
 import pandas as pd
 
 from vlnlib.analysis import stopping
-from vlnlib.analysis.statistics import by_seed, experiments_of, runs_of
+from vlnlib.analysis.statistics import by_seed, experiments_of, runs_of, shared_episodes
 from vlnlib.datasets import Episode, load_dataset
 from vlnlib.errors import VLNError
 from vlnlib.records import Run
-from vlnlib.study.experiments import label
+from vlnlib.training.declarations import label
 
 ROOM_OUTCOMES = ("success", "stopped early", "passed the goal", "wrong first step", "wrong turn")
 OUTCOMES = {"streets": stopping.OUTCOMES, "rooms": ROOM_OUTCOMES}
@@ -77,14 +77,21 @@ def first_seeds(runs: Sequence[Run]) -> list[Run]:
     return list(first.values())
 
 
+def episodes_of(runs: Sequence[Run], split: str) -> list[Episode]:
+    """The episodes of a split that all these runs have walked. A file may hold only some."""
+    ids = set(shared_episodes([run.scores(split) for run in runs]))
+    if not ids:
+        raise VLNError(f"{experiments_of(runs)} have no episode of {split} in common")
+    return [e for e in load_dataset(runs[0].config.dataset).episodes(split) if e.id in ids]
+
+
 def find_episode(run: Run, episode_id: str | int) -> tuple[str, Episode]:
     """The split that holds this episode, and the episode."""
     dataset = load_dataset(run.config.dataset)
-    for split in dict.fromkeys(row["split"] for row in run.rows()):
-        for episode in dataset.episodes(split):
-            if episode.id == str(episode_id):
-                return split, episode
-    raise VLNError(f"{run} has no episode {episode_id!r}; its ids look like {episode.id!r}")
+    for split in run.splits:
+        if str(episode_id) in (ids := run.scores(split).index):
+            return split, next(e for e in dataset.episodes(split) if e.id == str(episode_id))
+    raise VLNError(f"{run} has no episode {episode_id!r}; its ids look like {ids[0]!r}")
 
 
 def successes_on(runs: Sequence[Run], split: str, path_id: str) -> str:

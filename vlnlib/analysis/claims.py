@@ -18,7 +18,6 @@ from vlnlib.analysis.statistics import (
 )
 from vlnlib.metrics import HEADLINE
 from vlnlib.records import Run
-from vlnlib.study.experiments import label
 
 Test = Callable[..., Comparison]  # of the runs, and the names of a claim's experiments
 
@@ -63,14 +62,21 @@ def _leads_when_new(runs: Sequence[Run], first: str, second: str) -> Comparison:
 
 def _tabled(text: str, notebook: int, scores: pd.Series, first: str, second: str) -> Claim:
     """A claim that one row of a paper's table beats another."""
-    return Claim(text, notebook, (first, second), scores[label(first)] - scores[label(second)])
+    return Claim(text, notebook, (first, second), scores[first] - scores[second])
 
 
 _FULL = "arc-l2stop"
-_T1, _T4 = papers.L2STOP_TABLE_1["test", "TC"], papers.L2STOP_TABLE_4["test", "TC"]
-_T2, _T3 = papers.L2STOP_TABLE_2["dev", "TC"], papers.L2STOP_TABLE_3["dev", "TC"]
-_P4 = papers.PRESS_TABLE_4["val_unseen", "SPL"]
-_P2 = papers.PRESS_TABLE_2["val_unseen", "SPL"].rename({"PRESS": label("press-bert")})
+_T1, _T2, _T3, _T4, _P2, _P4 = (
+    table[column].rename(papers.EXPERIMENT_OF_ROW)
+    for table, column in (
+        (papers.L2STOP_TABLE_1, ("test", "TC")),
+        (papers.L2STOP_TABLE_2, ("dev", "TC")),
+        (papers.L2STOP_TABLE_3, ("dev", "TC")),
+        (papers.L2STOP_TABLE_4, ("test", "TC")),
+        (papers.PRESS_TABLE_2, ("val_unseen", "SPL")),
+        (papers.PRESS_TABLE_4, ("val_unseen", "SPL")),
+    )
+)
 
 L2STOP = [
     *(

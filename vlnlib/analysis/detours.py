@@ -13,7 +13,7 @@ def after_step(runs: Sequence[Run], experiment: str, kind: str) -> dict[int, pd.
     """For each step k, [episodes, seeds] SR once that step was forced "wrong" or "right"."""
     seeds = runs_of(runs, experiment)
     tables = [run.after_forced_step(kind) for run in seeds]
-    path_id = seeds[0].episodes(seeds[0].config.splits[1])["path_id"]
+    path_id = seeds[0].scores(seeds[0].config.splits[1])["path_id"]
     return {k: by_seed([t.assign(path_id=path_id) for t in tables], k).dropna() for k in tables[0]}
 
 

@@ -33,7 +33,7 @@ def by_novelty(
 ) -> list[tuple[float, pd.DataFrame]]:
     """Equal groups of episodes, most familiar first: their novelty, and [episodes, seeds] SR."""
     seeds = runs_of(runs, experiment)
-    tables = [run.episodes(split) for run in seeds]
+    tables = [run.scores(split) for run in seeds]
     new = novelty(load_dataset(seeds[0].config.dataset), split, n)[tables[0].index]
     group = pd.qcut(new.rank(method="first"), groups, labels=False).to_numpy()
     return [(new[group == k].mean(), by_seed(tables, "SR")[group == k]) for k in range(groups)]

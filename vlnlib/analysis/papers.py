@@ -114,6 +114,35 @@ PRESS_TABLE_4 = _table(
     },
 )
 
+# Which of our experiments reruns each row of the tables above.
+EXPERIMENT_OF_ROW = {
+    "GA": "ga",
+    "GA + L2STOP": "ga-l2stop",
+    "RCONCAT": "rconcat",
+    "RCONCAT + L2STOP": "rconcat-l2stop",
+    "ARC": "arc",
+    "ARC + L2STOP": "arc-l2stop",
+    "one branch": "l2stop-one-branch",
+    "no key points": "l2stop-no-key-points",
+    "no weighting": "l2stop-no-weighting",
+    "shared encoder": "l2stop-shared-encoder",
+    "shared decoder": "l2stop-shared-decoder",
+    "separate": "l2stop-separate",
+    "Follower": "follower",
+    "Follower, three instructions": "follower-three",
+    "PRESS": "press-bert",
+    "PRESS, three instructions": "press-three",
+    "LSTM, teacher forcing": "press-lstm-tf",
+    "LSTM, student forcing": "press-lstm-sf",
+    "LSTM, stochastic sampling": "press-lstm",
+    "GPT, teacher forcing": "press-gpt-tf",
+    "GPT, student forcing": "press-gpt-sf",
+    "GPT, stochastic sampling": "press-gpt",
+    "BERT, teacher forcing": "press-bert-tf",
+    "BERT, student forcing": "press-bert-sf",
+    "BERT, stochastic sampling": "press-bert",
+}
+
 # From VELMA's paper (arXiv 2307.06082), and PRESS's Tables 2 and 3.
 OTHER_SYSTEMS = pd.DataFrame(
     [

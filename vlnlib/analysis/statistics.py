@@ -5,16 +5,16 @@ path. So a replicate redraws the seeds, and redraws the paths with all their epi
 """
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from vlnlib.datasets.types import Floats
 from vlnlib.errors import VLNError
-from vlnlib.metrics import METRICS
-from vlnlib.records import Run
+from vlnlib.records import SCORES, Run
 
 REPLICATES = 2000
 LOWER_IS_BETTER = ("SPD", "NE", "TL")
@@ -35,10 +35,14 @@ class Comparison(NamedTuple):
 
 
 def bootstrap(arms: Sequence[Floats], path_ids: Sequence[str]) -> Estimate:
-    """The mean of the sum of `arms`, each [seeds, episodes] over the same episodes.
+    """Add up the means of the `arms`, and give the sum's 95% interval.
 
-    The arms share each draw of paths, which pairs them. Each draws its own seeds: equal numbers
-    in two different models do not make their luck alike.
+    An arm holds one experiment's scores, [seeds, episodes], and all arms have the same episodes.
+    One arm gives its mean. Two, of which the second is negated, give their difference.
+
+    In each replicate the arms get the same redrawn paths, so a hard path counts against both. Each
+    arm redraws its own seeds, because seed 0 of one model has nothing in common with seed 0 of
+    another.
     """
     (_, path), totals = np.unique(path_ids, return_inverse=True), np.zeros(REPLICATES)
     paths, *seeds = _draws(path.max() + 1, *map(len, arms))
@@ -58,10 +62,12 @@ def _draws(*counts: int) -> list[Floats]:
 
 def summarise(runs: Sequence[Run], split: str) -> pd.DataFrame:
     """A row for each experiment and metric: the mean, its interval, and each seed's score."""
+    if not runs:
+        raise VLNError("there are no runs to show: `experiments` lacks those that are needed here")
     rows = []
     for experiment in experiments_of(runs):
-        tables = [run.episodes(split) for run in runs_of(runs, experiment)]
-        for metric in (m for m in tables[0] if m in METRICS["streets"] + METRICS["rooms"]):
+        tables = [run.scores(split) for run in runs_of(runs, experiment)]
+        for metric in tables[0].columns[1:]:
             scores = by_seed(tables, metric)
             about = {"experiment": experiment, "metric": metric}
             rows.append(about | estimate(scores)._asdict() | {"seeds": scores.mean().tolist()})
@@ -69,16 +75,27 @@ def summarise(runs: Sequence[Run], split: str) -> pd.DataFrame:
 
 
 def compare(
-    runs: Sequence[Run], first: str, second: str, split: str, metric: str, oracle: str | None = None
+    runs: Sequence[Run],
+    first: str,
+    second: str,
+    split: str,
+    metric: str,
+    oracle: str | None = None,
+    partial: bool = False,
 ) -> Comparison:
-    """`first` minus `second` on the same episodes, and whether `first` is better."""
-    a, b = (
-        [run.episodes(split, oracle) for run in runs_of(runs, name)] for name in (first, second)
-    )
-    if not a[0].index.equals(b[0].index):
-        raise VLNError(f"{first} and {second} were not run on the same episodes")
-    if metric not in a[0].columns[2:]:
-        raise VLNError(f"metric = {metric!r}: choose from {list(a[0].columns[2:])}")
+    """`first` minus `second` on the same episodes, and whether `first` is better.
+
+    With `partial`, the episodes that some run lacks are left out for all.
+    """
+    a, b = ([run.scores(split, oracle) for run in runs_of(runs, name)] for name in (first, second))
+    shared = shared_episodes(a + b)
+    if shared.empty or (not partial and any(len(table) > len(shared) for table in a + b)):
+        raise VLNError(
+            f"{first} and {second} were not run on the same episodes; {len(shared)} are in all "
+            "their runs, and `partial` compares on those"
+        )
+    check_metric(metric, a[0])
+    a, b = ([table.loc[shared] for table in arm] for arm in (a, b))
     return judge(estimate(by_seed(a, metric), -by_seed(b, metric)), metric in LOWER_IS_BETTER)
 
 
@@ -103,20 +120,39 @@ def compare_twins(
 ) -> Comparison:
     """`compare` for arms whose seeds share their training, and so their luck: seeds are paired."""
     a, b = (
-        by_seed([run.episodes(split) for run in runs_of(runs, name)], metric)
+        by_seed([run.scores(split) for run in runs_of(runs, name)], metric)
         for name in (first, second)
     )
     return judge(estimate(a - b), metric in LOWER_IS_BETTER)
 
 
+def shared_episodes(tables: Sequence[pd.DataFrame]) -> pd.Index:
+    return reduce(pd.Index.intersection, (table.index for table in tables))
+
+
+def check_metric(metric: str, table: pd.DataFrame) -> str:
+    if metric not in (choices := [name for name in table if name in SCORES]):
+        raise VLNError(f"metric = {metric!r}: choose from {choices}")
+    return metric
+
+
 def by_seed(tables: Sequence[pd.DataFrame], column: str) -> pd.DataFrame:
     """[episodes, seeds] one column of some runs' episodes, indexed by `path_id`."""
+    if not all(table.index.equals(tables[0].index) for table in tables):
+        raise VLNError("the seeds of one experiment must all have the same episodes")
     return pd.DataFrame(np.stack([table[column] for table in tables], 1), tables[0]["path_id"])
 
 
 def estimate(*arms: pd.DataFrame) -> Estimate:
     """`bootstrap` for `by_seed` tables. To pair the seeds too, pass their difference as one arm."""
     return bootstrap([arm.to_numpy(float).T for arm in arms], arms[0].index.tolist())
+
+
+def next_seed(scores: Sequence[float]) -> Estimate:
+    """Where one more seed's score should lie, 19 times in 20: Student's prediction interval."""
+    n, mean = len(scores), float(np.mean(scores))
+    reach = float(stdtrit(n - 1, 0.975) * np.std(scores, ddof=1) * np.sqrt(1 + 1 / n))
+    return Estimate(mean, mean - reach, mean + reach)
 
 
 def judge(difference: Estimate, lower_is_better: bool = False) -> Comparison:
@@ -141,8 +177,8 @@ def experiments_of(runs: Sequence[Run]) -> list[str]:
 
 def runs_of(runs: Sequence[Run], experiment: str) -> list[Run]:
     """One experiment's seeds. `arc` also stands for `arc[hidden=128]`, if that is the only ARC."""
-    names = {run.experiment for run in runs}
-    matches = names & {experiment} or {run.experiment for run in pick(runs, experiment)}
+    names = experiments_of(runs)
+    matches = [experiment] if experiment in names else experiments_of(pick(runs, experiment))
     if len(matches) != 1:
         raise VLNError(f"{experiment!r} must name one of these runs' experiments: {sorted(names)}")
     return [run for run in runs if run.experiment in matches]
@@ -150,9 +186,4 @@ def runs_of(runs: Sequence[Run], experiment: str) -> list[Run]:
 
 def pick(runs: Sequence[Run], *experiments: str) -> list[Run]:
     """The runs of these experiments, in this order. One that was not run is passed over."""
-    return [
-        r
-        for name in experiments
-        for r in runs
-        if name in (r.experiment, r.experiment.split("[")[0])
-    ]
+    return [run for name in experiments for run in runs if name in (run.experiment, run.name)]

@@ -23,14 +23,14 @@ def with_oracle(
     runs: Sequence[Run], experiment: str, split: str, oracle: str | None
 ) -> pd.DataFrame:
     """[episodes, seeds] TC when the teacher supplies the "direction", the "stop", or nothing."""
-    return by_seed([run.episodes(split, oracle) for run in runs_of(runs, experiment)], "TC")
+    return by_seed([run.scores(split, oracle) for run in runs_of(runs, experiment)], "TC")
 
 
 def at_thresholds(runs: Sequence[Run], experiment: str, split: str) -> dict[float, pd.DataFrame]:
     """For each stop threshold, [episodes, seeds] TC."""
     seeds = runs_of(runs, experiment)
     tables = [run.by_threshold(split) for run in seeds]
-    thresholds, path_id = list(tables[0].columns), seeds[0].episodes(split)["path_id"]
+    thresholds, path_id = list(tables[0].columns), seeds[0].scores(split)["path_id"]
     return {x: by_seed([t.assign(path_id=path_id) for t in tables], x) for x in thresholds}
 
 

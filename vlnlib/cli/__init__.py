@@ -5,22 +5,33 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from vlnlib import __version__
-from vlnlib.cli import data, notebooks, runs, score
+from vlnlib.cli import compare, data, notebooks, runs, score, weights
 from vlnlib.errors import VLNError
+from vlnlib.progress import plain_warnings
+from vlnlib.registry import PLUGS, load_plugs
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    plain_warnings()
     options = _parser().parse_args(arguments)
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as for Ctrl-C
     try:
+        if options.plug:  # the variable takes them on to the notebooks' kernels
+            files = [os.environ.get(PLUGS, ""), *(str(Path(x).resolve()) for x in options.plug)]
+            os.environ[PLUGS] = os.pathsep.join(files)
+        load_plugs()
         return int(options.command(options) or 0)
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (VLNError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("error: out of memory; close other programs, or ask for less", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("\nInterrupted. Run the command again to resume.", file=sys.stderr)
@@ -33,6 +44,6 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m vlnlib", description="A study of L2STOP and PRESS.")
     parser.add_argument("--version", action="version", version=f"vlnlib {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (notebooks, runs, score, data):
+    for group in (notebooks, runs, weights, compare, score, data):
         group.declare(commands)
     return parser

@@ -1,12 +1,23 @@
-"""The commands that make, list and export runs."""
+"""The commands that make and list runs: `train`, `sweep`, `verify` and `results`."""
 
 import argparse
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
-from vlnlib.cli.options import PROFILES, add_command, choosing_options, how, training_options
+from vlnlib.cli.options import (
+    PROFILES,
+    add_command,
+    check_new,
+    how,
+    jobs_asked,
+    print_rows,
+    seed_option,
+    training_options,
+)
 from vlnlib.errors import VLNError
+from vlnlib.progress import announce
 
 
 def declare(commands: Any) -> None:
@@ -15,72 +26,140 @@ def declare(commands: Any) -> None:
         "experiments", nargs="+", metavar="EXPERIMENT", help="such as arc-l2stop or press-bert"
     )
     training_options(sub, "a config setting")
+    seed_option(sub, "0")
+
+    sub = add_command(commands, "sweep", sweep, "train with several values of one setting")
+    sub.add_argument("experiment", metavar="EXPERIMENT")
+    sub.add_argument("setting", metavar="SETTING", help="such as stop_weight")
+    sub.add_argument("values", nargs="+", metavar="VALUE")
     sub.add_argument(
-        "--seed", type=int, action="append", metavar="N", help="may be repeated (default: 0)"
+        "--plot", type=Path, metavar="FILE", help="default: out/EXPERIMENT-SETTING.png"
     )
+    sub.add_argument("--split", help="default: the split for tuning, dev or val_seen")
+    sub.add_argument("--metric", help="default: TC on streets, SPL in rooms")
+    training_options(sub, "another config setting")
+    seed_option(sub, "the profile's")
+
+    sub = add_command(commands, "verify", verify, "retrain, and compare with the recorded seeds")
+    sub.add_argument("experiment", metavar="EXPERIMENT")
+    training_options(sub, "a config setting", profile="study")
+    seed_option(sub, "0")
 
     sub = add_command(commands, "results", results, "list the recorded runs")
     sub.add_argument("--profile", choices=PROFILES, default="study", help="default: study")
     sub.add_argument("--all", action="store_true", help="also runs of earlier methods and settings")
     sub.add_argument("--json", action="store_true")
 
-    sub = add_command(
-        commands, "export", export, "write a room run's trajectories for the leaderboard"
-    )
-    sub.add_argument("experiment", metavar="EXPERIMENT")
-    sub.add_argument("file", type=Path, metavar="FILE")
-    choosing_options(sub, "a config setting, as when the run was trained")
-    sub.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
-    sub.add_argument("--split", default="test", help="default: test")
-
 
 def train(options: argparse.Namespace) -> None:
-    from vlnlib.progress import announce
-    from vlnlib.study import get_runs, plan
-    from vlnlib.study.parameters import parse_settings
+    from vlnlib.study import get_runs
+    from vlnlib.study.stores import find
 
-    jobs = plan(
-        options.experiments, options.profile, options.seed or [0], **parse_settings(dict(options.p))
-    )
+    jobs = jobs_asked(options, options.experiments, options.seed or [0])
+    reused = [not options.retrain and find(job) for job in jobs]
     runs = get_runs(jobs, report=announce, **how(options))
-    _print_rows([row for run in runs for row in run.rows()])
-    for run in runs:
-        print(f"Recorded in {run.folder}")
+    print_rows([row for run in runs for row in run.rows()])
+    for run, old in zip(runs, reused, strict=True):
+        print(f"{'Reused, not trained now:' if old else 'Recorded in'} {run.folder}")
+
+
+def sweep(options: argparse.Namespace) -> None:
+    import matplotlib.pyplot as plt
+
+    from vlnlib import study, viz
+    from vlnlib.datasets import load_dataset
+    from vlnlib.files import atomic_path
+    from vlnlib.metrics import HEADLINE, METRICS
+
+    name, setting = options.experiment, options.setting
+    by_value = {
+        value: jobs_asked(options, [name], options.seed or [], **{setting: value})
+        for value in options.values
+    }
+    jobs = list(dict.fromkeys(job for own in by_value.values() for job in own))
+    if not any(setting in job.config.reads() for job in jobs):
+        raise VLNError(f"{name} never reads {setting}, so every value would score the same")
+    config = jobs[0].config
+    split, metric = options.split or config.splits[0], options.metric or HEADLINE[config.setting]
+    if split not in (choices := [x for x in load_dataset(config.dataset).splits if x != "train"]):
+        raise VLNError(f"--split {split}: choose from {', '.join(choices)}")
+    if metric not in METRICS[config.setting]:
+        raise VLNError(f"--metric {metric}: choose from {', '.join(METRICS[config.setting])}")
+    check_new(options.plot)
+    plot = options.plot or _unused(Path("out"), f"{name}-{setting}")
+    if plot.suffix not in (".png", ".pdf", ".svg"):
+        raise VLNError(f"--plot {plot}: the name must end in .png, .pdf or .svg")
+
+    runs = study.get_runs(jobs, report=announce, **how(options))
+    table = study.summarise(runs, split).xs(metric, level="metric")
+    print(f"{metric}, mean [95% interval]: {viz.describe(runs, split)}")
+    for value, own in by_value.items():
+        mean, low, high, _ = table.loc[own[0].experiment]
+        print(f"  {setting} = {value}: {mean:.1f} [{low:.1f}, {high:.1f}]")
+    plt.switch_backend("agg")
+    viz.use_theme()
+    viz.plot_sweep(runs, setting, split, metrics=[metric])
+    with atomic_path(plot) as draft:
+        plt.savefig(draft, format=plot.suffix[1:], dpi=150)
+    plt.close()
+    print(f"Drew {plot}")
+
+
+def _unused(folder: Path, stem: str) -> Path:
+    names = (folder / f"{stem}{f'-{k}' * (k > 1)}.png" for k in range(1, sys.maxsize))
+    return next(path for path in names if not path.exists())
+
+
+def verify(options: argparse.Namespace) -> int:
+    from vlnlib.analysis.statistics import next_seed
+    from vlnlib.metrics import HEADLINE
+    from vlnlib.study import get_runs, recorded_runs
+
+    jobs = jobs_asked(options, [options.experiment], options.seed or [0])
+    name, config = jobs[0].experiment, jobs[0].config
+    split, metric = config.splits[1], HEADLINE[config.setting]
+    recorded = [run for run in recorded_runs(options.profile) if run.experiment == name]
+    recorded = [run for run in recorded if run.origin == "published"] or recorded
+    if len(recorded) < 2:
+        raise VLNError(
+            f"{name} has {len(recorded)} recorded {options.profile} runs, and it takes two seeds "
+            "or more to have a spread"
+        )
+    scores = [run.scores(split)[metric].mean() for run in recorded]
+    expected, failed = next_seed(scores), False
+    options.retrain = True
+    reruns = get_runs(jobs, report=announce, **how(options))
+    print(f"{name}, {metric} on {config.dataset} {split}")
+    print(f"The recorded seeds ({recorded[0].origin}): {', '.join(f'{x:.1f}' for x in scores)}.")
+    print(f"A further seed should score {expected.low:.1f} to {expected.high:.1f}, 19 times in 20.")
+    for run in reruns:
+        score = run.scores(split)[metric].mean()
+        if min(scores) - 1e-6 <= score <= max(scores) + 1e-6:
+            verdict = "within the recorded seeds' spread"
+        elif expected.low <= score <= expected.high:
+            verdict = "beyond the recorded seeds, but within the spread that they predict"
+        else:
+            verdict, failed = "outside the spread that the recorded seeds predict", True
+        print(f"Your rerun of seed {run.config.seed}: {score:.1f}, {verdict}.")
+    return int(failed)
 
 
 def results(options: argparse.Namespace) -> None:
-    from vlnlib.study import recorded_runs
+    from vlnlib.study.keys import is_current
+    from vlnlib.study.stores import every_run
 
-    rows = [row for run in recorded_runs(options.profile, options.all) for row in run.rows()]
+    runs = every_run(options.profile)
+    shown = [run for run in runs if options.all or is_current(run)]
+    rows = [row for run in shown for row in run.rows()]
     if options.json:
         print(json.dumps(rows, indent=1))
     elif rows:
-        _print_rows(rows)
+        print_rows(rows)
     else:
         print(f"No {options.profile} runs are recorded.")
-
-
-def export(options: argparse.Namespace) -> None:
-    from vlnlib.files import write_atomically
-    from vlnlib.study import plan
-    from vlnlib.study.leaderboard import submission
-    from vlnlib.study.parameters import parse_settings
-    from vlnlib.study.runs import find
-
-    if options.file.exists():
-        raise VLNError(f"{options.file} exists already; choose another name")
-    changes = parse_settings(dict(options.p))
-    (job,) = plan([options.experiment], options.profile, [options.seed], **changes)
-    if not (found := find(job)):
-        raise VLNError(f"{job} has no {options.profile} run yet; `train` it with these options")
-    entries = submission(found, options.split, options.device)
-    write_atomically(options.file, json.dumps(entries).encode())
-    print(f"Wrote {len(entries)} trajectories of {options.split} to {options.file}")
-
-
-def _print_rows(rows: list[dict[str, object]]) -> None:
-    import pandas as pd
-
-    for dataset in dict.fromkeys(row["dataset"] for row in rows):
-        table = pd.DataFrame([row for row in rows if row["dataset"] == dataset]).drop(columns="run")
-        print(table.fillna("-").to_string(index=False, float_format="{:.2f}".format), end="\n\n")
+    if len(shown) < len(runs):
+        print(
+            f"{len(runs) - len(shown)} more runs are of earlier code or settings, or need your "
+            "--plug file; --all lists them.",
+            file=sys.stderr,
+        )

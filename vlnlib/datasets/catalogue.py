@@ -1,17 +1,20 @@
 """The data sets by name: their files, splits and terms."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from vlnlib.datasets import r2r, streets
 from vlnlib.datasets.download import sources, verified
 from vlnlib.datasets.houses import make_houses
 from vlnlib.datasets.town import make_town
-from vlnlib.datasets.types import Dataset, Episode, Graph, Place
+from vlnlib.datasets.types import Dataset, Episode, Graph, Place, Setting
 from vlnlib.errors import VLNError
 from vlnlib.files import data_root, digest
+from vlnlib.registry import Registry, seal
 
-GENERATED = {"town": make_town, "houses": make_houses}
 STREET_FOLDERS = {
     "map2seq-small": "streets/map2seq/unseen",
     "map2seq": "streets/map2seq/unseen",
@@ -59,41 +62,64 @@ def files_of(name: str) -> list[str]:
     ]
 
 
-def dataset_checksum(name: str) -> str:
-    """A hash of all the data. A missing or altered file is an error."""
-    for path in [] if name in GENERATED else files_of(name):
-        verified(path, name)
-    return expected_checksum(name)
+@dataclass(frozen=True)
+class DatasetKind:
+    """What the study knows of a data set before it has read any file."""
+
+    setting: Setting
+    load: Callable[[], Dataset]
+    checksum: Callable[[], str]  # stands for its content in a run's key, and needs no download
+    holds: tuple[str, ...]  # what agents can see in it, the usual first
+    splits: tuple[str, str]  # the split that learning curves watch, and the one that is reported
+    needs: str = ""  # the real data set whose downloaded files it reads
+    settings: dict[str, Any] = field(default_factory=dict)  # that runs on it start from
+    generated: bool = False
 
 
-def expected_checksum(name: str) -> str:
-    """`dataset_checksum` of sound files. It needs none of them."""
-    if name in GENERATED:
-        return _generated_checksum(name)
-    return digest([sources()[path].checksum for path in files_of(name)])
-
-
-@cache
-def _generated_checksum(name: str) -> str:
-    world = load_dataset(name)
-    assert world.panoramas is not None
-    episodes = [repr(world.episodes(split)) for split in world.splits]
-    return digest([episodes, world.captions(), world.panoramas.tobytes().hex()])
+DATASETS = Registry[DatasetKind]("data set", __name__)
+USUAL_SPLITS = {"streets": ("dev", "test"), "rooms": ("val_seen", "val_unseen")}
 
 
 def load_dataset(name: str) -> Dataset:
     """A data set by name. `town` and `houses` are generated; the others are read from disk."""
-    if name not in (*GENERATED, *REAL):
-        choices = ", ".join([*GENERATED, *REAL])
-        raise VLNError(f"there is no data set {name!r}; choose from {choices}")
-    return _load(name, data_root())
+    return DATASETS[name].load()
 
 
-@cache
-def _load(name: str, root: Path) -> Dataset:  # `root` only keys the cache
-    if name in GENERATED:
-        return GENERATED[name]()
-    return _load_r2r() if name == "r2r" else _load_streets(name)
+def check_files(name: str) -> None:
+    """Raise `MissingData` unless all the downloaded files of a data set are sound."""
+    if real := DATASETS[name].needs:
+        for path in files_of(real):
+            verified(path, real)
+
+
+def is_generated(name: str) -> bool:
+    return name in DATASETS and DATASETS[name].generated
+
+
+def _generated(setting: Setting, make: Callable[[], Dataset], sees: str) -> DatasetKind:
+    load = cache(make)
+
+    @cache
+    def checksum() -> str:
+        world = load()
+        assert world.panoramas is not None
+        episodes = [repr(world.episodes(split)) for split in world.splits]
+        return digest([episodes, world.captions(), world.panoramas.tobytes().hex()])
+
+    holds = ("panoramas", sees)
+    return DatasetKind(setting, load, checksum, holds, USUAL_SPLITS[setting], generated=True)
+
+
+def _real(name: str, setting: Setting, read: Callable[[], Dataset], sees: str) -> DatasetKind:
+    read_from = cache(lambda root: read())  # the data root can change while Python runs
+    return DatasetKind(
+        setting,
+        load=lambda: read_from(data_root()),
+        checksum=lambda: digest([sources()[path].checksum for path in files_of(name)]),
+        holds=(sees, "resnet"),
+        splits=USUAL_SPLITS[setting],
+        needs=name,
+    )
 
 
 def _load_r2r() -> Dataset:
@@ -139,3 +165,11 @@ def _small_training_split(graph: Graph, held_out: list[Episode]) -> list[Episode
             pool.setdefault(episode.id, episode)
     taken = {episode.id for episode in held_out}
     return [e for e in pool.values() if e.id not in taken and seen.issuperset(e.route)]
+
+
+DATASETS.add("town", _generated("streets", make_town, "places"))
+DATASETS.add("houses", _generated("rooms", make_houses, "captions"))
+DATASETS.add("r2r", _real("r2r", "rooms", _load_r2r, "captions"))
+for _name in STREET_FOLDERS:
+    DATASETS.add(_name, _real(_name, "streets", partial(_load_streets, _name), "places"))
+seal(__name__)

@@ -2,6 +2,7 @@
 
 from vlnlib.envs.base import IGNORE, Env, State
 from vlnlib.envs.rooms import RoomEnv
-from vlnlib.envs.streets import StreetEnv
+from vlnlib.envs.street_views import PlaceViews
+from vlnlib.envs.streets import StreetEnv, no_views
 
-__all__ = ["IGNORE", "Env", "RoomEnv", "State", "StreetEnv"]
+__all__ = ["IGNORE", "Env", "PlaceViews", "RoomEnv", "State", "StreetEnv", "no_views"]

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from vlnlib.datasets import Episode, Graph
+from vlnlib.errors import VLNError
 from vlnlib.metrics import pad
 
 IGNORE = -100  # in place of an action: the episode is over, or the teacher has no advice
@@ -28,6 +30,7 @@ class Env(ABC):
     graph: Graph
     stop: int  # the STOP action, which comes after all the moves
     max_steps: int
+    follows_route = False  # the teacher keeps to the route even where a shorter way exists
     node: Tensor  # [P]
     heading: Tensor  # [P] degrees
     after: Tensor  # [P, actions] the pose that each action leads to
@@ -45,6 +48,35 @@ class Env(ABC):
         pose = self.after.take(state.pose * (self.stop + 1) + action)
         moved = state.moved | (self.node.take(pose) != self.node.take(state.pose))
         return State(pose, state.pose, action, moved)
+
+    def remaining(self, state: State, routes: Tensor) -> Tensor:
+        """The routes [B, longest] to give the teacher now, from those that it had a step ago.
+
+        A route may pass a node twice, so a teacher that follows it must know how far the agent has
+        come. An agent that has reached its route's second node therefore loses the first.
+        """
+        if not self.follows_route:
+            return routes
+        rest = torch.cat([routes[:, 1:], routes[:, -1:]], 1)
+        return torch.where(self.node[state.pose, None] == rest[:, :1], rest, routes)
+
+    def check(self, episodes: Sequence[Episode]) -> None:
+        """Nodes are only numbers, so an episode of another world would start in the wrong place."""
+        exits = self.graph.neighbours
+        for episode in episodes:
+            route = episode.route
+            if (
+                max(route) >= len(self.graph)
+                or (
+                    len(route) > 2  # a start and a goal alone may be far apart
+                    and not all(
+                        a in (b, *exits[b]) or b in exits[a] for a, b in pairwise(route[:4])
+                    )
+                )
+            ):
+                raise VLNError(
+                    f"episode {episode.id} is from another world: its route is not on {self.graph}"
+                )
 
     @abstractmethod
     def start_pose(self, episode: Episode) -> int: ...

@@ -18,6 +18,7 @@ def demonstrate(env: Env, episodes: Sequence[Episode]) -> tuple[State, Tensor]:
     actions: list[Tensor] = []
     states, live = [state], torch.ones(len(episodes), dtype=torch.bool)
     while live.any() and len(actions) < env.max_steps:
+        routes = env.remaining(states[-1], routes)
         actions.append(env.teacher(states[-1], routes).masked_fill(~live, IGNORE))
         live = (actions[-1] != env.stop) & (actions[-1] != IGNORE)
         states.append(env.step(states[-1], actions[-1].masked_fill(~live, env.stop)))
@@ -77,6 +78,8 @@ def teacher_exceptions(env: Env, episodes: Sequence[Episode]) -> dict[str, str]:
 
 def _reason(env: Env, episode: Episode, path: list[int]) -> str:
     graph, route = env.graph, episode.route
+    if len(route) > env.max_steps:
+        return f"the route needs more than {env.max_steps} steps"
     if isinstance(env, RoomEnv):
         return "the route is not a shortest path"
     if len(set(route)) < len(route):

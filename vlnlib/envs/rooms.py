@@ -29,7 +29,7 @@ class RoomEnv(Env):
     """Action k walks to neighbour k, and the last action is STOP.
 
     `views` is [N, V, ...]: `levels` rings of views, 30° apart in elevation and lowest first, each
-    running clockwise from north.
+    running clockwise from north. Without views, an agent sees only the angles of its exits.
     """
 
     max_steps = 8
@@ -64,8 +64,12 @@ class RoomEnv(Env):
         return episode.route[0] * HEADINGS + round(episode.heading * HEADINGS / 360) % HEADINGS
 
     def teacher(self, state: State, routes: Tensor) -> Tensor:
-        """The first step of the shortest path from here to the goal, wherever here is."""
-        here, goal = self.node[state.pose].numpy(), routes[:, -1].numpy()
+        """The first step of the shortest path from here to the goal, wherever here is.
+
+        A teacher that `follows_route` heads for the next node of the `remaining` route instead.
+        """
+        ahead = routes[:, :2] if self.follows_route else routes
+        here, goal = self.node[state.pose].numpy(), ahead[:, -1].numpy()
         ways = self.graph.neighbours[here]
         via = self.distance(ways, here[:, None]) + self.distance(ways, goal[:, None])
         best = np.where(ways == NO_EXIT, np.inf, via).argmin(1)
@@ -74,7 +78,7 @@ class RoomEnv(Env):
     def observe(self, state: State) -> RoomObservation:
         node = self.node.take(state.pose)
         return RoomObservation(
-            rows(self.views, node),
+            rows(self.views, node) if isinstance(self.views, Tensor) else self.views[node],
             rows(self.view_angles, state.pose % HEADINGS),
             rows(self.candidate_view, node),
             rows(self.candidate_angles, state.pose),

@@ -85,8 +85,12 @@ class ScoutStreets(StreetEnv):
         )
 
     def _bearing(self) -> Tensor:
-        """[P] A single edge can point far from its street, so these span STREET_HOPS nodes:
-        those along each exit at a junction, and elsewhere those just passed."""
+        """[P] the direction of the street that each pose faces, in radians.
+
+        A single edge can point far from its street, so the direction is measured over STREET_HOPS
+        nodes. At a junction those are the next nodes along the exit. Between junctions they are
+        the nodes that the agent has just passed.
+        """
         xy, pose = torch.from_numpy(self.graph.position[:, :2]), torch.arange(len(self.node))
         far = torch.where(self.junction, pose, self.after[:, LEFT])  # mid-block, that is a U-turn
         for _ in range(STREET_HOPS):
@@ -105,7 +109,7 @@ class ScoutRooms(RoomEnv):
         position = torch.from_numpy(dataset.graph.position)
         self.offsets = (position[dataset.graph.neighbours] - position[:, None]).float()
         self.offsets *= self.is_exit[..., None]
-        self.keys, self.where = _caption_words(dataset.captions())
+        self.keys, self.where = _caption_words(dataset.captions() or [[]] * len(dataset.graph))
 
     def observe(self, state: State) -> RoomSighting:  # type: ignore[override]
         node = self.node.take(state.pose)
@@ -125,6 +129,8 @@ def _sign(place: Place) -> str:
 def _signs(dataset: Dataset) -> tuple[Tensor, Tensor]:
     """Keys [N, W], and offsets [N, W, 2] east and north to the nearest point of their places."""
     places, eyes = dataset.places(), dataset.graph.position[:, :2]
+    if not places:
+        return torch.full((len(eyes), 1), NO_WORD), torch.zeros(len(eyes), 1, 2)
     points = np.concatenate([place.outline for place in places])
     owner = np.repeat(np.arange(len(places)), [len(place.outline) for place in places])
     pairs = KDTree(eyes).sparse_distance_matrix(KDTree(points), SIGN_METRES, output_type="ndarray")

@@ -43,6 +43,8 @@ class PlaceViews:
     @staticmethod
     def _places(dataset: Dataset, env: StreetEnv) -> Tensor:
         places, number = dataset.places(), {kind: k for k, kind in enumerate(KINDS)}
+        if not places:
+            return torch.zeros(len(env.node), len(ZONES) * len(KINDS))
         points = np.concatenate([place.outline for place in places])
         kinds = np.repeat([number[p.kind] for p in places], [len(p.outline) for p in places])
         eyes = dataset.graph.position[env.node.numpy(), :2]

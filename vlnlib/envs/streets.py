@@ -1,5 +1,6 @@
 """Touchdown's streets: its four actions, its transition rules and its teacher."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -23,8 +24,17 @@ class StreetObservation(NamedTuple):
     key_point: Tensor  # [...] true at a junction, and until the agent has left its start
 
 
+def no_views(env: "StreetEnv") -> Views:
+    """For an agent that is meant to be blind: every view is one zero."""
+    return lambda state: torch.zeros(*state.pose.shape, 1)
+
+
 class StreetEnv(Env):
-    """A pose is a node and the exit faced. `episodes` adds their starts, which may face no exit."""
+    """A pose is a node and the exit faced. `episodes` adds their starts, which may face no exit.
+
+    `views` builds what agents see: `partial(PlaceViews, dataset)`, for one. The rules and the
+    teacher work without it.
+    """
 
     stop, max_steps = STOP, 55
 
@@ -45,9 +55,15 @@ class StreetEnv(Env):
         self.heading = torch.cat([self.exits[is_exit], extra[:, 1]])
         self.after = self._transitions(is_exit)
         self.junction = is_exit.sum(1)[self.node] > 2
-        self.views: Views = (
-            views(self) if views else lambda state: torch.zeros(*state.pose.shape, 1)
+        self.views: Views = views(self) if views else self._forgotten_views
+
+    def _forgotten_views(self, state: State) -> Tensor:
+        warnings.warn(
+            "this StreetEnv was made without views, so its agent is blind. Pass "
+            "views=partial(vlnlib.envs.PlaceViews, dataset), or no_views if you mean it",
+            stacklevel=3,
         )
+        return no_views(self)(state)
 
     def _transitions(self, is_exit: Tensor) -> Tensor:
         """[P, 4] every action's outcome from every pose, worked out once."""
@@ -87,7 +103,7 @@ class StreetEnv(Env):
         """Off the route, the way back to it. An agent may be unable to turn round between key
         points, so there the advice is forward. Next to the goal, a stop still succeeds."""
         advice, here = self.teacher(state, routes), self.node[state.pose]
-        lost, ways, steers = advice == IGNORE, self.neighbours[here], self._key_point(state)
+        lost, ways, steers = advice == IGNORE, self.neighbours[here], self.key_point(state)
         if (asked := lost & steers).any():
             far = hops(self.graph)(ways[asked, :, None].numpy(), routes[asked, None].numpy())
             nearest = torch.from_numpy(far.min(2)).masked_fill(ways[asked] == NO_EXIT, torch.inf)
@@ -97,10 +113,10 @@ class StreetEnv(Env):
         return advice.masked_fill(lost & (ways == routes[:, -1:]).any(1), STOP)
 
     def observe(self, state: State) -> StreetObservation:
-        return StreetObservation(self.views(state), state.action, self._key_point(state))
+        return StreetObservation(self.views(state), state.action, self.key_point(state))
 
-    def _key_point(self, state: State) -> Tensor:
-        # The start counts as one: a Touchdown route begins mid-block, facing no exit.
+    def key_point(self, state: State) -> Tensor:
+        """True at a junction, and at the start, since a Touchdown route begins mid-block."""
         return self.junction.take(state.pose) | ~state.moved
 
     def _towards(self, state: State, slot: Tensor) -> Tensor:

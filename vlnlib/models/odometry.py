@@ -11,8 +11,10 @@ CANDIDATE_FACTS, WALK_FACTS = 6, 4
 
 class Trail(NamedTuple):
     stood: Tensor  # [B, t, 3] where the agent has been
-    offered: Tensor  # [B, n, 3] where all the candidates so far lay
-    reach: Tensor  # [B, K, 3] and the last step's; the start itself before the first step
+    offered: Tensor  # [B, n, 3] where all the candidates that it has been offered lay
+    # [B, K, 3] where the last step's candidates lay, one of which the agent has since walked to.
+    # Before the first step it holds only the start.
+    reach: Tensor
 
 
 def start_trail(like: Tensor) -> Trail:

@@ -1,16 +1,24 @@
 """The named experiments, their recorded runs, and the statistics that compare them."""
 
+from vlnlib.analysis.breakdown import break_down
 from vlnlib.analysis.statistics import compare, compare_all, pick, summarise
 from vlnlib.records import Run
-from vlnlib.study.experiments import label, plan, profile_datasets
+from vlnlib.registry import load_plugs
+from vlnlib.study.experiments import plan, profile_datasets
 from vlnlib.study.jobs import get_runs
-from vlnlib.study.runs import load_navigator, recorded_runs
+from vlnlib.study.outside import import_runs
+from vlnlib.study.stores import recorded_runs
+from vlnlib.study.weights import evaluate_run, load_navigator
+from vlnlib.training.declarations import label
 
 __all__ = [
     "Run",
+    "break_down",
     "compare",
     "compare_all",
+    "evaluate_run",
     "get_runs",
+    "import_runs",
     "label",
     "load_navigator",
     "pick",
@@ -19,3 +27,5 @@ __all__ = [
     "recorded_runs",
     "summarise",
 ]
+
+load_plugs()  # here, so that the notebooks that `run --plug` executes have them too

@@ -1,34 +1,40 @@
 """Runs on a Dask cluster. Workers need vlnlib and the data; finished runs come back as files."""
 
+import warnings
 from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
 
 from vlnlib.errors import VLNError
 from vlnlib.files import write_atomically
-from vlnlib.records import EPISODES, RECORD, WEIGHTS, Run, lock, move_into_place, stores
+from vlnlib.records import EPISODES, RECORD, Run
 from vlnlib.study.experiments import Job
-from vlnlib.study.runs import folder_name, run_job
+from vlnlib.study.extras import require
+from vlnlib.study.keys import folder_name
+from vlnlib.study.runs import How
+from vlnlib.study.stores import lock, move_into_place, stores
+from vlnlib.study.workers import Parcel
+from vlnlib.training.checkpoint import WEIGHTS
 
 
 def on_cluster(
-    todo: Sequence[Job], device: str, retrain: bool, address: str
+    todo: Sequence[Job], how: How, address: str
 ) -> Generator[tuple[Job, Run], None, None]:
     """If a worker dies, Dask gives its job to another, which resumes any checkpoint it can see."""
-    try:
-        from distributed import Client, KilledWorker, as_completed
-    except ImportError:
-        raise VLNError(
-            '--scheduler needs Dask: in the project folder, pip install ".[cluster]"'
-        ) from None
+    require("distributed", "--scheduler")
+    from distributed import Client, KilledWorker, as_completed
+
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise VLNError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
-        futures = {
-            client.submit(_work, job, folder_name(job), device, retrain, pure=False): job
-            for job in todo
-        }
+        if not client.nthreads():  # no error, because a queue such as Slurm's may bring them yet
+            warnings.warn(
+                f"the Dask scheduler at {address} has no workers, so nothing trains until one "
+                f"joins. Start one with `dask worker {address} --nthreads 1`, or press Ctrl-C",
+                stacklevel=2,
+            )
+        futures = {client.submit(_work, Parcel.of(job, how), pure=False): job for job in todo}
         for future in as_completed(futures, loop=client.loop):
             try:
                 yield futures[future], _keep(futures[future], future.result())
@@ -42,10 +48,8 @@ def on_cluster(
                 ) from None
 
 
-def _work(job: Job, name: str, device: str, retrain: bool) -> dict[str, bytes]:
-    if folder_name(job) != name:
-        raise VLNError(f"a worker has other data or another vlnlib than this machine, for {job}")
-    folder = run_job(job, device, retrain).folder
+def _work(parcel: Parcel) -> dict[str, bytes]:
+    folder = parcel.run().folder
     return {
         f: (folder / f).read_bytes() for f in (RECORD, EPISODES, WEIGHTS) if (folder / f).exists()
     }

@@ -1,18 +1,16 @@
 """What a finished agent, or a baseline, is scored on."""
 
-from collections.abc import Sequence
 from functools import partial
 
-import pandas as pd
 import torch
 
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.types import has_goals
-from vlnlib.envs.baselines import random_paths, teacher_paths
-from vlnlib.metrics import Paths, score, street_success
-from vlnlib.records import AFTER_STEP, AT_THRESHOLD, Evaluation
+from vlnlib.metrics import street_success
+from vlnlib.records import AFTER_STEP, AT_THRESHOLD, Evaluation, episode_table
 from vlnlib.training.build import build_env
 from vlnlib.training.config import Config
+from vlnlib.training.episodes import check_length
 from vlnlib.training.navigator import Navigator
 from vlnlib.training.recovery import probe_recovery
 from vlnlib.training.stop_probes import probe
@@ -25,8 +23,9 @@ def evaluate(config: Config, navigator: Navigator | None) -> list[Evaluation]:
     splits = {name: episodes for name, episodes in splits.items() if has_goals(episodes)}
     if navigator is None:
         return _baseline(config, dataset, splits)
+    check_length(navigator.env, splits[config.splits[1]], f"{dataset.name} {config.splits[1]}")
     if dataset.setting == "rooms":
-        tables = {s: _table(dataset, e, navigator.paths(e)) for s, e in splits.items()}
+        tables = {s: episode_table(dataset, e, navigator.paths(e)) for s, e in splits.items()}
         if config.instructions == 1 and not config.tuning_share:
             unseen = config.splits[1]
             for (kind, step), scores in probe_recovery(navigator, splits[unseen]).items():
@@ -35,13 +34,15 @@ def evaluate(config: Config, navigator: Navigator | None) -> list[Evaluation]:
     plain, helped = [], []
     for split, episodes in splits.items():
         probes = probe(navigator, episodes)
-        table = _table(dataset, episodes, probes.own)
+        table = episode_table(dataset, episodes, probes.own)
         for threshold, paths in probes.by_threshold.items():
             table[f"{AT_THRESHOLD}{threshold}"] = street_success(dataset.graph, episodes, paths)
         plain.append(Evaluation(split, table))
         for oracle, paths in probes.by_oracle.items():
             profile = probes.stop_probability if oracle == "direction" else None
-            helped.append(Evaluation(split, _table(dataset, episodes, paths), oracle, profile))
+            helped.append(
+                Evaluation(split, episode_table(dataset, episodes, paths), oracle, profile)
+            )
     return plain + helped
 
 
@@ -49,14 +50,9 @@ def _baseline(
     config: Config, dataset: Dataset, splits: dict[str, list[Episode]]
 ) -> list[Evaluation]:
     everything = [episode for episodes in splits.values() for episode in episodes]
-    env = build_env(config, dataset, everything, torch.device("cpu"))
-    oracle = "teacher" if config.agent == "teacher" else None
-    walk = teacher_paths if oracle else partial(random_paths, seed=config.seed)
-    return [Evaluation(s, _table(dataset, e, walk(env, e)), oracle) for s, e in splits.items()]
-
-
-def _table(dataset: Dataset, episodes: Sequence[Episode], paths: Paths) -> pd.DataFrame:
-    table = score(dataset, episodes, paths)
-    table.insert(0, "path", pd.Series(paths, table.index))
-    table.insert(0, "path_id", [episode.path_id for episode in episodes])
-    return table
+    env = build_env(config, dataset, everything, torch.device("cpu"), {})
+    oracle, walk = (
+        "teacher" if config.kind.oracle else None,
+        partial(config.kind.build, config, env),
+    )
+    return [Evaluation(s, episode_table(dataset, e, walk(e)), oracle) for s, e in splits.items()]

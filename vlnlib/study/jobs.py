@@ -4,14 +4,18 @@ import json
 import multiprocessing
 import os
 import signal
+import sys
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 from vlnlib import progress
+from vlnlib.datasets.catalogue import check_files
 from vlnlib.errors import VLNError
 from vlnlib.files import cache_root, digest, read_json, write_atomically
 from vlnlib.metrics import HEADLINE
@@ -19,7 +23,11 @@ from vlnlib.records import Run
 from vlnlib.study.cluster import on_cluster
 from vlnlib.study.cost import describe_cost
 from vlnlib.study.experiments import Job
-from vlnlib.study.runs import find, folder_name, run_job
+from vlnlib.study.extras import require
+from vlnlib.study.keys import folder_name
+from vlnlib.study.runs import How, run_job
+from vlnlib.study.stores import find
+from vlnlib.study.workers import Parcel
 from vlnlib.training.device import pick_device
 
 Finished = Generator[tuple[Job, Run], None, None]
@@ -33,40 +41,55 @@ def get_runs(
     jobs: int = 1,
     scheduler: str | None = None,
     report: Callable[[str], None] = progress.say,
+    tensorboard: Path | str | None = None,
 ) -> list[Run]:
-    """A finished run for each job of the plan, in its order. Says what training will cost first."""
+    """A finished run for each job of the plan, in its order.
+
+    It first reports which runs it reuses, and what training the others will cost. If you have
+    retrained a published run, you get your rerun. `tensorboard` is a folder to log training to.
+    """
     if jobs < 1:
         raise VLNError(f"jobs = {jobs}: must be at least 1")
     if not scheduler:
         pick_device(device)
-    names = {job: folder_name(job) for job in plan}  # a missing file is named here, before training
+    if tensorboard:
+        require("tensorboard", "--tensorboard")
+    how = How(device, retrain, Path(tensorboard).resolve() if tensorboard else None)
+    names = {job: folder_name(job) for job in plan}
     # A retraining notes what it has finished, so that the same call can take it up again.
     ledger = cache_root() / "runs" / f".retraining-{digest(sorted(set(names.values())))[:12]}.json"
     retrained = read_json(ledger) if retrain and ledger.exists() else []
     reusable = (job for job in names if not retrain or names[job] in retrained)
     runs = {job: run for job in reusable if (run := find(job))}
     todo = sorted((job for job in names if job not in runs), key=lambda job: not job.config.learns)
+    for dataset in dict.fromkeys(job.config.dataset for job in todo):
+        check_files(dataset)  # a missing file is named now, and not after hours of other runs
     if todo:
-        report(f"{len(runs)} reused. {describe_cost(todo, jobs)}")
-        with closing(_start(todo, device, retrain, jobs, scheduler)) as finished:
+        report(f"{_reused(runs.values())} {describe_cost(todo, jobs)}")
+        with closing(_start(todo, how, jobs, scheduler)) as finished:
             for count, (job, run) in enumerate(finished, 1):
                 runs[job] = run
                 if retrain:
                     write_atomically(ledger, json.dumps([names[done] for done in runs]).encode())
                 report(f"[{count}/{len(todo)}] {job}: {_headline(run)}")
+    elif runs:
+        report(f"{_reused(runs.values())} Nothing to train.")
     if retrain:
         ledger.unlink(missing_ok=True)
     return [runs[job] for job in plan]
 
 
-def _start(
-    todo: Sequence[Job], device: str, retrain: bool, jobs: int, scheduler: str | None
-) -> Finished:
+def _reused(runs: Collection[Run]) -> str:
+    origins = ", ".join(f"{k}: {n}" for k, n in Counter(run.origin for run in runs).items())
+    return f"{len(runs)} reused ({origins})." if runs else "0 reused."
+
+
+def _start(todo: Sequence[Job], how: How, jobs: int, scheduler: str | None) -> Finished:
     if scheduler:
-        return on_cluster(todo, device, retrain, scheduler)
+        return on_cluster(todo, how, scheduler)
     if min(jobs, sum(job.config.learns for job in todo)) > 1:
-        return _on_cores(todo, device, retrain, jobs)
-    return ((job, run_job(job, device, retrain)) for job in todo)
+        return _on_cores(todo, how, jobs)
+    return ((job, run_job(job, how)) for job in todo)
 
 
 def _headline(run: Run) -> str:
@@ -76,17 +99,22 @@ def _headline(run: Run) -> str:
     return f"{metric} {scores} ({run.record['cost']['seconds']:.0f} s)"
 
 
-def _on_cores(todo: Sequence[Job], device: str, retrain: bool, workers: int) -> Finished:
+def _on_cores(todo: Sequence[Job], how: How, workers: int) -> Finished:
     context, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(
         min(workers, len(todo)), context, _start_worker, (context.Value("i"),)
     )
     try:
-        futures = {pool.submit(run_job, job, device, retrain): job for job in todo}
+        parcels = [Parcel.of(job, how) for job in todo]
+        with _holding_interrupts():
+            futures = {pool.submit(parcel.run): parcel.job for parcel in parcels}
         for future in as_completed(futures):
             yield futures[future], future.result()
     except BrokenProcessPool:
-        raise VLNError("a worker was killed, perhaps for memory; run again to resume") from None
+        raise VLNError(
+            "a worker was killed, perhaps for memory; run again to resume. If a script of yours "
+            'asks for several jobs, it must do so under `if __name__ == "__main__":`'
+        ) from None
     except BaseException:  # an error or Ctrl-C: checkpoints keep what the workers have done
         for worker in set(multiprocessing.active_children()) - others:
             worker.kill()
@@ -95,7 +123,22 @@ def _on_cores(todo: Sequence[Job], device: str, retrain: bool, workers: int) -> 
         pool.shutdown(cancel_futures=True)
 
 
+@contextmanager
+def _holding_interrupts() -> Iterator[None]:
+    """Ctrl-C waits until the block ends. Workers that start meanwhile inherit that, and so are not
+    interrupted in the middle of their imports."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _start_worker(started: Any) -> None:
+    progress.plain_warnings()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     with started.get_lock():
         progress.line, started.value = started.value, started.value + 1

@@ -9,7 +9,7 @@ from vlnlib.envs import RoomEnv
 from vlnlib.envs.baselines import random_paths
 from vlnlib.errors import VLNError
 from vlnlib.records import Run
-from vlnlib.study.runs import load_navigator
+from vlnlib.study.weights import load_navigator
 
 
 def submission(run: Run, split: str = "test", device: str = "cpu") -> list[dict[str, Any]]:
@@ -21,7 +21,7 @@ def submission(run: Run, split: str = "test", device: str = "cpu") -> list[dict[
         raise VLNError(f"the leaderboard is for rooms, and {run} is on streets")
     dataset = load_dataset(run.config.dataset)
     episodes, env = dataset.episodes(split), RoomEnv(dataset.graph)
-    if any(row["split"] == split for row in run.rows()):
+    if split in run.splits:
         paths = run.episodes(split).path[[episode.id for episode in episodes]].tolist()
     elif run.config.agent == "random":
         paths = random_paths(env, episodes, run.config.seed)

@@ -2,11 +2,11 @@
 
 import ast
 import json
-from collections.abc import Iterable
 from typing import Any
 
 from vlnlib.errors import VLNError
-from vlnlib.training.config import Config
+from vlnlib.study.experiments import check_settings
+from vlnlib.training.config import all_settings
 
 
 def parse_value(name: str, text: str, default: object) -> Any:
@@ -27,17 +27,9 @@ def parse_value(name: str, text: str, default: object) -> Any:
     return value
 
 
-def check_settings(names: Iterable[object]) -> None:
-    for name in names:
-        if name not in Config.model_fields:
-            raise VLNError(
-                f"there is no setting {name!r}; choose from {', '.join(Config.model_fields)}"
-            )
-
-
 def parse_settings(typed: dict[str, str]) -> dict[str, Any]:
     check_settings(typed)
-    defaults = Config().model_dump()
+    defaults = all_settings()
     return {name: parse_value(name, text, defaults[name]) for name, text in typed.items()}
 
 

@@ -6,26 +6,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
 from vlnlib.errors import VLNError
 from vlnlib.files import write_atomically
-from vlnlib.models.encoders import Whitening
-from vlnlib.models.language_model import MAX_TOKENS
 from vlnlib.training.config import Config
 from vlnlib.training.navigator import Navigator
-from vlnlib.training.readers import FrozenReader, KeyedVocabulary, NoInstruction, Reader, Vocabulary
+from vlnlib.training.readers import FrozenReader, Vocabulary
 
 FORMAT = 1
+WEIGHTS = "weights.safetensors"  # the name of a finished run's checkpoint
 
 
 @dataclass
 class Checkpoint:
     config: Config
-    tensors: dict[str, Tensor]  # named agent.*, whitening.* and optimiser.*
+    tensors: dict[str, Tensor]  # named agent.*, whitening.*, views.* and optimiser.*
     vocabulary: list[str]  # empty with a pretrained encoder, which brings its own
     progress: dict[str, Any]  # what the training loop needs to go on
 
@@ -45,16 +43,10 @@ class Checkpoint:
         named = self.tensors.items()
         return {k.removeprefix(f"{prefix}."): x for k, x in named if k.startswith(f"{prefix}.")}
 
-    def reader(self, device: torch.device) -> Reader:
-        if self.config.no_instruction:
-            return NoInstruction(self.vocabulary)
-        if self.config.match_words:
-            return KeyedVocabulary(self.vocabulary)
-        if self.config.encoder == "lstm":
-            return Vocabulary(self.vocabulary)
-        whitening = Whitening(**self.part("whitening")) if self.config.whiten else None
-        limit = self.progress.get("max_tokens", MAX_TOKENS)
-        return FrozenReader(self.config.encoder, whitening, device, limit)
+    @property
+    def is_tuned(self) -> bool:
+        """Whether training has reached the stage in which the language model learns."""
+        return bool(self.progress["done"] > self.config.frozen_updates)
 
     def save(self, path: Path) -> None:
         tensors = {name: x.detach().cpu().contiguous().clone() for name, x in self.tensors.items()}
@@ -81,11 +73,9 @@ class Checkpoint:
             if metadata["checksum"] != _checksum(metadata["about"], tensors):
                 raise ValueError("its checksum does not match")
         except (SafetensorError, OSError, KeyError, ValueError) as error:
-            raise VLNError(
-                f"{path} is damaged ({error}). Delete its folder to train again"
-            ) from None
+            raise VLNError(f"{path} is damaged ({error}). Use --retrain to train again") from None
         about = json.loads(metadata["about"])
-        return cls(Config(**about["config"]), tensors, about["vocabulary"], about["progress"])
+        return cls(Config.stored(about["config"]), tensors, about["vocabulary"], about["progress"])
 
 
 def _checksum(about: str, tensors: dict[str, Tensor]) -> str:

@@ -1,14 +1,23 @@
 """Everything that decides a run's result."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from vlnlib.datasets.catalogue import GENERATED, REAL
+from vlnlib.datasets.catalogue import DATASETS
 from vlnlib.datasets.types import Setting
 from vlnlib.errors import VLNError
 from vlnlib.models.language_model import MAX_TOKENS, STREET_TOKENS
+from vlnlib.training.declarations import (
+    AGENTS,
+    HEADS,
+    SOURCES,
+    AgentKind,
+    Declaration,
+    Settings,
+    Source,
+)
 
 __all__ = ["Config"]
 
@@ -16,24 +25,50 @@ Size = Annotated[int, Field(ge=1, le=8192)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
 
+ALWAYS_READ = (
+    *("head", "blind", "no_instruction", "text_hidden", "start_from", "epsilon", "updates"),
+    *("batch_size", "optimiser", "learning_rate", "schedule", "weight_decay", "clip", "precision"),
+)
+# These settings turn an idea on, and each needs something. A run that lacks it is refused, because
+# its name would promise what it doesn't do.
+SWITCHES = {
+    "key_points": "a street agent that reads it",
+    "branches": "ARC with the L2STOP head",
+    "match_words": "the agent Scout",
+    "exit_angles": "the agent Scout on streets",
+    "odometry": "the agent Scout in rooms",
+    "instructions": "PRESS or the follower",
+    "tuning_share": "PRESS or the follower, with a pretrained encoder to tune",
+    "teacher": "rooms; the street teacher always follows the route",
+    "extra_paths": "rooms",
+    "generated": "streets",
+    "mirror": "streets, and observations that can be mirrored",
+}
+
 
 class Config(BaseModel):
-    """A run's settings. Profiles and experiments override these defaults."""
+    """A run's settings. Profiles and experiments override these defaults.
 
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+    The agents, heads and observation sources that users declare may add settings of their own.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="allow", strict=True, allow_inf_nan=False)
 
     dataset: str = "map2seq-small"
-    agent: Literal["random", "teacher", "ga", "rconcat", "arc", "follower", "press", "scout"] = (
-        "arc"
-    )
+    agent: str = "arc"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    max_steps: Annotated[int, Field(ge=0, le=1000)] = (
+        0  # 0 for the usual: 55 on streets, 8 in rooms
+    )
+    # In rooms, the teacher takes the shortest way to the goal, or else follows the episode's route.
+    teacher: Literal["shortest", "route"] = "shortest"
 
     # What the agent reads and sees
     encoder: str = "lstm"  # words learned from scratch, or a Hugging Face model's name or folder
     word_width: Size = 32  # of a learned embedding, or what is kept of a language model's vectors
     min_count: Size = 3  # a word that training shows less often is not learned
     whiten: bool = True  # if false, a language model's vectors are used whole and as they are
-    observations: Literal["places", "captions", "panoramas", "resnet"] = "places"
+    observations: str = "places"
     view_width: Size = 48  # of an encoded view; PRESS takes ResNet features whole
     angle_repeats: Size = 8  # PRESS: copies of a view's four angle values
     # Rooms: how many of a path's instructions are given. PRESS hears three at once, in training
@@ -45,7 +80,7 @@ class Config(BaseModel):
     # The model
     text_hidden: Size = 32  # of the instruction's LSTM, in each direction
     hidden: Size = 64  # of the decoder
-    head: Literal["one-branch", "l2stop"] = "one-branch"
+    head: str = "one-branch"  # or "l2stop"
     # With ARC and the L2STOP head: which layers the direction and stop branches have in common
     branches: Literal["shared", "shared-encoder", "shared-decoder", "separate"] = "shared"
     key_points: bool = False  # streets: steer only at the start and at junctions
@@ -59,6 +94,7 @@ class Config(BaseModel):
     odometry: bool = False  # rooms: it adds up its steps, and so knows where it has been
 
     # Training
+    start_from: str = ""  # the folder of a run whose weights this one begins with
     epsilon: Share = 1.0  # ε, the chance of the teacher's action: 1 teacher, 0 student forcing
     epsilon_schedule: Literal["constant", "falling"] = "constant"  # falling: from 1 down to ε
     extra_paths: str = ""  # rooms: more training data, a file in R2R's format
@@ -86,27 +122,43 @@ class Config(BaseModel):
             super().__init__(**settings)
         except ValidationError as error:
             problems = (
-                f"there is no setting {e['loc'][0]!r}"
-                if e["type"] == "extra_forbidden"
-                else f"{e['loc'][0]} = {e['input']!r}: {e['msg'].lower()}"
-                for e in error.errors()
+                f"{e['loc'][0]} = {e['input']!r}: {e['msg'].lower()}" for e in error.errors()
             )
             raise VLNError("; ".join(problems)) from None
+        self._check()
+
+    @classmethod
+    def stored(cls, settings: Settings) -> "Config":
+        """A stored run's config. It is not checked, as its agent may not be declared right now."""
+        return cls.model_construct(**settings)
 
     def replace(self, **changes: Any) -> "Config":
         return Config(**self.model_dump() | changes)
 
     @property
     def setting(self) -> Setting:
-        return "rooms" if self.dataset in ("r2r", "houses") else "streets"
+        return DATASETS[self.dataset].setting
+
+    @property
+    def splits(self) -> tuple[str, str]:
+        """The split that learning curves watch, and the one that is reported."""
+        return DATASETS[self.dataset].splits
+
+    @property
+    def kind(self) -> AgentKind:
+        return AGENTS[self.setting][self.agent]
+
+    @property
+    def source(self) -> Source:
+        return SOURCES[self.setting][self.observations]
 
     @property
     def learns(self) -> bool:
-        return self.agent not in ("random", "teacher")
+        return self.kind.learns
 
     @property
     def heard_at_once(self) -> int:
-        return self.instructions if self.agent == "press" else 1
+        return self.instructions if self.kind.hears == "together" else 1
 
     @property
     def max_tokens(self) -> int:
@@ -119,45 +171,65 @@ class Config(BaseModel):
         return self.updates - math.ceil(round(self.tuning_share * self.updates, 6))
 
     @property
-    def splits(self) -> tuple[str, str]:
-        """The split that learning curves watch, and the one that is reported."""
-        return ("dev", "test") if self.setting == "streets" else ("val_seen", "val_unseen")
+    def declarations(self) -> dict[str, Declaration]:
+        """The code that this run is made of."""
+        if not self.learns:
+            return {"agent": self.kind}
+        return {"agent": self.kind, "head": HEADS[self.head], "observations": self.source}
 
-    @model_validator(mode="after")
-    def _check_combination(self) -> Self:
-        if self.dataset not in (*GENERATED, *REAL):
-            raise VLNError(f"dataset = {self.dataset!r}: choose from {[*GENERATED, *REAL]}")
-        streets = self.setting == "streets"
-        views = (
-            "places" if streets else "captions",
-            "panoramas" if self.dataset in GENERATED else "resnet",
-        )
-        refusals = {
-            "agent": self.agent != "scout" and (self.agent in ("follower", "press")) == streets,
-            "observations": self.observations not in views,
-            "key_points": self.key_points and not streets,
-            "instructions": self.instructions > 1 and streets,
-            "extra_paths": self.extra_paths and streets,
-            "tuning_share": self.tuning_share and streets,
-            "mirror": self.mirror and (not streets or self.observations == "resnet"),
-            "exit_angles": self.exit_angles and not streets,
-            "generated": self.generated and not streets,
-            "odometry": self.odometry and streets,
+    def reads(self) -> set[str]:
+        """The settings that have any effect on this run."""
+        rooms, pretrained = self.setting == "rooms", self.encoder != "lstm"
+        read = {"dataset", "agent", "seed", "max_steps", *["teacher"] * rooms}
+        if not self.learns:
+            return read
+        words = not self.no_instruction
+        read |= {*ALWAYS_READ, *self.kind.settings, *HEADS[self.head].settings}
+        read |= {"view_width"} if self.blind and not rooms else set()
+        read |= set() if self.blind else {"observations", *self.source.settings}
+        conditions = {
+            "encoder": words,
+            "min_count word_dropout": words and not pretrained,
+            "whiten": words and pretrained,
+            "word_width": not words or not pretrained or self.whiten,
+            "epsilon_schedule": self.epsilon < 1,
+            "instructions": self.kind.hears != "one",
+            "extra_paths": rooms,
+            "generated": not rooms,
+            "mirror": not rooms and self.source.mirrors,
+            "tuning_share": self.kind.tunable and words and pretrained,
+            "tuned_layers tuning_rate tuning_batch_size": self.tuning_share > 0,
         }
-        for name, refused in refusals.items():
-            if refused and self.learns:
+        return read | {name for names, met in conditions.items() if met for name in names.split()}
+
+    def _check(self) -> None:
+        own = {k: v for part in self.declarations.values() for k, v in part.settings.items()}
+        for name, value in (self.model_extra or {}).items():
+            if name not in own:
+                raise VLNError(f"there is no setting {name!r}")
+            if type(value) is not type(own[name]) and (type(value), type(own[name])) != (
+                int,
+                float,
+            ):
+                raise VLNError(f"{name} = {value!r}: it must be of the same type as {own[name]!r}")
+        if not self.learns:
+            return
+        if self.source.needs not in ("", *DATASETS[self.dataset].holds):
+            raise VLNError(
+                f"observations = {self.observations!r} is not possible on {self.dataset}"
+            )
+        for name in sorted(set(SWITCHES) - self.reads()):
+            if (value := getattr(self, name)) != Config.model_fields[name].default:
                 raise VLNError(
-                    f"{name} = {getattr(self, name)!r} is not possible on {self.dataset}"
+                    f"{name} = {value!r} is not possible for the agent {self.agent!r} on "
+                    f"{self.dataset}: it needs {SWITCHES[name]}"
                 )
-        if self.branches != "shared" and (self.agent, self.head) != ("arc", "l2stop"):
-            raise VLNError(f"branches = {self.branches!r} needs ARC with the L2STOP head")
-        for name in ("match_words", "exit_angles", "odometry"):
-            if getattr(self, name) and self.learns and self.agent != "scout":
-                raise VLNError(f"{name} = True needs the agent Scout")
-        if self.agent == "scout" and (self.tuning_share or self.instructions > 1):
-            raise VLNError("Scout takes neither a tuning_share nor several instructions")
-        if self.match_words and (self.encoder != "lstm" or self.blind or self.no_instruction):
-            raise VLNError("match_words = True needs the lstm encoder, views and an instruction")
-        if self.tuning_share and (self.encoder == "lstm" or self.no_instruction):
-            raise VLNError(f"tuning_share = {self.tuning_share} needs a pretrained encoder to tune")
-        return self
+        if self.kind.check:
+            self.kind.check(self)
+
+
+def all_settings() -> Settings:
+    """The name and default of every setting, those of users' declarations included."""
+    registries: list[Any] = [*AGENTS.values(), *SOURCES.values(), HEADS]
+    own = {k: v for table in registries for name in table for k, v in table[name].settings.items()}
+    return own | {name: field.default for name, field in Config.model_fields.items()}

@@ -3,6 +3,7 @@ so a run that resumes from a checkpoint ends exactly as one that was never inter
 
 import math
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -11,24 +12,29 @@ from torch import Tensor
 
 from vlnlib.datasets import load_dataset
 from vlnlib.datasets.mirror import with_mirror_image
-from vlnlib.datasets.r2r import read_extra_paths
-from vlnlib.datasets.speaker import Speaker
 from vlnlib.envs.baselines import demonstrate
 from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE, score
-from vlnlib.models.press import PRESS
 from vlnlib.models.tuned_model import TunedModel
 from vlnlib.progress import progress
-from vlnlib.training.build import build_agent, build_env, build_optimiser, build_reader
+from vlnlib.training.batches import Batches
+from vlnlib.training.build import build_env, build_navigator, build_optimiser, build_reader
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.config import Config
 from vlnlib.training.device import no_denormals, uses_bfloat16
-from vlnlib.training.navigator import Navigator
-from vlnlib.training.readers import FrozenReader, Reader, TuningReader
+from vlnlib.training.episodes import check_routes, training_episodes
+from vlnlib.training.loading import (
+    first_weights,
+    load_weights,
+    make_tunable,
+    saved_reader,
+    saved_views,
+)
+from vlnlib.training.readers import Reader
 from vlnlib.training.rollout import sampling_loss, select, teacher_forcing_loss, together
 
 CURVE_POINTS, CHECKPOINT_SECONDS = 10, 20.0
-SORTED_BATCHES = 8  # batches drawn together and sorted by length, which saves padding
+Watcher = Callable[[int, dict[str, float]], None]  # takes an update's number, and some figures
 
 
 def one_cycle(done: int, updates: int) -> float:
@@ -46,43 +52,41 @@ class Trainer:
         self.config, self.device, self.dataset = config, device, load_dataset(config.dataset)
         if config.tuning_share and config.tuned_layers and not saved:
             TunedModel(config.encoder, config.tuned_layers, None)  # fail now, not after stage one
+        earlier = saved or (first_weights(config) if config.start_from else None)
         world = with_mirror_image(self.dataset) if config.mirror else self.dataset
-        usual = world.episodes("train")
-        extra = read_extra_paths(Path(config.extra_paths), world) if config.extra_paths else []
-        self.generated = min(config.generated, config.updates * config.batch_size)
-        made_up = Speaker(world, config.seed).episodes(self.generated) if self.generated else []
-        made_up.sort(key=lambda episode: len(episode.instruction))
-        self.episodes, self._parts = usual + extra + made_up, (usual, extra, made_up)
-        held_out = [
-            episode
-            for split in world.splits
-            if split != "train"
-            for episode in world.episodes(split)
-        ]
-        self.env = build_env(config, world, self.episodes + held_out, device)
+        usual, extra, made_up = self._parts = training_episodes(config, world)
+        self.episodes = usual + extra + made_up
+        held_out = [e for split in world.splits if split != "train" for e in world.episodes(split)]
+        self.kept = saved_views(earlier, device) if earlier else {}
+        self.env = build_env(config, world, self.episodes + held_out, device, self.kept)
         texts = [episode.instruction for episode in usual]
-        reader = saved.reader(device) if saved else build_reader(config, texts, device)
+        reader = saved_reader(earlier, device) if earlier else build_reader(config, texts, device)
         self._read_with(reader)
+        self.batches = Batches(config, [len(tokens) for tokens in self.tokens], len(made_up))
         self.start, self.routes = self.env.reset(self.episodes)
         self.walks, self.actions = demonstrate(self.env, self.episodes)
+        check_routes(config, self.env, usual, self.walks.pose[: len(usual)])
 
         torch.manual_seed(config.seed)
-        self.agent = build_agent(config, self.env, reader, self.episodes[0], self.tokens[0]).to(
-            device
-        )
-        likeliest_of = config.instructions if config.agent == "follower" else 1
-        self.navigator = Navigator(self.agent, self.env, reader, config.heard_at_once, likeliest_of)
+        self.navigator = build_navigator(config, self.env, reader, self.episodes[0], device)
+        self.agent = self.navigator.agent
         self.optimiser = build_optimiser(config, self.agent)
         self.bfloat16 = saved.progress["bfloat16"] if saved else uses_bfloat16(config, device)
         self.done, self.seconds = 0, 0.0
         self.losses: list[float] = []  # since the curve's last point
         self.curve: list[dict[str, float]] = []
-        self._epoch: tuple[tuple[int, int], list[Tensor]] = ((-1, 0), [])
         if saved:
             self._restore(saved)
+        elif earlier:
+            load_weights(self.navigator, earlier)
 
-    def train(self, checkpoint: Path | None = None, label: str = "training") -> None:
-        """Make the remaining updates, saving to `checkpoint` on the way."""
+    def train(
+        self,
+        checkpoint: Path | None = None,
+        label: str = "training",
+        watch: Watcher = lambda update, figures: None,
+    ) -> None:
+        """Make the remaining updates, saving to `checkpoint` and telling `watch` on the way."""
         total, headline = self.config.updates, HEADLINE[self.config.setting]
         marks = {math.ceil(total * k / CURVE_POINTS) for k in range(1, CURVE_POINTS + 1)}
         due = time.monotonic() + CHECKPOINT_SECONDS
@@ -93,8 +97,13 @@ class Trainer:
                 began = clock()
                 self.losses.append(self.update())
                 self.seconds += clock() - began
+                watch(self.done, {"train/loss": self.losses[-1]})
                 if self.done in marks:
                     self._extend_curve()
+                    scores = {
+                        k: x for k, x in self.curve[-1].items() if k not in ("update", "loss")
+                    }
+                    watch(self.done, {f"{self.config.splits[0]}/{k}": x for k, x in scores.items()})
                     bar.set_postfix(
                         {k: self.curve[-1][k] for k in ("loss", headline)}, refresh=False
                     )
@@ -127,12 +136,8 @@ class Trainer:
 
     def begin_tuning(self) -> None:
         """Stage two: the language model takes the place of its cached vectors, and learns too."""
-        frozen, layers = self.navigator.reader, self.config.tuned_layers
-        assert isinstance(frozen, FrozenReader) and isinstance(self.agent, PRESS)
-        model = TunedModel(frozen.model, layers, frozen.whitening).to(self.device)
-        self.agent.text.embed = model
+        model = make_tunable(self.navigator, self.config.tuned_layers, self.device)
         self.optimiser.add_param_group({"params": model.parameters()})
-        self.navigator.reader = TuningReader(frozen, layers)
         self._read_with(self.navigator.reader)
 
     def loss(self, batch: Tensor) -> Tensor:
@@ -147,27 +152,8 @@ class Trainer:
         )
 
     def batch(self) -> Tensor:
-        """The episodes of the next update. Each epoch deals out every real episode once.
-
-        Generated episodes, if any, take the place of a share of the batches that falls from 1 to 0.
-        """
-        size, count = self.config.batch_size, len(self.episodes) - self.generated
-        random = np.random.default_rng([self.config.seed, 2, self.done])
-        if self.generated and random.random() > self.done / self.config.updates:
-            first = int(random.integers(self.generated))  # neighbours are of similar length
-            return count + torch.arange(first, first + size) % self.generated
-        if self.done >= self.config.frozen_updates:
-            size = self.config.tuning_batch_size or size
-        epoch, position = divmod(self.done, math.ceil(count / size))
-        if self._epoch[0] != (epoch, size):
-            random = np.random.default_rng([self.config.seed, 1, epoch])
-            lengths = torch.tensor([len(tokens) for tokens in self.tokens])
-            pools = torch.from_numpy(random.permutation(count)).split(size * SORTED_BATCHES)
-            batches = [
-                b for pool in pools for b in pool[lengths[pool].argsort(stable=True)].split(size)
-            ]
-            self._epoch = (epoch, size), [batches[i] for i in random.permutation(len(batches))]
-        return self._epoch[1][position]
+        """The numbers of the next update's episodes."""
+        return self.batches[self.done]
 
     def epsilon(self) -> float:
         """The chance of the teacher's action. If it falls, then in a line."""
@@ -196,6 +182,7 @@ class Trainer:
             "curve": self.curve,
         }
         saved = Checkpoint.of(self.config, self.navigator, state)
+        saved.tensors |= {f"views.{name}": x for name, x in self.kept.items()}
         if resumable:
             for i, moments in self.optimiser.state_dict()["state"].items():
                 saved.tensors |= {f"optimiser.{i}.{name}": x for name, x in moments.items()}
@@ -207,12 +194,9 @@ class Trainer:
         self.heard = together(self.episodes, self.tokens, self.config.heard_at_once)
 
     def _restore(self, saved: Checkpoint) -> None:
-        if saved.progress["done"] > self.config.frozen_updates:
+        if saved.is_tuned:
             self.begin_tuning()
-        try:
-            self.agent.load_state_dict(saved.part("agent"), strict=True)
-        except RuntimeError as error:
-            raise VLNError(f"the checkpoint does not fit its agent: {error}") from None
+        load_weights(self.navigator, saved)
         optimiser = self.optimiser.state_dict()
         for key, tensor in saved.part("optimiser").items():
             i, name = key.split(".")

@@ -32,8 +32,11 @@ class Navigator:
     agent: Agent
     env: Env
     reader: Reader
-    heard_at_once: int = 1  # of a path's instructions, as far as the episodes given hold them
-    likeliest_of: int = 1  # or else: follow so many of them, and keep the likeliest walk
+    # A route may have several instructions, each of which is an episode. The agent can hear so
+    # many of them at once. They are looked for among the episodes that it is given together.
+    heard_at_once: int = 1
+    # Or it can follow so many of them in turn, and keep the walk that it finds likeliest.
+    likeliest_of: int = 1
 
     def paths(
         self, episodes: Sequence[Episode], batch_size: int = 256, exact: bool = True
@@ -56,6 +59,7 @@ class Navigator:
         `exact` computes in float64. In float32, rounding depends on the batch and can tip a close
         decision. Apple's GPUs have no float64.
         """
+        self.env.check(episodes)
         agent, env = copy.deepcopy(self.agent).eval(), self.env
         if exact and next(agent.parameters()).device.type != "mps":
             agent.double()
@@ -72,6 +76,7 @@ class Navigator:
 
     @torch.no_grad()
     def trace(self, episode: Episode) -> Trace:
+        self.env.check([episode])
         agent, start = copy.deepcopy(self.agent).eval(), self.env.reset([episode])[0]
         tokens = self.reader([episode.instruction])
         steps = list(rollout(agent, self.env, tokens, start, greedy(agent)))

@@ -38,7 +38,7 @@ def select(fields: Fields, index: Tensor) -> Fields:
 
 def to_agent(agent: Agent) -> Callable[[Tensor], Tensor]:
     """Environments live on the CPU; this moves a tensor to the agent's device and precision."""
-    like = next(agent.head.parameters())
+    like = next(agent.parameters())
     return lambda x: x.to(like.device, like.dtype if x.is_floating_point() else None)
 
 
@@ -93,10 +93,11 @@ def sampling_loss(
     agent: Agent, env: Env, tokens: Sequence[Heard], start: State, routes: Tensor, epsilon: float
 ) -> Tensor:
     """The mean loss per step. Whoever moves, the target is the teacher's action from here."""
-    targets = []
+    targets, routes = [], routes.clone()
 
     def act(log_p: Tensor, state: State, live: Tensor) -> Tensor:
-        targets.append(env.guide(state, routes[live]))
+        routes[live] = ahead = env.remaining(state, routes[live])
+        targets.append(env.guide(state, ahead))
         return stochastic_sampling(log_p, targets[-1], epsilon)
 
     log_p = torch.cat(
@@ -108,12 +109,23 @@ def sampling_loss(
 def teacher_forcing_loss(
     agent: Agent, env: Env, tokens: Sequence[Heard], states: State, actions: Tensor
 ) -> Tensor:
-    """`sampling_loss` at ε = 1, but faster: the walks [B, T] are known, so one call covers them."""
+    """`sampling_loss` at ε = 1, but faster: the walks [B, T] are known in advance."""
     move, steps = to_agent(agent), int((actions != IGNORE).sum(1).max())
     observation = env.observe(each(states, lambda x: x[:, :steps]))
-    decision, _ = agent(each(observation, move), read(agent, tokens))
+    log_p = decide_along(agent, each(observation, move), read(agent, tokens))
     target = move(actions[:, :steps])
-    return agent.head.loss(decision.log_p[target != IGNORE], target[target != IGNORE]).mean()
+    return agent.head.loss(log_p[target != IGNORE], target[target != IGNORE]).mean()
+
+
+def decide_along(agent: Agent, walks: Any, memory: Any) -> Tensor:
+    """Log-probabilities [B, T, K + 1] for the observations [B, T, ...] of known walks."""
+    if agent.whole_walks:
+        return agent(walks, memory)[0].log_p
+    steps = []
+    for now in zip(*(field.split(1, 1) for field in walks), strict=True):
+        decision, memory = agent(type(walks)(*now), memory)
+        steps.append(decision.log_p)
+    return torch.cat(steps, 1)
 
 
 def greedy(agent: Agent) -> Act:

@@ -1,7 +1,15 @@
 """Plots, maps, tables and widgets for the notebooks. Nothing else in vlnlib imports matplotlib."""
 
+from vlnlib.analysis.provenance import describe
 from vlnlib.viz.cases import plot_episode, show_case
-from vlnlib.viz.charts import plot_curves, plot_differences, plot_lines, plot_scores, plot_sweep
+from vlnlib.viz.charts import (
+    plot_breakdown,
+    plot_curves,
+    plot_differences,
+    plot_lines,
+    plot_scores,
+    plot_sweep,
+)
 from vlnlib.viz.findings import plot_cost, plot_findings, show_findings
 from vlnlib.viz.maps import plot_paths, plot_world
 from vlnlib.viz.mechanisms import plot_novelty, plot_recovery
@@ -14,7 +22,6 @@ from vlnlib.viz.stopping import (
     plot_thresholds,
 )
 from vlnlib.viz.text import (
-    describe,
     protocol,
     say,
     say_verdicts,
@@ -38,6 +45,7 @@ __all__ = [
     "oracle_table",
     "outcome_table",
     "plot_attention",
+    "plot_breakdown",
     "plot_cost",
     "plot_curves",
     "plot_differences",

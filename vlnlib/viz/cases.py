@@ -3,22 +3,26 @@
 from collections.abc import Mapping, Sequence
 
 from vlnlib.analysis import cases
+from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import estimate, runs_of
 from vlnlib.datasets import load_dataset
 from vlnlib.study import Run, label
 from vlnlib.viz.maps import plot_paths
-from vlnlib.viz.text import describe, say
+from vlnlib.viz.text import say
+from vlnlib.viz.theme import colours, labels
 
 
 def plot_episode(runs: Sequence[Run], episode_id: str | int, show_text: bool = True) -> None:
     """Any recorded episode: a panel for the first seed of each experiment, with its outcome."""
     shown = cases.first_seeds(runs)
-    split, episode = cases.find_episode(shown[0], episode_id)
-    rows = {label(run.experiment): cases.outcomes(run, split).loc[episode.id] for run in shown}
+    _, episode = cases.find_episode(shown[0], episode_id)
+    paths = {}
+    for run, name in zip(shown, labels(shown).values(), strict=True):
+        row = cases.outcomes(run, cases.find_episode(run, episode_id)[0]).loc[episode.id]
+        paths[f"{name}\n{row.outcome}"] = row.path
     if show_text:
         print(episode.instruction)
-    paths = {f"{name}\n{row.outcome}": row.path for name, row in rows.items()}
-    plot_paths(load_dataset(shown[0].config.dataset), episode, paths)
+    plot_paths(load_dataset(shown[0].config.dataset), episode, paths, list(colours(shown).values()))
 
 
 def show_case(

@@ -4,23 +4,22 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import Comparison
 from vlnlib.metrics import HEADLINE
-from vlnlib.study import Run, summarise
-from vlnlib.study.experiments import LONG, label
-from vlnlib.viz.text import describe
-from vlnlib.viz.theme import BLUE, VERDICTS, colours, panels
+from vlnlib.study import Run, break_down, summarise
+from vlnlib.study.experiments import check_settings
+from vlnlib.training.config import all_settings
+from vlnlib.viz.theme import BLUE, VERDICTS, colours, labels, palette, panels
 
 
 def plot_scores(runs: Sequence[Run], split: str, metrics: Sequence[str]) -> None:
     """A bar for the mean, a line for its 95% interval, and a dot for each seed."""
-    summary = summarise(runs, split).rename(index=label, level="experiment")
+    summary = summarise(runs, split).rename(index=labels(runs), level="experiment")
     axes = panels(len(metrics), 9, 1.1 + 0.4 * len(summary.index.unique(0)), sharey=True)
     for ax, metric in zip(axes, metrics, strict=True):
         table = summary.xs(metric, level="metric")
-        ax.barh(
-            table.index, table["mean"], 0.7, color=list(colours(table.index).values()), alpha=0.6
-        )
+        ax.barh(table.index, table["mean"], 0.7, color=list(colours(runs).values()), alpha=0.6)
         ax.hlines(table.index, table["low"], table["high"], color="black")
         seeds = table["seeds"].explode()
         ax.scatter(seeds, seeds.index, 16, "white", edgecolors="black", zorder=3)
@@ -47,16 +46,16 @@ def plot_differences(comparisons: Mapping[str, Comparison], xlabel: str, title: 
 
 def plot_curves(runs: Sequence[Run]) -> None:
     """A line for each run: its training loss, and its score on the tuning split."""
-    trained = [run for run in runs if run.config.learns]
+    trained = [run for run in runs if len(run.curve)]
     if not trained:
         return
-    config, colour = trained[0].config, colours(label(run.experiment) for run in trained)
+    config, colour = trained[0].config, colours(trained)
     metric, split = HEADLINE[config.setting], config.splits[0]
     loss, score = panels(2, 10, 3.4)
-    lines = {}
+    lines, shortest = {}, min(run.config.updates for run in trained)
     for run in trained:
-        name, curve = label(run.experiment), run.curve
-        style = "--" if LONG in name else "-"
+        name, curve = run.experiment, run.curve
+        style = "--" if run.config.updates >= 2 * shortest else "-"
         loss.plot(curve["update"], curve["loss"], style, color=colour[name], alpha=0.8)
         (lines[name],) = score.plot(
             curve["update"], curve[metric], style, color=colour[name], alpha=0.8
@@ -64,7 +63,11 @@ def plot_curves(runs: Sequence[Run]) -> None:
     loss.set(xlabel="updates", ylabel="training loss per step")
     score.set(xlabel="updates", ylabel=f"{metric} on {split}", ylim=(0, None))
     score.legend(
-        lines.values(), lines.keys(), frameon=False, bbox_to_anchor=(1, 1), loc="upper left"
+        lines.values(),
+        labels(trained).values(),
+        frameon=False,
+        bbox_to_anchor=(1, 1),
+        loc="upper left",
     )
     score.figure.suptitle(f"{describe(trained, split)}; a line for each run")
 
@@ -74,7 +77,10 @@ def plot_sweep(
 ) -> None:
     """Scores, by default the headline one, against a `Config` setting in which the runs differ."""
     metrics, summary = metrics or [HEADLINE[runs[0].config.setting]], summarise(runs, split)
-    value = {run.experiment: getattr(run.config, setting) for run in runs}
+    check_settings([setting])
+    value = {run.experiment: getattr(run.config, setting, all_settings()[setting]) for run in runs}
+    if not all(type(x) in (int, float) for x in value.values()):
+        value = {name: str(x) for name, x in value.items()}
     axes = panels(len(metrics), 7 if len(metrics) == 1 else 10, 3.2, sharey=True)
     for ax, metric in zip(axes, metrics, strict=True):
         table = summary.xs(metric, level="metric").rename(value).sort_index()
@@ -87,13 +93,30 @@ def plot_sweep(
     axes[0].figure.suptitle(f"{describe(runs, split)}\nline: mean, bar: 95% interval, dot: a seed")
 
 
+def plot_breakdown(runs: Sequence[Run], split: str, by: str, metric: str = "") -> None:
+    """`study.break_down`, with a row for each group of episodes and a dot for each experiment."""
+    table, colour = break_down(runs, split, by, metric), colours(runs)
+    groups = table.index.unique(1)
+    (ax,) = panels(1, 8, 1.4 + len(groups) * (0.18 + 0.1 * len(colour)))
+    for k, (name, text) in enumerate(labels(runs).items()):
+        rows = table.loc[name]
+        y = groups.get_indexer(rows.index) + 0.6 * ((k + 0.5) / len(colour) - 0.5)
+        ax.hlines(y, rows.low, rows.high, color=colour[name])
+        ax.plot(rows["mean"], y, "os^Dv"[k % 5], color=colour[name], label=text)
+    what = "percent of episodes" if by == "outcome" else metric or HEADLINE[runs[0].config.setting]
+    ax.set_yticks(range(len(groups)), groups)
+    ax.set(xlabel=what, ylabel=groups.name, ylim=(len(groups) - 0.5, -0.5))
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    ax.figure.suptitle(f"{describe(runs, split)}\nmean and 95% interval")
+
+
 def plot_lines(table: pd.DataFrame, ylabel: str, title: str) -> None:
     """A line for each column, against the index."""
     (ax,) = panels(1, 7, 3)
     styles = ["-", "--", "-.", ":"] * len(table.columns)
     table.plot(
         ax=ax,
-        color=colours(table.columns),
+        color=palette(table.columns),
         style=styles[: len(table.columns)],
         ylabel=ylabel,
         title=title,

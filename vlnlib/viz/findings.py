@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import experiments_of, runs_of
 from vlnlib.files import shipped
 from vlnlib.metrics import HEADLINE
-from vlnlib.study import Run, label, summarise
-from vlnlib.viz.text import describe, say_table
-from vlnlib.viz.theme import VERDICTS, colours, panels
+from vlnlib.study import Run, summarise
+from vlnlib.viz.text import say_table
+from vlnlib.viz.theme import VERDICTS, colours, labels, panels
 
 
 def show_findings(findings: pd.DataFrame, profile: str) -> None:
@@ -64,7 +65,9 @@ def plot_cost(runs: Sequence[Run], split: str) -> None:
     ]
     (ax,) = panels(1, 8, 3.4)
     ax.plot(table.minutes, table["mean"], color="0.8", zorder=1)
-    for k, (name, colour) in enumerate(colours(map(label, names)).items()):
+    for k, (name, colour) in enumerate(
+        zip(labels(runs).values(), colours(runs).values(), strict=True)
+    ):
         row = table.iloc[k]
         ax.vlines(row.minutes, row.low, row.high, color=colour)
         ax.plot(row.minutes, row["mean"], "os^DvP"[k % 6], color=colour, label=name)

@@ -1,6 +1,8 @@
 """Graphs, routes and paths, seen from above."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,16 +10,17 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Circle
 
 from vlnlib.datasets import Dataset, Episode
-from vlnlib.datasets.catalogue import GENERATED
+from vlnlib.datasets.catalogue import is_generated
+from vlnlib.errors import VLNError
 from vlnlib.metrics import ROOM_THRESHOLD, metres
-from vlnlib.viz.theme import colours, panels
+from vlnlib.viz.theme import PALETTE, palette, panels
 
 MARGIN = {"streets": 35.0, "rooms": 4.0}  # metres of map around a route
 
 
 def plot_world(dataset: Dataset, splits: Sequence[str]) -> None:
     """Where the splits' routes lie: the whole street map, or the first building of each split."""
-    (x, y, _), colour = dataset.graph.position.T, colours(splits)
+    (x, y, _), colour = dataset.graph.position.T, palette(splits)
     streets = dataset.setting == "streets"
     axes = panels(1, 7, 5) * len(splits) if streets else panels(len(splits), 9, 3.6)
     for ax, split in zip(axes, splits, strict=True):
@@ -41,15 +44,21 @@ def plot_world(dataset: Dataset, splits: Sequence[str]) -> None:
 
 
 def plot_paths(
-    dataset: Dataset, episode: Episode, paths: Mapping[str, Sequence[int]] | None = None
+    dataset: Dataset,
+    episode: Episode,
+    paths: Mapping[str, Sequence[Any]] | None = None,
+    colours: Sequence[str] = PALETTE,
 ) -> None:
-    """An episode's route, and a panel for each named path, with where it stopped."""
-    paths = paths or {"": []}
+    """An episode's route, and a panel for each named path, with where it stopped.
+
+    A path lists its nodes by their numbers, or by their ids as text.
+    """
+    paths = {name: _numbers(dataset, path) for name, path in (paths or {"": []}).items()}
     size = min(10, 2 + 3.2 * len(paths)), 4.6 if len(paths) < 3 else 4.0
     axes = panels(len(paths), *size, sharey=True)
-    draw_paths(axes, dataset, episode, paths)
-    if dataset.setting == "streets" and dataset.name not in GENERATED:
-        _magnify_goal(axes, dataset, episode, paths)
+    draw_paths(axes, dataset, episode, paths, colours)
+    if dataset.setting == "streets" and not is_generated(dataset.name):
+        _magnify_goal(axes, dataset, episode, paths, colours)
     for ax in axes:
         ax.label_outer()
     figure, columns = axes[0].figure, 4 if len(paths) == 1 else 7
@@ -63,6 +72,7 @@ def draw_paths(
     dataset: Dataset,
     episode: Episode,
     paths: Mapping[str, Sequence[int]],
+    colours: Sequence[str] = PALETTE,
     also: Sequence[int] = (),
 ) -> None:
     """One path on each of the axes. All show the same square, which holds the nodes `also` too."""
@@ -72,7 +82,7 @@ def draw_paths(
     reach = np.ptp(xy[nodes], axis=0).max() / 2 + MARGIN[dataset.setting]
     shown = _surroundings(dataset, episode) & (abs(xy - centre) < 1.5 * reach).all(1)
     shown &= (height > height[nodes].min() - 1) & (height < height[nodes].max() + 1)  # its floors
-    for ax, (name, colour) in zip(axes, colours(paths).items(), strict=True):
+    for ax, name, colour in zip(axes, paths, cycle(colours)):
         _draw_graph(ax, dataset, shown)
         ax.plot(*xy[shown].T, ".", color="0.75", markersize=3, zorder=1)
         _draw_route(ax, dataset, list(episode.route))
@@ -81,7 +91,7 @@ def draw_paths(
             ax.plot(*xy[path[-1]], "X", color=colour, ms=9, mec="white", zorder=6, label="end")
         ax.set_title(name.replace(" [", "\n["), y=1)  # changed settings get their own line
         ax.set(xlim=centre[0] + [-reach, reach], ylim=centre[1] + [-reach, reach])
-    if dataset.name in GENERATED:  # a real map has too many to name
+    if is_generated(dataset.name):  # a real map has too many to name
         _name_places(axes, dataset, set(episode.route if len(episode.route) > 1 else nodes))
 
 
@@ -93,8 +103,20 @@ def draw_heading(ax: Axes, dataset: Dataset, node: int, heading: float) -> None:
     )
 
 
+def _numbers(dataset: Dataset, path: Sequence[Any]) -> list[int]:
+    nodes = [dataset.graph.index.get(x, -1) if isinstance(x, str) else int(x) for x in path]
+    for given, node in zip(path, nodes, strict=True):
+        if not 0 <= node < len(dataset.graph):
+            raise VLNError(f"{given!r} is not a node of {dataset.name}")
+    return nodes
+
+
 def _magnify_goal(
-    axes: Sequence[Axes], dataset: Dataset, episode: Episode, paths: Mapping[str, Sequence[int]]
+    axes: Sequence[Axes],
+    dataset: Dataset,
+    episode: Episode,
+    paths: Mapping[str, Sequence[int]],
+    colours: Sequence[str],
 ) -> None:
     """A hop is tiny on a real map, so the corner furthest from the paths shows the goal larger."""
     xy, size = dataset.graph.position[:, :2], 0.38
@@ -103,7 +125,7 @@ def _magnify_goal(
     corners = np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * (1 - size)
     left, bottom = max(corners, key=lambda c: abs(drawn - c - size / 2).max(1).min())
     insets = [ax.inset_axes((left, bottom, size, size), zorder=9) for ax in axes]
-    draw_paths(insets, dataset, episode, paths)
+    draw_paths(insets, dataset, episode, paths, colours)
     x, y = xy[episode.route[-1], :, None] + np.array([-30, 30])  # about three hops each way
     for inset in insets:
         inset.set(xlim=x, ylim=y, xticks=[], yticks=[], xlabel="", ylabel="", title="")
@@ -131,7 +153,8 @@ def _surroundings(dataset: Dataset, episode: Episode) -> np.ndarray:
     """[N] true in the episode's building, or everywhere on streets."""
     if dataset.setting == "streets":
         return np.ones(len(dataset.graph), bool)
-    return np.asarray(np.array(dataset.buildings) == dataset.buildings[episode.route[0]])
+    building = np.array(dataset.buildings) if dataset.buildings else metres(dataset.graph).building
+    return np.asarray(building == building[episode.route[0]])
 
 
 def _successes(dataset: Dataset, goal: int) -> list[int]:

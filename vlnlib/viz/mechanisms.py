@@ -7,17 +7,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from vlnlib.analysis import detours, ngrams
+from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import estimate, experiments_of
-from vlnlib.study import Run, label
-from vlnlib.viz.text import describe
-from vlnlib.viz.theme import colours, panels
+from vlnlib.study import Run
+from vlnlib.viz.theme import colours, labels, panels
 
 
 def plot_novelty(runs: Sequence[Run], split: str, n: int) -> None:
     """SR in four equal groups of instructions, by how many of their n-grams are new."""
     groups = {name: ngrams.by_novelty(runs, name, split, n, 4) for name in experiments_of(runs)}
     (ax,) = panels(1, 8, 3.4)
-    _draw(ax, {name: [scores for _, scores in found] for name, found in groups.items()})
+    _draw(ax, runs, {name: [scores for _, scores in found] for name, found in groups.items()})
     ax.set_xticks(range(4), [f"{new:.0f}%" for new, _ in groups[runs[0].experiment]])
     ax.set(xlabel=f"{n}-grams that train lacks: the mean in each quarter of the split", ylabel="SR")
     ax.set_title(f"{describe(runs, split)}\nmean and 95% interval")
@@ -29,7 +29,7 @@ def plot_recovery(runs: Sequence[Run]) -> None:
     axes = panels(2, 10, 3.6, sharey=True)
     for ax, kind in zip(axes, ("wrong", "right"), strict=True):
         found = {name: detours.after_step(runs, name, kind) for name in experiments_of(runs)}
-        _draw(ax, {name: list(steps.values()) for name, steps in found.items()})
+        _draw(ax, runs, {name: list(steps.values()) for name, steps in found.items()})
         steps = found[runs[0].experiment]
         ax.set_xticks(range(len(steps)), [f"{k}\n{len(x)} routes" for k, x in steps.items()])
         ax.set(title=f"step k is forced the {kind} way", xlabel="k", ylim=(0, 100))
@@ -38,11 +38,11 @@ def plot_recovery(runs: Sequence[Run]) -> None:
     axes[0].figure.suptitle(f"{describe(runs, runs[0].config.splits[1])}; mean and 95% interval")
 
 
-def _draw(ax: Axes, lines: Mapping[str, Sequence[pd.DataFrame]]) -> None:
+def _draw(ax: Axes, runs: Sequence[Run], lines: Mapping[str, Sequence[pd.DataFrame]]) -> None:
     """For each experiment, a line through its groups' means at 0, 1, 2..., set slightly apart."""
-    colour = colours(map(label, lines))
+    colour, label = colours(runs), labels(runs)
     for k, (name, groups) in enumerate(lines.items()):
         mean, low, high = np.array([estimate(scores) for scores in groups]).T
         x = np.arange(len(groups)) + 0.05 * (k - (len(lines) - 1) / 2)
-        ax.plot(x, mean, marker="os^Dv"[k % 5], color=colour[label(name)], label=label(name))
-        ax.vlines(x, low, high, color=colour[label(name)])
+        ax.plot(x, mean, marker="os^Dv"[k % 5], color=colour[name], label=label[name])
+        ax.vlines(x, low, high, color=colour[name])

@@ -27,6 +27,11 @@ def plot_places(view: Tensor, title: str) -> None:
 
 def plot_attention(trace: Trace, steps: Sequence[str], title: str) -> None:
     """The weight of each word at each of the named steps."""
+    if not trace.attention.shape[1]:
+        (ax,) = panels(1, 6, 1.2)
+        ax.text(0.5, 0.5, "This agent has no attention over the words.", ha="center")
+        ax.set_title(title)
+        return ax.set_axis_off()
     table = pd.DataFrame(trace.attention.numpy(), list(steps), trace.words)
     plot_matrix(table, "attention α", title)
 

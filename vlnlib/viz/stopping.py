@@ -6,10 +6,11 @@ import pandas as pd
 from matplotlib.artist import Artist
 
 from vlnlib.analysis import cases, stopping
+from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import estimate, experiments_of
-from vlnlib.study import Run, label
-from vlnlib.viz.text import caption, describe
-from vlnlib.viz.theme import GREEN, GREY, PINK, RED, SKY, colours, panels
+from vlnlib.study import Run
+from vlnlib.viz.text import caption
+from vlnlib.viz.theme import GREEN, GREY, PINK, RED, SKY, colours, labels, panels
 
 
 def outcome_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
@@ -33,10 +34,8 @@ def oracle_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
     caption(runs, split, "TC")
     oracles = {"no oracle": None, "oracle direction": "direction", "oracle stop": "stop"}
     rows = {
-        label(name): [
-            str(estimate(stopping.with_oracle(runs, name, split, x))) for x in oracles.values()
-        ]
-        for name in experiments_of(runs)
+        text: [str(estimate(stopping.with_oracle(runs, name, split, x))) for x in oracles.values()]
+        for name, text in labels(runs).items()
     }
     return pd.DataFrame.from_dict(rows, orient="index", columns=list(oracles))
 
@@ -44,11 +43,11 @@ def oracle_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
 def plot_stop_probability(runs: Sequence[Run], split: str) -> None:
     """A line for each run: its mean p(STOP) near the goal, while the teacher steers it there."""
     (ax,) = panels(1, 8, 3.4)
-    colour = colours(map(label, experiments_of(runs)))
+    colour, label = colours(runs), labels(runs)
     lines: dict[str, Artist] = {}
     for run in runs:
-        name = label(run.experiment)
-        (lines[name],) = ax.plot(run.stop_probability(split), ".-", color=colour[name], alpha=0.8)
+        name, curve = run.experiment, run.stop_probability(split)
+        (lines[label[name]],) = ax.plot(curve, ".-", color=colour[name], alpha=0.8)
     lines["counts as success"] = ax.axvspan(-1.5, 1.5, color="0.92", zorder=0)
     ax.set(xlabel="hops past the goal", ylabel="mean probability of STOP", ylim=(0, 1))
     ax.set_title(f"{describe(runs, split)}\noracle direction, never stopping; a line for each run")
@@ -59,12 +58,12 @@ def plot_stop_probability(runs: Sequence[Run], split: str) -> None:
 def plot_thresholds(runs: Sequence[Run], split: str) -> None:
     """TC against the stop threshold, with a band for its 95% interval."""
     (ax,) = panels(1, 8, 3.4)
-    colour = colours(map(label, experiments_of(runs)))
+    colour, label = colours(runs), labels(runs)
     for name in experiments_of(runs):
         scores = stopping.at_thresholds(runs, name, split)
         table = pd.DataFrame([estimate(x) for x in scores.values()], list(scores))
-        ax.plot(table["mean"], ".-", color=colour[label(name)], label=label(name))
-        ax.fill_between(table.index, table.low, table.high, color=colour[label(name)], alpha=0.12)
+        ax.plot(table["mean"], ".-", color=colour[name], label=label[name])
+        ax.fill_between(table.index, table.low, table.high, color=colour[name], alpha=0.12)
     ax.set(xlabel="stop threshold", ylabel="TC", xlim=(0, 1), ylim=(0, None))
     ax.set_title(f"{describe(runs, split)}\nline: mean, band: 95% interval")
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
@@ -72,6 +71,6 @@ def plot_thresholds(runs: Sequence[Run], split: str) -> None:
 
 def _outcomes(runs: Sequence[Run], split: str) -> pd.DataFrame:
     kinds = cases.OUTCOMES[runs[0].config.setting]
-    found = {label(x): cases.outcomes_by_seed(runs, x, split) for x in experiments_of(runs)}
+    found = {text: cases.outcomes_by_seed(runs, x, split) for x, text in labels(runs).items()}
     rows = [[estimate(100.0 * (x == kind)) for kind in kinds] for x in found.values()]
     return pd.DataFrame(rows, list(found), kinds)

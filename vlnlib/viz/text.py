@@ -2,25 +2,17 @@
 
 import inspect
 import textwrap
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 from IPython.display import Markdown, display
 
+from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import Comparison
-from vlnlib.datasets.catalogue import GENERATED
 from vlnlib.study import Run, summarise
-from vlnlib.study.experiments import label
 from vlnlib.viz.export import files
-
-OBSERVATIONS = {
-    "places": "symbolic map observations",
-    "captions": "captions in place of images",
-    "panoramas": "rendered panoramas",
-    "resnet": "ResNet features",
-}
+from vlnlib.viz.theme import labels
 
 
 def say(markdown: str) -> None:
@@ -34,31 +26,23 @@ def show_source(*objects: Any) -> None:
     say(f"```python\n{sources}```")
 
 
-def describe(runs: Sequence[Run], split: str) -> str:
-    """What a table or figure of these runs shows: profile, data, observations and seeds."""
-    run = max(runs, key=lambda run: run.config.learns)
-    config, seeds = run.config, sorted(set(Counter(run.experiment for run in runs).values()))
-    data = f"{'generated ' * (config.dataset in GENERATED)}{config.dataset} {split}"
-    seen = [OBSERVATIONS[config.observations]] * config.learns
-    count = f"{' or '.join(map(str, seeds))} seed{'s' * (seeds[-1] > 1)}"
-    return "; ".join([f"{run.record['profile']} profile", data, *seen, count])
-
-
 def protocol(run: Run) -> str:
     """What a room run was given, for a table that also holds other people's systems."""
     config = run.config
-    if not config.learns:
-        return "is told the route" if config.agent == "teacher" else "sees and reads nothing"
+    if run.origin == "file":
+        return "not known: its trajectories come from a file"
+    if not run.trained:
+        return "is told the route" if config.kind.oracle else "sees and reads nothing"
     heard = ("one instruction", "two instructions", "three instructions")[config.instructions - 1]
     extra = "extra data" if config.extra_paths else "no extra data"
-    return f"{OBSERVATIONS[config.observations]}, {heard}; {extra}; last checkpoint"
+    return f"{config.source.about}, {heard}; {extra}; last checkpoint"
 
 
 def score_table(runs: Sequence[Run], split: str, metrics: Sequence[str] = ()) -> pd.DataFrame:
     """Each experiment's mean scores, with 95% intervals over seeds and paths. All by default."""
     summary = summarise(runs, split)
     cells = summary.apply("{0[mean]:.1f} [{0[low]:.1f}, {0[high]:.1f}]".format, axis=1)
-    table = cells.unstack(sort=False).rename(index=label)
+    table = cells.unstack(sort=False).rename(index=labels(runs))
     caption(runs, split, "Mean")
     return table[list(metrics) or table.columns].rename_axis(index=None, columns=None)
 

@@ -1,7 +1,7 @@
 """One colour-blind-safe look, in which a method keeps its colour."""
 
-import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -10,54 +10,33 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
-from vlnlib.study.experiments import LONG
+from vlnlib.analysis.statistics import experiments_of
+from vlnlib.study import Run, label
 from vlnlib.viz.export import attach_files
 
 BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, _, SKY = sns.color_palette(
     "colorblind"
 ).as_hex()
 VERDICTS = {"holds": (BLUE, "o"), "inconclusive": (GREY, "s"), "reversed": (RED, "X")}
-COLOURS = {
-    "Random": "#777777",
-    "Teacher (oracle)": "#222222",
-    "GA": RED,
-    "GA + L2STOP": PURPLE,
-    "RCONCAT": SKY,
-    "RCONCAT + L2STOP": GREEN,
-    "ARC": ORANGE,
-    "ARC + L2STOP": BLUE,
-    "one branch": SKY,
-    "no key points": BROWN,
-    "no weighting": GREEN,
-    "shared encoder": SKY,
-    "shared decoder": PURPLE,
-    "separate": RED,
-    "blind": GREY,
-    "no instruction": RED,
-    "Follower": BROWN,
-    "Follower, three instructions": PINK,
-    "PRESS, three instructions": SKY,
-    "LSTM, teacher forcing": BROWN,
-    "LSTM, student forcing": PINK,
-    "LSTM, stochastic sampling": ORANGE,
-    "GPT, teacher forcing": SKY,
-    "GPT, student forcing": GREY,
-    "GPT, stochastic sampling": BLUE,
-    "GPT, frozen throughout": BLUE,
-    "GPT, two stages": ORANGE,
-    "GPT, fine-tuned from the start": PURPLE,
-    "falling ε": ORANGE,
-    "BERT, teacher forcing": PURPLE,
-    "BERT, student forcing": RED,
-    "BERT, stochastic sampling": GREEN,
-    "stacked LSTMs": SKY,
-    "+ words in view": PURPLE,
-    "+ exit angles": GREEN,
-    "Scout on streets": RED,
-    "candidate network": SKY,
-    "+ odometry": PURPLE,
-    "Scout in rooms": RED,
+PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SKY)
+# The experiments that have each colour. Those that share one seldom meet in a figure.
+_WEARERS = {
+    "#777777": "street-random room-random",
+    "#222222": "street-teacher room-teacher",
+    BLUE: "arc-l2stop arc-l2stop-long press-gpt press-gpt-frozen",
+    ORANGE: "arc arc-long press-lstm press-gpt-two-stage press-falling",
+    GREEN: "rconcat-l2stop rconcat-l2stop-long l2stop-no-weighting press-bert scout-streets-angles",
+    RED: "ga ga-long l2stop-separate l2stop-no-instruction press-no-instruction press-bert-sf "
+    "scout-streets scout-rooms",
+    PURPLE: "ga-l2stop ga-l2stop-long l2stop-shared-decoder press-gpt-tuned press-bert-tf "
+    "scout-streets-words scout-rooms-odometry",
+    BROWN: "l2stop-no-key-points follower press-lstm-tf",
+    PINK: "follower-three press-lstm-sf",
+    GREY: "l2stop-blind press-blind press-gpt-sf",
+    SKY: "rconcat rconcat-long l2stop-one-branch l2stop-shared-encoder press-three press-gpt-tf "
+    "scout-streets-stacked scout-rooms-candidates",
 }
+COLOURS = {name: colour for colour, names in _WEARERS.items() for name in names.split()}
 
 
 def use_theme() -> None:
@@ -73,15 +52,30 @@ def use_theme() -> None:
     attach_files()
 
 
-def colours(names: Iterable[str]) -> dict[str, str]:
-    """A method's own colour, however long it was trained. Other names get those left over."""
-    method = {name: re.split(r" \[|\n|: ", str(name))[0].removesuffix(LONG) for name in names}
-    own = {name: COLOURS.get(method[name]) for name in method}
-    palette = [BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SKY]
-    spare = cycle(sorted(palette, key=lambda colour: colour in own.values()))
-    return {name: colour or next(spare) for name, colour in own.items()}
+def colours(runs: Sequence[Run]) -> dict[str, str]:
+    """By experiment, its own colour. A user's experiment or a variant gets one that is left."""
+    own: dict[str, str | None] = {}
+    for name in dict.fromkeys(run.name for run in runs):
+        first = next(run for run in runs if run.name == name)
+        own[first.experiment] = COLOURS.get(name)
+    spare = cycle(sorted(PALETTE, key=lambda colour: colour in own.values()))
+    return {name: own.get(name) or next(spare) for name in experiments_of(runs)}
+
+
+def palette(names: Iterable[str]) -> dict[str, str]:
+    """Colours for things that are not experiments."""
+    return dict(zip(names, cycle(PALETTE)))
+
+
+def labels(runs: Sequence[Run]) -> dict[str, str]:
+    """By experiment, what to call it. Experiments with the same label also show their names."""
+    found = {name: label(name) for name in experiments_of(runs)}
+    count = Counter(found.values())
+    return {name: text if count[text] == 1 else f"{text} ({name})" for name, text in found.items()}
 
 
 def panels(count: int, width: float, height: float, **options: Any) -> list[Axes]:
     """A row of axes in a new figure."""
-    return list(plt.subplots(1, count, figsize=(width, height), squeeze=False, **options)[1][0])
+    plt.rcParams["text.parse_math"] = False  # a $ in a user's label or instruction is a dollar
+    options |= dict(figsize=(width, height), squeeze=False, layout="constrained")
+    return list(plt.subplots(1, count, **options)[1][0])

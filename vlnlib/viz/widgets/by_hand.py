@@ -13,8 +13,9 @@ from vlnlib.envs import RoomEnv, StreetEnv
 from vlnlib.envs.baselines import visited
 from vlnlib.envs.streets import ACTIONS
 from vlnlib.metrics import METRICS, score
-from vlnlib.study import Run, label
+from vlnlib.study import Run
 from vlnlib.viz.maps import draw_paths
+from vlnlib.viz.theme import PALETTE, colours, labels
 from vlnlib.viz.widgets import sight
 from vlnlib.viz.widgets.panel import EDGES, Panel, button, paragraph, relabel, table
 
@@ -25,12 +26,14 @@ class BeTheAgent(Panel):
     """Follow an instruction under the agents' rules, and be scored beside their first seeds."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
-        shown, config = cases.first_seeds(runs), runs[0].config
-        self.dataset, split = load_dataset(config.dataset), config.splits[1]
-        self.episodes, graph = self.dataset.episodes(split), self.dataset.graph
-        self.rivals = {label(run.experiment): run.episodes(split).path for run in shown}
+        shown, config, split = cases.first_seeds(runs), runs[0].config, runs[0].reported
+        self.dataset, name = load_dataset(config.dataset), labels(shown)
+        self.episodes, graph = cases.episodes_of(shown, split), self.dataset.graph
+        self.rivals = {name[run.experiment]: run.episodes(split).path for run in shown}
+        self.colours = ["black", *colours(shown).values()]
         self.streets = config.setting == "streets"
         self.env = StreetEnv(graph, self.episodes) if self.streets else RoomEnv(graph)
+        self.env.max_steps = config.max_steps or self.env.max_steps
         self.number = ui.BoundedIntText(1, min=1, max=len(self.episodes), description="episode")
         self.moves = [button("", partial(self.act, k)) for k in range(self.env.stop)]
         self.stop = button("stop", partial(self.act, self.env.stop))
@@ -71,7 +74,7 @@ class BeTheAgent(Panel):
             return text + steps + table(["in view", ""], sight.in_view(*here))
         (mine,) = visited(self.env, torch.stack([state.pose for state in self.states], 1))
         paths = {"you": mine} | {name: found[episode.id] for name, found in self.rivals.items()}
-        return text + _scored(figure, self.dataset, episode, paths)
+        return text + _scored(figure, self.dataset, episode, paths, self.colours)
 
 
 class MetricPlayground(Panel):
@@ -104,7 +107,7 @@ class MetricPlayground(Panel):
         graph, end = self.dataset.graph, self.path[-1]
         ways = graph.headings[end, : graph.degree[end]]
         relabel(self.moves, [f"go {COMPASS[round(way / 45) % 8]}" for way in ways])
-        _maps(figure, self.dataset, self.episode, {"your path": self.path})
+        _maps(figure, self.dataset, self.episode, {"your path": self.path}, PALETTE)
         scores = score(self.dataset, [self.episode] * 2, [self.before, self.path])
         before, now = scores.to_numpy()
         rows = [
@@ -114,15 +117,27 @@ class MetricPlayground(Panel):
         return table(["", *scores.columns], rows)
 
 
-def _maps(figure: Figure, dataset: Dataset, episode: Episode, paths: dict[str, list[int]]) -> None:
+def _maps(
+    figure: Figure,
+    dataset: Dataset,
+    episode: Episode,
+    paths: dict[str, list[int]],
+    colours: Sequence[str],
+) -> None:
     axes = list(figure.subplots(1, len(paths), squeeze=False, gridspec_kw=EDGES)[0])
-    draw_paths(axes, dataset, episode, paths)
+    draw_paths(axes, dataset, episode, paths, colours)
     for ax in axes:
         ax.set_axis_off()
 
 
-def _scored(figure: Figure, dataset: Dataset, episode: Episode, paths: dict[str, list[int]]) -> str:
-    _maps(figure, dataset, episode, paths)
+def _scored(
+    figure: Figure,
+    dataset: Dataset,
+    episode: Episode,
+    paths: dict[str, list[int]],
+    colours: Sequence[str],
+) -> str:
+    _maps(figure, dataset, episode, paths, colours)
     scores = score(dataset, [episode] * len(paths), list(paths.values())).to_numpy()
     rows = ([name, *(f"{x:.1f}" for x in row)] for name, row in zip(paths, scores, strict=True))
     return table(["", *METRICS[dataset.setting]], rows)

@@ -10,7 +10,9 @@ from vlnlib.analysis import cases
 from vlnlib.datasets import load_dataset
 from vlnlib.errors import VLNError
 from vlnlib.study import Run, label, load_navigator
+from vlnlib.study.weights import SHOWCASE, with_weights
 from vlnlib.training.navigator import Navigator
+from vlnlib.viz.theme import colours, labels
 from vlnlib.viz.widgets.panel import Panel, button, paragraph
 from vlnlib.viz.widgets.walks import Walk, draw_walks, follow, replay
 
@@ -21,11 +23,9 @@ WIDE = {"description_width": "initial"}
 def _agent(run: Run) -> Navigator | str:
     """The run's agent, or why it can't be had."""
     try:
-        navigator = load_navigator(run)
+        return load_navigator(run)
     except VLNError as error:
         return str(error)
-    navigator.reader.tokens("")  # loads a language model now, and not at the first click
-    return navigator
 
 
 def _stepper() -> tuple[ui.IntSlider, list[ui.Widget]]:
@@ -45,12 +45,14 @@ class EpisodePlayer(Panel):
     """Step through the reported split with two experiments' first seeds, side by side."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
-        shown = {label(run.experiment): run for run in cases.first_seeds(runs)}
+        first = [with_weights(run) for run in cases.first_seeds(runs)]
+        shown = dict(zip(labels(first).values(), first, strict=True))
         if len(shown) > 2:
             raise VLNError(f"the player shows at most two experiments; got {list(shown)}")
-        config = runs[0].config
-        self.dataset, split = load_dataset(config.dataset), config.splits[1]
-        self.episodes = {episode.id: episode for episode in self.dataset.episodes(split)}
+        config, split = runs[0].config, runs[0].reported
+        self.dataset, self.colours = load_dataset(config.dataset), list(colours(first).values())
+        self.episodes = {episode.id: episode for episode in cases.episodes_of(first, split)}
+        self.notes = [SHOWCASE] * any(run.origin == "showcase" for run in first)
         self.tables = {name: cases.outcomes(run, split) for name, run in shown.items()}
         self.agents = {
             name: _agent(run) if run.config.instructions == 1 else f"{run} hears several at once"
@@ -102,13 +104,15 @@ class EpisodePlayer(Panel):
                     else follow(agent, episode)
                 )
             self.step.max = max(len(walk.poses) for walk in self.walks.values())
-        notes = [
+        notes = self.notes + [
             f"No attention or probabilities: {x}."
             for x in self.agents.values()
             if isinstance(x, str)
         ]
         count = f"Episode {episode.id}, one of {len(self.episode.options)}: {episode.instruction}"
-        columns = draw_walks(figure, self.dataset, episode, self.walks, self.step.value - 1)
+        columns = draw_walks(
+            figure, self.dataset, episode, self.walks, self.step.value - 1, self.colours
+        )
         return paragraph(count) + columns + "".join(map(paragraph, notes))
 
 
@@ -118,8 +122,10 @@ class OwnInstruction(Panel):
     size = (6.0, 3.6)
 
     def __init__(self, run: Run, instruction: str = "Turn left, then stop.") -> None:
+        run = with_weights(run)
         self.dataset, self.agent = load_dataset(run.config.dataset), _agent(run)
-        self.name, episodes = label(run.experiment), self.dataset.episodes(run.config.splits[1])
+        self.colours = list(colours([run]).values())
+        self.name, episodes = label(run.experiment), self.dataset.episodes(run.reported)
         self.starts = list({(e.route[0], e.heading): e for e in episodes}.values())
         self.instruction = ui.Textarea(
             instruction, description="instruction", layout={"width": "600px"}
@@ -157,5 +163,10 @@ class OwnInstruction(Panel):
             figure.set_size_inches(1, 0.1)
             return paragraph(self.walk)
         return draw_walks(
-            figure, self.dataset, self.episode, {self.name: self.walk}, self.step.value - 1
+            figure,
+            self.dataset,
+            self.episode,
+            {self.name: self.walk},
+            self.step.value - 1,
+            self.colours,
         )

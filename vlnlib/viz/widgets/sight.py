@@ -43,6 +43,8 @@ def exits(dataset: Dataset, node: int, heading: float) -> list[str]:
 def in_view(dataset: Dataset, node: int, heading: float) -> list[tuple[str, str]]:
     """Sides, and what lies there: a caption of each sector, or the nearest places."""
     if dataset.setting == "rooms":
+        if not dataset.captions():
+            return [("exits", "; ".join(exits(dataset, node, heading)))]
         sectors = [(round(heading / 45) + k) % SECTORS for k in range(SECTORS)]
         return [(SIDES[k], dataset.captions()[node][s][0]) for k, s in enumerate(sectors)]
     here, (tree, owners) = dataset.graph.position[node, :2], _outlines(dataset)
@@ -72,5 +74,5 @@ def draw_panorama(ax: Axes, dataset: Dataset, node: int, heading: float) -> None
 @lru_cache(2)
 def _outlines(dataset: Dataset) -> tuple[KDTree, list[Place]]:
     places = dataset.places()
-    points = np.concatenate([place.outline for place in places])
+    points = np.concatenate([np.zeros((0, 2)), *(place.outline for place in places)])
     return KDTree(points), [place for place in places for _ in place.outline]

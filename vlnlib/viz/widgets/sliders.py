@@ -1,17 +1,17 @@
 """Sliders over recorded results. Nothing is trained or walked again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import ipywidgets as ui
 import numpy as np
 from matplotlib.figure import Figure
 
 from vlnlib.analysis import stopping
-from vlnlib.analysis.statistics import Estimate, estimate, experiments_of
+from vlnlib.analysis.provenance import describe
+from vlnlib.analysis.statistics import Estimate, estimate
 from vlnlib.errors import VLNError
-from vlnlib.study import Run, label, summarise
-from vlnlib.viz.text import describe
-from vlnlib.viz.theme import colours
+from vlnlib.study import Run, summarise
+from vlnlib.viz.theme import colours, labels, palette
 from vlnlib.viz.widgets.panel import Panel, paragraph, table
 
 Curves = dict[str, dict[float, Estimate]]
@@ -23,8 +23,15 @@ class _Slider(Panel):
     size = (7.0, 2.8)
 
     def __init__(
-        self, setting: str, start: float, drawn: Curves, listed: Curves, about: str
+        self,
+        setting: str,
+        start: float,
+        drawn: Curves,
+        listed: Curves,
+        about: str,
+        inks: Mapping[str, str],
     ) -> None:
+        self.inks = list(inks.values())
         self.setting, self.drawn, self.listed, self.about = setting, drawn, drawn | listed, about
         values = sorted(next(iter(drawn.values())))
         first = min(values, key=lambda value: abs(value - start))
@@ -40,9 +47,7 @@ class _Slider(Panel):
             self.slider.options,
             self.slider.value,
         )
-        for (name, curve), colour in zip(
-            self.drawn.items(), colours(self.drawn).values(), strict=True
-        ):
+        for (name, curve), colour in zip(self.drawn.items(), self.inks, strict=True):
             mean, low, high = np.array([curve[value] for value in x]).T
             ax.plot(x, mean, ".-", color=colour, label=name.replace(" [", "\n["))
             ax.fill_between(x, low, high, color=colour, alpha=0.12)
@@ -60,12 +65,12 @@ class ThresholdSlider(_Slider):
 
     def __init__(self, runs: Sequence[Run], split: str = "dev") -> None:
         curves = {
-            label(name): {
-                x: estimate(tc) for x, tc in stopping.at_thresholds(runs, name, split).items()
-            }
-            for name in experiments_of(runs)
+            text: {x: estimate(tc) for x, tc in stopping.at_thresholds(runs, name, split).items()}
+            for name, text in labels(runs).items()
         }
-        super().__init__("threshold", 0.5, curves, {}, f"TC; {describe(runs, split)}")
+        super().__init__(
+            "threshold", 0.5, curves, {}, f"TC; {describe(runs, split)}", colours(runs)
+        )
 
 
 class EpsilonSlider(_Slider):
@@ -73,7 +78,7 @@ class EpsilonSlider(_Slider):
 
     def __init__(self, runs: Sequence[Run], split: str = "val_unseen") -> None:
         epsilon = {run.experiment: run.config.epsilon for run in runs}
-        kinds = {(r.config.setting, r.config.learns, r.config.epsilon_schedule) for r in runs}
+        kinds = {(r.config.setting, r.trained, r.config.epsilon_schedule) for r in runs}
         if len(set(epsilon.values())) < len(epsilon) or kinds != {("rooms", True, "constant")}:
             raise VLNError(f"need room experiments, each with another constant ε; got {epsilon}")
         summary = summarise(runs, split)[list(Estimate._fields)]
@@ -84,4 +89,4 @@ class EpsilonSlider(_Slider):
             }
             for metrics in (("SPL", "SR", "OSR"), ("TL", "NE"))
         )
-        super().__init__("ε", 0.6, drawn, listed, describe(runs, split))
+        super().__init__("ε", 0.6, drawn, listed, describe(runs, split), palette(drawn))

@@ -42,13 +42,19 @@ def replay(dataset: Dataset, episode: Episode, path: Sequence[int]) -> Walk:
 
 
 def draw_walks(
-    figure: Figure, dataset: Dataset, episode: Episode, walks: dict[str, Walk], step: int
+    figure: Figure,
+    dataset: Dataset,
+    episode: Episode,
+    walks: dict[str, Walk],
+    step: int,
+    colours: Sequence[str],
 ) -> str:
     """A column for each walk, as it stands before `step`. One that has ended stays at its end."""
     grid = figure.add_gridspec(2, len(walks), height_ratios=(6, 1), hspace=0.04, **EDGES)
     maps, columns = [figure.add_subplot(grid[0, k]) for k in range(len(walks))], []
     so_far = {name: [node for node, _ in walk.poses[: step + 1]] for name, walk in walks.items()}
-    draw_paths(maps, dataset, episode, so_far, [n for walk in walks.values() for n in walk.path])
+    ahead = [node for walk in walks.values() for node in walk.path]
+    draw_paths(maps, dataset, episode, so_far, colours, ahead)
     for k, (ax, walk) in enumerate(zip(maps, walks.values(), strict=True)):
         t = min(step, len(walk.poses) - 1)
         ax.set_axis_off()

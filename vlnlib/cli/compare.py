@@ -1,0 +1,113 @@
+"""The commands that analyse experiments and other systems' files: `compare` and `breakdown`."""
+
+import argparse
+import json
+from glob import glob
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vlnlib.cli.options import PROFILES, add_command
+from vlnlib.errors import VLNError, command
+
+if TYPE_CHECKING:
+    from vlnlib.records import Run
+
+SYSTEM = "an experiment, or trajectory files with one seed each: a.json,b.json or 'seed*.json'"
+
+
+def declare(commands: Any) -> None:
+    def common(sub: argparse.ArgumentParser) -> None:
+        sub.add_argument("--dataset", required=True)
+        sub.add_argument("--split", required=True)
+        sub.add_argument("--metric", help="default: TC on streets, SPL in rooms")
+        sub.add_argument(
+            "--profile",
+            choices=PROFILES,
+            help="default: the first of study, quick, paper with runs",
+        )
+        sub.add_argument("--partial", action="store_true", help="allow missing episodes")
+        sub.add_argument("--json", action="store_true")
+
+    sub = add_command(commands, "compare", compare, "A minus B, with a paired 95 percent interval")
+    sub.add_argument("first", metavar="A", help=SYSTEM)
+    sub.add_argument("second", metavar="B", help="another")
+    common(sub)
+
+    sub = add_command(commands, "breakdown", breakdown, "a system's scores in groups of episodes")
+    sub.add_argument("system", metavar="A", help=SYSTEM)
+    sub.add_argument(
+        "--by",
+        default="outcome",
+        help="outcome (the default), building, route-length or instruction-length",
+    )
+    common(sub)
+
+
+def compare(options: argparse.Namespace) -> None:
+    from vlnlib import study
+    from vlnlib.analysis.provenance import describe
+    from vlnlib.analysis.statistics import shared_episodes
+    from vlnlib.metrics import HEADLINE
+
+    a = _runs(options.first, options)
+    b = a if options.second == options.first else _runs(options.second, options)
+    runs, names = a if b is a else a + b, (a[0].experiment, b[0].experiment)
+    split, metric = options.split, options.metric or HEADLINE[a[0].config.setting]
+    found, verdict = study.compare(runs, *names, split, metric, partial=options.partial)
+    shared = shared_episodes([run.scores(split) for run in runs])
+    means = [[run.scores(split)[metric][shared].mean() for run in arm] for arm in (a, b)]
+    if options.json:
+        about = dict(first=names[0], second=names[1], dataset=options.dataset, split=split)
+        about |= dict(metric=metric, episodes=len(shared), seeds=[len(a), len(b)])
+        result = dict(difference=found.mean, low=found.low, high=found.high, verdict=verdict)
+        return print(json.dumps(about | result))
+    print(f"{metric} on {len(shared)} episodes: {describe(runs, split)}")
+    for name, seeds in zip(names, means, strict=True):
+        each = ", ".join(f"{x:.1f}" for x in seeds)
+        print(f"  {name}: {sum(seeds) / len(seeds):.1f} (by seed: {each})")
+    print(f"Difference [95% interval]: {found}. That the first is better: {verdict}.")
+    if min(len(a), len(b)) == 1:
+        print("One side has a single seed, so the interval leaves out the luck of its training.")
+
+
+def breakdown(options: argparse.Namespace) -> None:
+    from vlnlib import study
+    from vlnlib.analysis.provenance import describe
+    from vlnlib.metrics import HEADLINE
+
+    runs = _runs(options.system, options)
+    metric = options.metric or HEADLINE[runs[0].config.setting]
+    table = study.break_down(runs, options.split, options.by, metric).droplevel(0)
+    if options.json:
+        return print(table.reset_index().to_json(orient="records", indent=1))
+    what = "percent of episodes" if options.by == "outcome" else metric
+    print(f"{runs[0].experiment}, {what} with its 95% interval: {describe(runs, options.split)}")
+    print(table.to_string(float_format="{:.1f}".format))
+
+
+def _runs(system: str, options: argparse.Namespace) -> "list[Run]":
+    """The recorded seeds of an experiment, or else the runs in some files."""
+    from vlnlib.datasets.catalogue import DATASETS
+    from vlnlib.study import import_runs, recorded_runs
+    from vlnlib.training.declarations import EXPERIMENTS
+
+    usual = "quick" if DATASETS[options.dataset].generated else "study"
+    if system not in EXPERIMENTS:
+        patterns = [system] if Path(system).exists() else system.split(",")
+        found = [[x] if Path(x).exists() else sorted(glob(x)) for x in patterns]  # noqa: PTH207
+        if any(found):
+            files = [file for x, own in zip(patterns, found, strict=True) for file in own or [x]]
+            return import_runs(system, files, options.dataset, options.split, options.partial)
+    for profile in [options.profile] if options.profile else ("study", "quick", "paper"):
+        runs = [run for run in recorded_runs(profile) if run.config.dataset == options.dataset]
+        exact = [run for run in runs if run.experiment == system]
+        variants = [run for run in runs if run.name == system]
+        if len(names := sorted({run.experiment for run in exact or variants})) > 1:
+            raise VLNError(f"{system} has several variants; name one of {', '.join(names)}")
+        if names:
+            return exact or variants
+    if system not in EXPERIMENTS:
+        raise VLNError(f"{system} is neither a file nor an experiment on {options.dataset}")
+    words = [system, "--profile", options.profile or usual, "-p", "dataset", options.dataset]
+    words += [word for file in options.plug for word in ("--plug", file)]
+    raise VLNError(f"{system} has no run on {options.dataset} yet: {command('train', *words)}")

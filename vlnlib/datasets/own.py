@@ -1,0 +1,176 @@
+"""A user's data set: read from a folder in R2R's or Touchdown's format, or made in Python."""
+
+import hashlib
+import re
+from dataclasses import replace
+from functools import cache, partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from vlnlib.datasets import r2r, streets
+from vlnlib.datasets.catalogue import DATASETS, USUAL_SPLITS, DatasetKind, load_dataset
+from vlnlib.datasets.types import Dataset, Episode, Graph, has_goals
+from vlnlib.errors import VLNError
+from vlnlib.files import digest
+
+SPLITS = ("train", "val_seen", "dev_seen", "dev", "val", "val_unseen", "test")
+SPLIT_FILE = re.compile(rf"(?:^|[_-])({'|'.join(SPLITS)})\.jsonl?$")
+Splits = dict[str, list[Episode]]
+
+
+def register_dataset(
+    name: str,
+    source: Dataset | Path | str,
+    world: str = "",
+    splits: tuple[str, str] | None = None,
+    **settings: Any,
+) -> None:
+    """Declare a data set, from a folder or from a `Dataset`. It is read now, once.
+
+    With `world`, the folder holds only episodes, and they lie in that data set's buildings or
+    streets. `splits` are the one that learning curves watch and the one that is reported.
+    `settings`, such as `max_steps`, apply to every run on it.
+    """
+    if world and isinstance(source, Dataset):
+        raise VLNError("world goes with a folder of episodes; a Dataset has a graph of its own")
+    if isinstance(source, Dataset):
+        scenery, episodes = source, {split: source.episodes(split) for split in source.splits}
+    else:
+        folder = Path(source).expanduser()
+        if not folder.is_dir():
+            raise VLNError(f"the data set {name!r} needs a folder, and {folder} is none")
+        scenery = load_dataset(world) if world else _read_world(folder)
+        episodes = _read_splits(folder, scenery)
+    for split, own in episodes.items():
+        _check_episodes(own, scenery.graph, f"{name} {split}")
+    if world:
+        known = DATASETS[world]
+        content, holds, needs = known.checksum(), known.holds, known.needs
+    else:
+        scenery = _in_memory(scenery)
+        content, holds, needs = _content(scenery), _holds(scenery), ""
+    checksum = digest([content, {split: repr(own) for split, own in episodes.items()}])
+    load = partial(_assemble, _Contents(name, world or scenery, episodes))
+    chosen = _choose_splits(name, episodes, splits, USUAL_SPLITS[scenery.setting])
+    kind = DatasetKind(scenery.setting, load, lambda: checksum, holds, chosen, needs, settings)
+    DATASETS.add(name, kind)
+
+
+class _Contents:
+    """What travels to the processes that train: the episodes, and the world or its name."""
+
+    def __init__(self, name: str, world: Dataset | str, episodes: Splits) -> None:
+        self.name, self.world, self.episodes = name, world, episodes
+
+
+@cache
+def _assemble(contents: _Contents) -> Dataset:
+    world = load_dataset(contents.world) if isinstance(contents.world, str) else contents.world
+    splits = {split: own.copy for split, own in contents.episodes.items()}
+    return replace(world, name=contents.name, splits=splits)
+
+
+def _files(folder: Path, pattern: str) -> list[Path]:
+    """The matching files in the folder, and then those one level down. Hidden ones don't count."""
+    found = [*sorted(folder.glob(pattern)), *sorted(folder.glob(f"[!._]*/{pattern}"))]
+    return [path for path in found if not path.name.startswith(".")]
+
+
+def _read_world(folder: Path) -> Dataset:
+    if connectivity := _files(folder, "*_connectivity.json"):
+        graph, buildings = r2r.read_connectivity(connectivity)
+        found = {
+            k: v
+            for f in folder.glob("captions/[!.]*.json")
+            for k, v in r2r.read_captions(f).items()
+        }
+        if found and (missing := set(graph.ids) - set(found)):
+            raise VLNError(f"{folder / 'captions'} lacks viewpoints, such as {min(missing)}")
+        captions = [found[viewpoint] for viewpoint in graph.ids if found]
+        return Dataset("", "rooms", graph, {}, captions=captions.copy, buildings=buildings)
+    nodes, links, pois, outlines = (
+        _files(folder, f"{name}.txt") for name in ("nodes", "links", "pois", "poi_links")
+    )
+    if not (nodes and links):
+        raise VLNError(
+            f"{folder} holds no graph: neither <building>_connectivity.json files, nor nodes.txt "
+            'and links.txt. For new episodes in a known world, name it, as in world="r2r"'
+        )
+    if bool(pois) != bool(outlines):
+        raise VLNError(f"{folder} has only one of pois.txt and poi_links.txt; places need both")
+    places = streets.read_places(pois[0], outlines[0]) if pois else []
+    return Dataset("", "streets", streets.read_graph(nodes[0], links[0]), {}, places.copy)
+
+
+def _read_splits(folder: Path, world: Dataset) -> Splits:
+    files: dict[str, Path] = {}
+    for path in _files(folder, "*.json*"):
+        if (found := SPLIT_FILE.search(path.name)) and files.setdefault(found[1], path) != path:
+            raise VLNError(f"{files[found[1]]} and {path} are both the split {found[1]}; keep one")
+    if not files:
+        raise VLNError(f"{folder} holds no episodes: no .json file's name ends in one of {SPLITS}")
+    in_rooms = partial(r2r.read_annotations, per_path=None)
+    read = in_rooms if world.setting == "rooms" else streets.read_episodes
+    return {split: read(files[split], world.graph) for split in SPLITS if split in files}
+
+
+def _check_episodes(episodes: list[Episode], graph: Graph, where: str) -> None:
+    if not episodes:
+        raise VLNError(f"{where} has no episodes")
+    exits, ids = graph.neighbours.tolist(), set()
+    for episode in episodes:
+        if episode.id in ids:
+            raise VLNError(f"{where} has two episodes with the id {episode.id}")
+        ids.add(episode.id)
+        if not episode.route or not all(0 <= node < len(graph) for node in episode.route):
+            raise VLNError(f"{where}, episode {episode.id}: its route is not on the graph")
+        for a, b in pairwise(episode.route):
+            if b not in exits[a]:
+                raise VLNError(
+                    f"{where}, episode {episode.id}: its route jumps from {graph.ids[a]} to "
+                    f"{graph.ids[b]} along no edge"
+                )
+
+
+def _choose_splits(
+    name: str, episodes: Splits, given: tuple[str, str] | None, usual: tuple[str, str]
+) -> tuple[str, str]:
+    scored = [split for split, own in episodes.items() if split != "train" and has_goals(own)]
+    if not scored:
+        raise VLNError(f"the data set {name!r} needs a split besides train, with goals to score")
+    if given and not (len(given) == 2 and set(given) <= set(scored)):
+        raise VLNError(f"splits = {given!r}: choose two from {scored}")
+    first, second = given or (usual if set(usual) <= set(scored) else (scored[0], scored[-1]))
+    return first, second
+
+
+def _in_memory(world: Dataset) -> Dataset:
+    """The world without its episodes, and with nothing left to read or compute."""
+    buildings = world.buildings
+    if world.setting == "rooms" and not buildings:
+        part = connected_components(world.graph.edges, directed=False)[1]
+        buildings = tuple(f"building {k + 1}" for k in part)
+    places, captions = world.places().copy, world.captions().copy
+    return replace(world, splits={}, places=places, captions=captions, buildings=buildings)
+
+
+def _holds(world: Dataset) -> tuple[str, ...]:
+    symbols = (
+        ("places", world.places()) if world.setting == "streets" else ("captions", world.captions())
+    )
+    found = [symbols, ("panoramas", world.panoramas is not None), ("exits", True)]
+    return tuple(name for name, present in found if present)
+
+
+def _content(world: Dataset) -> str:
+    """A hash of what was read, so line ends and the like don't count."""
+    graph, places, checksum = world.graph, world.places(), hashlib.sha256()
+    arrays = [graph.position, graph.neighbours, graph.headings, graph.yaw, world.panoramas]
+    for array in [*arrays, *(place.outline for place in places)]:
+        checksum.update(b"" if array is None else np.ascontiguousarray(array).tobytes())
+    names = [(place.name, place.kind) for place in places]
+    return digest([graph.ids, world.buildings, world.captions(), names, checksum.hexdigest()])

@@ -1,0 +1,9 @@
+"""The study's methods, one file each: how the agent is built, its settings, and its experiments.
+
+They are declared with the same functions as a user's would be.
+"""
+
+from vlnlib.recipes import baselines, crossed, l2stop, observations, press, scout  # noqa: F401
+from vlnlib.registry import seal
+
+seal(__name__)

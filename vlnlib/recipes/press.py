@@ -1,0 +1,99 @@
+"""PRESS (Li et al., 2019): its agent and its baseline, its settings and its experiments."""
+
+from functools import partial
+from typing import Any
+
+from vlnlib.models.agent import Agent
+from vlnlib.models.encoders import BackwardEncoder
+from vlnlib.models.language_model import BERT, CAPTION_MODEL, GPT, SMALL_BERT, SMALL_GPT
+from vlnlib.models.press import PRESS, Follower
+from vlnlib.training.build import Parts
+from vlnlib.training.declarations import Settings, register_agent, register_experiment
+
+# The settings that every room agent has under each profile.
+SIZES: dict[str, Settings] = {
+    "quick": dict(
+        dataset="houses", observations="panoramas", view_width=16, angle_repeats=2,
+        word_width=48, updates=100, optimiser="muon", learning_rate=0.03,
+    ),
+    "study": dict(
+        dataset="r2r", observations="captions", view_width=24, word_width=128, text_hidden=64,
+        hidden=128, updates=500, batch_size=64, optimiser="muon", learning_rate=0.01,
+        dropout=0.2, word_dropout=0.1, weight_decay=0.1,
+    ),
+    "paper": dict(
+        dataset="r2r", observations="resnet", angle_repeats=32, word_width=256, whiten=False,
+        text_hidden=1024, hidden=1024, updates=20_000, batch_size=24, optimiser="adamax",
+        learning_rate=1e-4, schedule="constant", weight_decay=5e-4, dropout=0.4,
+        precision="auto",
+    ),
+}  # fmt: skip
+# What is added for a run that fine-tunes its language model.
+TUNING: dict[str, Settings] = {
+    "quick": dict(tuned_layers=1, tuning_rate=2e-5),
+    "study": dict(tuned_layers=1, tuning_rate=1e-4),
+    "paper": dict(tuned_layers=0, tuning_rate=5e-5, tuning_batch_size=16),
+}
+# The models that stand behind the short names of encoders.
+ENCODERS = {
+    "quick": {"bert": SMALL_BERT, "gpt": SMALL_GPT, "street-bert": SMALL_BERT},
+    "study": {"bert": BERT, "gpt": GPT, "street-bert": CAPTION_MODEL},
+    "paper": {"bert": BERT, "gpt": GPT, "street-bert": BERT},
+}
+EPSILON = 0.6  # the paper gives none; this is from its released recipe for a frozen BERT
+
+
+@register_agent("press", "rooms", version=1, hears="together", tunable=True)
+def press(parts: Parts, hidden: int, angle_repeats: int, dropout: float) -> Agent:
+    text, (vision, width) = parts.text(), parts.vision()
+    sizes: Settings = dict(view_width=width, hidden=hidden, angle_repeats=angle_repeats)
+    return PRESS(text, vision, parts.head, dropout=dropout, **sizes)
+
+
+@register_agent("follower", "rooms", version=1, hears="likeliest", tunable=True)
+def follower(parts: Parts, hidden: int, angle_repeats: int, dropout: float) -> Agent:
+    text, (vision, width) = parts.text(BackwardEncoder), parts.vision()
+    sizes: Settings = dict(view_width=width, hidden=hidden, angle_repeats=angle_repeats)
+    return Follower(text, vision, parts.head, dropout=dropout, **sizes)
+
+
+def variant(name: str, label: str, **changes: Any) -> None:
+    """Declare PRESS, with BERT and stochastic sampling unless these are changed."""
+    settings: Settings = dict(agent="press", encoder="bert", epsilon=EPSILON)
+    register_experiment(name, label, "rooms", **settings | changes)
+
+
+# Table 4: three encoders, each trained in three ways
+variant("press-lstm", "LSTM, stochastic sampling", encoder="lstm")
+variant("press-lstm-tf", "LSTM, teacher forcing", encoder="lstm", epsilon=1.0)
+variant("press-lstm-sf", "LSTM, student forcing", encoder="lstm", epsilon=0.0)
+variant("press-gpt", "GPT, stochastic sampling", encoder="gpt")
+variant("press-gpt-tf", "GPT, teacher forcing", encoder="gpt", epsilon=1.0)
+variant("press-gpt-sf", "GPT, student forcing", encoder="gpt", epsilon=0.0)
+variant("press-bert", "BERT, stochastic sampling")
+variant("press-bert-tf", "BERT, teacher forcing", epsilon=1.0)
+variant("press-bert-sf", "BERT, student forcing", epsilon=0.0)
+
+# Table 2: against the follower, with one instruction and with three
+baseline = partial(register_experiment, setting="rooms", agent="follower", epsilon=0.0)
+baseline("follower", "Follower")
+baseline("follower-three", "Follower, three instructions", instructions=3)
+variant("press-three", "PRESS, three instructions", instructions=3)
+
+# Section 2.1: two-stage learning. An update that fine-tunes costs over ten times as much as one
+# that doesn't, so these get half the updates.
+half = partial(variant, budget=0.5)
+half("press-gpt-frozen", "GPT, frozen throughout", encoder="gpt")
+half("press-gpt-two-stage", "GPT, two stages", encoder="gpt", tuning_share=0.25)
+half("press-gpt-tuned", "GPT, fine-tuned from the start", encoder="gpt", tuning_share=1.0)
+half("press-bert-frozen", "BERT, frozen throughout")
+half("press-bert-two-stage", "BERT, two stages", tuning_share=0.25)
+half("press-bert-tuned", "BERT, fine-tuned from the start", tuning_share=1.0)
+
+# Our own questions: other coins, and two controls
+variant("press-epsilon-0.2", "ε = 0.2", epsilon=0.2)
+variant("press-epsilon-0.4", "ε = 0.4", epsilon=0.4)
+variant("press-epsilon-0.8", "ε = 0.8", epsilon=0.8)
+variant("press-falling", "falling ε", epsilon=0.2, epsilon_schedule="falling")
+variant("press-blind", "blind", blind=True)
+variant("press-no-instruction", "no instruction", encoder="lstm", no_instruction=True)

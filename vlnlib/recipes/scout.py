@@ -1,0 +1,104 @@
+"""Scout, our own agent for each task, and the ladders of experiments that add its ideas in turn."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from vlnlib.datasets import Dataset, Episode
+from vlnlib.datasets.types import Setting
+from vlnlib.envs import PlaceViews
+from vlnlib.envs.scouting import ScoutRooms, ScoutStreets
+from vlnlib.errors import VLNError
+from vlnlib.models.agent import Agent
+from vlnlib.models.room_scout import RoomScout
+from vlnlib.models.street_scout import StreetScout
+from vlnlib.recipes.l2stop import street_layers
+from vlnlib.recipes.press import EPSILON
+from vlnlib.training.build import Parts
+from vlnlib.training.declarations import (
+    EXPERIMENTS,
+    Builder,
+    Experiment,
+    Settings,
+    register_agent,
+    register_experiment,
+)
+from vlnlib.training.readers import KeyedVocabulary, Vocabulary
+
+
+def vocabulary(match_words: bool) -> type[Vocabulary]:
+    return KeyedVocabulary if match_words else Vocabulary
+
+
+def check(match_words: bool, encoder: str, blind: bool, no_instruction: bool) -> None:
+    if match_words and (encoder != "lstm" or blind or no_instruction):
+        raise VLNError("match_words = True needs the lstm encoder, views and an instruction")
+
+
+def street_env(
+    dataset: Dataset,
+    episodes: Sequence[Episode],
+    views: Any,
+    exit_angles: bool,
+    observations: str,
+    blind: bool,
+) -> ScoutStreets:
+    if exit_angles and observations == "places" and not blind:  # its own angles replace the edges'
+        views = partial(PlaceViews, dataset, edge_angles=False)
+    return ScoutStreets(dataset, episodes, views)
+
+
+def room_env(dataset: Dataset, episodes: Sequence[Episode], views: Any) -> ScoutRooms:
+    return ScoutRooms(dataset, *views)
+
+
+BOTH: Settings = dict(version=1, vocabulary=Builder(vocabulary, 0), check=Builder(check, 0))
+
+
+@register_agent("scout", "streets", env=Builder(street_env, 3), **BOTH)
+def street_scout(
+    parts: Parts,
+    hidden: int,
+    key_points: bool,
+    dropout: float,
+    match_words: bool,
+    exit_angles: bool,
+) -> Agent:
+    layers = street_layers(parts, hidden, key_points, dropout)
+    where = parts.seen.where.shape[-1] * match_words
+    return StreetScout(*layers, where_width=where, angles=exit_angles)
+
+
+@register_agent("scout", "rooms", env=Builder(room_env, 3), **BOTH)
+def room_scout(
+    parts: Parts, hidden: int, dropout: float, odometry: bool, match_words: bool
+) -> Agent:
+    text, (vision, width) = parts.text(), parts.vision()
+    ideas: Settings = dict(odometry=odometry, match_words=match_words)
+    return RoomScout(
+        text, vision, parts.head, view_width=width, hidden=hidden, dropout=dropout, **ideas
+    )
+
+
+def ladder(setting: Setting, *rungs: tuple[str, str, Settings]) -> dict[str, Experiment]:
+    """Declare experiments of which each keeps the settings of the one before, and adds its own."""
+    settings: Settings = dict(agent="scout")
+    for name, label, idea in rungs:
+        settings |= idea
+        register_experiment(name, label, setting, **settings)
+    return {name: EXPERIMENTS[name] for name, _, _ in rungs}
+
+
+STREET_LADDER = ladder(
+    "streets",
+    ("scout-streets-stacked", "stacked LSTMs", {}),
+    ("scout-streets-words", "+ words in view", dict(match_words=True)),
+    ("scout-streets-angles", "+ exit angles", dict(exit_angles=True)),
+    ("scout-streets", "Scout on streets", dict(generated=12_000, dropout=0.1, budget=1.5)),
+)
+ROOM_LADDER = ladder(
+    "rooms",
+    ("scout-rooms-candidates", "candidate network", dict(epsilon=EPSILON)),
+    ("scout-rooms-odometry", "+ odometry", dict(odometry=True)),
+    ("scout-rooms", "Scout in rooms", dict(match_words=True)),
+)

@@ -1,0 +1,60 @@
+"""What identifies a run: its config, and the code, data and models that it was made from."""
+
+from pathlib import Path
+from typing import Any
+
+from vlnlib.datasets.catalogue import DATASETS
+from vlnlib.errors import VLNError
+from vlnlib.files import digest, file_digest, read_text
+from vlnlib.models.language_model import revision
+from vlnlib.records import Run
+from vlnlib.study.experiments import Job, usual_config
+from vlnlib.training.config import Config
+from vlnlib.training.loading import weights_in
+
+
+def inputs(config: Config) -> dict[str, Any]:
+    """All that decides a run's result besides its config. The real data need not be on disk."""
+    code = {part: declared.identity for part, declared in config.declarations.items()}
+    found = {"method": code.pop("agent"), "data": DATASETS[config.dataset].checksum()}
+    if not config.learns:
+        return found
+    # The first version of one of our heads or sources is left out, as it was in version 0.1.
+    found |= {part: identity for part, identity in code.items() if identity != 1}
+    found |= config.source.inputs()
+    if config.encoder != "lstm":
+        found["encoder"] = revision(config.encoder)
+        if config.setting == "streets":
+            found["tokens"] = config.max_tokens
+    if config.extra_paths:
+        found["extra_paths"] = digest(read_text(Path(config.extra_paths)))
+    if config.start_from:
+        found["start_from"] = file_digest(weights_in(config.start_from))
+    return found
+
+
+def folder_name(job: Job, made_from: dict[str, Any] | None = None) -> str:
+    """A run's folder ends in its key. `made_from` are its `inputs`, by default those of today.
+
+    Settings that have their default are left out, so that adding a setting keeps the old keys.
+    """
+    changes = job.experiment[len(job.name) + 1 :]
+    settings = job.config.model_dump(exclude_defaults=True)
+    key = digest([settings, made_from or inputs(job.config), *changes])
+    return f"{job.name}-seed{job.config.seed}-{key[:12]}"
+
+
+def key_of(run: Run) -> str:
+    """The name that a run's folder was given, whatever it is called now."""
+    job = Job(run.name, tuple(run.changes), run.record["profile"], run.config)
+    return folder_name(job, run.record["inputs"])
+
+
+def is_current(run: Run) -> bool:
+    """Whether asking today for the run's experiment, changes and seed would give this run."""
+    profile = run.record["profile"]
+    try:
+        config = usual_config(run.name, profile).replace(seed=run.config.seed, **run.changes)
+        return folder_name(Job(run.name, tuple(run.changes), profile, config)) == key_of(run)
+    except VLNError:  # its agent, its data set or one of its files is no longer there
+        return False

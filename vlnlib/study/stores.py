@@ -1,0 +1,82 @@
+"""Finding finished runs, among those trained here and those that came with the project."""
+
+import shutil
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock
+
+from vlnlib.errors import VLNError
+from vlnlib.files import cache_root, shipped
+from vlnlib.records import Run
+from vlnlib.study.experiments import Job
+from vlnlib.study.keys import folder_name, is_current, key_of
+
+
+def stores(profile: str) -> list[Path]:
+    """Where to look: first the runs trained here, then those that came with the project."""
+    return [cache_root() / "runs" / profile, shipped("results") / profile]
+
+
+def find(job: Job) -> Run | None:
+    """The run that a job asks for. A damaged one is an error only if there is no sound one."""
+    name, problems = folder_name(job), []
+    for folder in (store / name for store in stores(job.profile) if (store / name).exists()):
+        try:
+            if key_of(run := Run.load(folder)) != name:
+                raise VLNError(f"{folder} holds another run than its name says; delete it")
+        except VLNError as error:
+            problems.append(error)
+            continue
+        for problem in problems:
+            warnings.warn(f"using the published run, as {problem}", stacklevel=2)
+        return run
+    if problems:
+        raise problems[0]
+    return None
+
+
+def recorded_runs(profile: str = "study", outdated: bool = False) -> list[Run]:
+    """A profile's finished runs. `outdated` adds those of earlier methods and settings.
+
+    Each seed is there once, so your rerun of a published run is left out.
+    """
+    runs = every_run(profile)
+    published = {key_of(run) for run in runs if run.origin == "published"}
+    runs = [run for run in runs if run.origin == "published" or key_of(run) not in published]
+    return [run for run in runs if outdated or is_current(run)]
+
+
+def every_run(profile: str) -> list[Run]:
+    """All the sound runs of a profile, reruns included. A copy of a run is passed over."""
+    found: dict[tuple[str, str], Run] = {}
+    for run in sorted(_sound_runs(profile), key=lambda run: run.folder.name != key_of(run)):
+        first = found.setdefault((key_of(run), run.origin), run)
+        if first is not run and first.folder.name != run.folder.name:
+            warnings.warn(f"passing over {run.folder}, a copy of {first.folder.name}", stacklevel=2)
+    return sorted(found.values(), key=lambda r: (r.config.dataset, r.experiment, r.config.seed))
+
+
+def _sound_runs(profile: str) -> Iterator[Run]:
+    for store in stores(profile)[::-1]:
+        for folder in filter(Path.is_dir, sorted(store.glob("[!.]*"))):
+            try:
+                yield Run.load(folder)
+            except VLNError as error:
+                warnings.warn(f"passing over a folder: {error}", stacklevel=2)
+
+
+def lock(folder: Path) -> BaseFileLock:
+    """Held by whoever is making the run in `folder`."""
+    return FileLock(folder.with_name(f".{folder.name}.lock"))
+
+
+def move_into_place(draft: Path, folder: Path) -> None:
+    """Rename a finished draft to `folder`. At no moment does that name hold half a run."""
+    old = folder.with_name(f".{folder.name}.old")
+    shutil.rmtree(old, ignore_errors=True)
+    if folder.exists():
+        folder.rename(old)
+    draft.rename(folder)
+    shutil.rmtree(old, ignore_errors=True)

@@ -1,0 +1,96 @@
+"""Using a finished run's agent again: to follow instructions, or to be scored elsewhere."""
+
+import warnings
+from collections.abc import Sequence
+
+from vlnlib.datasets import load_dataset
+from vlnlib.datasets.catalogue import DATASETS
+from vlnlib.datasets.types import has_goals
+from vlnlib.errors import VLNError, command
+from vlnlib.files import shipped
+from vlnlib.records import Evaluation, Run, episode_table
+from vlnlib.study.experiments import Job
+from vlnlib.training.checkpoint import WEIGHTS, Checkpoint
+from vlnlib.training.config import Config
+from vlnlib.training.declarations import EXPERIMENTS
+from vlnlib.training.device import one_core, pick_device
+from vlnlib.training.episodes import check_length
+from vlnlib.training.loading import restore_navigator
+from vlnlib.training.navigator import Navigator
+
+SHOWCASE = (
+    "The published runs have no weights, so this is a showcase agent: the same settings and seed, "
+    "trained again on another processor. Its walks and scores differ as another seed's would."
+)
+
+
+def with_weights(run: Run) -> Run:
+    """The run itself, unless it lacks weights and the project ships a showcase twin of it."""
+    twin = shipped("results") / "showcase" / run.folder.name
+    lacks = run.origin == "published" and not (run.folder / WEIGHTS).exists()
+    return Run.load(twin) if lacks and twin.exists() else run
+
+
+def load_navigator(run: Run, device: str = "cpu", dataset: str = "") -> Navigator:
+    """A run's trained agent, ready to follow instructions in its own data set, or in another."""
+    if not run.trained:
+        raise VLNError(f"{run} was not trained here, so it has no agent")
+    if (twin := with_weights(run)) is not run:
+        warnings.warn(f"{run}: {SHOWCASE}", stacklevel=2)
+    if not (path := twin.folder / WEIGHTS).exists():
+        raise VLNError(f"{run} has no weights here; {_how_to_retrain(run)}")
+    saved, where = Checkpoint.load(path), {"dataset", "max_steps"}  # `evaluate_run` changes these
+    if saved.config.model_dump(exclude=where) != run.config.model_dump(exclude=where):
+        raise VLNError(f"{path} belongs to another run; delete its folder")
+    if run.config.kind.identity != run.record["inputs"]["method"]:
+        warnings.warn(f"the code of {run}'s agent has changed since it was trained", stacklevel=2)
+    with one_core():
+        return restore_navigator(saved, _config_on(run, dataset), pick_device(device))
+
+
+def evaluate_run(
+    run: Run, dataset: str = "", splits: Sequence[str] = (), device: str = "cpu"
+) -> Run:
+    """Score a run's stored weights on these splits of a data set, by default its reported one.
+
+    The result works in tables and plots like any other run. It is not stored.
+    """
+    run = with_weights(run)
+    config = _config_on(run, dataset)
+    world, navigator, results = load_dataset(config.dataset), None, []
+    for split in [splits] if isinstance(splits, str) else splits or config.splits[1:]:
+        if not has_goals(episodes := world.episodes(split)):
+            raise VLNError(f"{world.name} {split} has no goals, so it cannot be scored here")
+        navigator = navigator or load_navigator(run, device, dataset)
+        check_length(navigator.env, episodes, f"{world.name} {split}")
+        with one_core():
+            paths = navigator.paths(episodes)
+        results.append(Evaluation(split, episode_table(world, episodes, paths)))
+    changed = {*run.changes, *(name for name, x in config if x != getattr(run.config, name))}
+    job = Job(run.name, tuple(changed), run.record["profile"], config)
+    record = {k: x for k, x in run.record.items() if k in ("profile", "inputs", "cost")}
+    record |= job.description() | {"trained_on": run.record.get("trained_on", run.config.dataset)}
+    return Run.in_memory(run.folder, record, results)
+
+
+def _config_on(run: Run, dataset: str) -> Config:
+    """The run's config in another data set, with that data set's step limit if it has one."""
+    if dataset in ("", run.config.dataset):
+        return run.config
+    if (other := DATASETS[dataset]).setting != run.config.setting:
+        raise VLNError(f"{run} works in {run.config.setting}, and {dataset} has {other.setting}")
+    limit = other.settings.get("max_steps", run.config.max_steps)
+    return run.config.replace(dataset=dataset, max_steps=limit)
+
+
+def _how_to_retrain(run: Run) -> str:
+    minutes = run.record["cost"]["training_seconds"] / 60 + 0.6  # and evaluation
+    words = [run.name, "--profile", run.record["profile"], "--seed", run.config.seed, "--retrain"]
+    for setting, value in run.changes.items():
+        if setting == "updates" and run.name in EXPERIMENTS:  # as typed, before its share is taken
+            value = int(value / EXPERIMENTS[run.name].budget)
+        words += ["-p", setting, value]
+    first = ""
+    if {"encoder", "caption_model"} & run.record["inputs"].keys():
+        first = ", after language-model features that can take an hour or more the first time"
+    return f"retraining it takes about {minutes:.0f} min{first}: {command('train', *words)}"

@@ -1,0 +1,49 @@
+"""The episodes that a run trains on, and whether its teacher can show their routes."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from torch import Tensor
+
+from vlnlib.datasets import Dataset, Episode
+from vlnlib.datasets.r2r import read_extra_paths
+from vlnlib.datasets.speaker import Speaker
+from vlnlib.envs import Env
+from vlnlib.envs.baselines import visited
+from vlnlib.training.config import Config
+
+FEW = 0.05  # the share of routes that may differ from the teacher's walk without a warning
+
+
+def training_episodes(
+    config: Config, dataset: Dataset
+) -> tuple[list[Episode], list[Episode], list[Episode]]:
+    """The data set's own episodes, those of `extra_paths`, and generated ones."""
+    extra = read_extra_paths(Path(config.extra_paths), dataset) if config.extra_paths else []
+    count = min(config.generated, config.updates * config.batch_size)
+    made_up = Speaker(dataset, config.seed).episodes(count) if count else []
+    return dataset.episodes("train"), extra, sorted(made_up, key=lambda e: len(e.instruction))
+
+
+def check_length(env: Env, episodes: Sequence[Episode], where: str) -> bool:
+    """Whether all the routes fit the step limit; warns if not. The stop takes a step too."""
+    if long := [len(e.route) for e in episodes if len(e.route) > env.max_steps]:
+        warnings.warn(
+            f"{len(long)} of the {len(episodes)} routes of {where} need more than the limit of "
+            f"{env.max_steps} steps; set max_steps to {max(long)} or more",
+            stacklevel=2,
+        )
+    return not long
+
+
+def check_routes(config: Config, env: Env, episodes: Sequence[Episode], poses: Tensor) -> None:
+    """Warn if the teacher's walks, `poses` [B, T + 1], would not teach the routes."""
+    if check_length(env, episodes, f"{config.dataset} train") and config.setting == "rooms":
+        walks = zip(episodes, visited(env, poses), strict=True)
+        if (missed := sum(e.route != tuple(path) for e, path in walks)) > FEW * len(episodes):
+            warnings.warn(
+                f"the teacher takes a shorter way than {missed} of the {len(episodes)} routes of "
+                f"{config.dataset} train; set teacher to route to have it follow them",
+                stacklevel=2,
+            )

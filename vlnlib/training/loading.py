@@ -1,0 +1,87 @@
+"""From a checkpoint to an agent that can follow instructions. No training data is needed."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from vlnlib.datasets import Episode, load_dataset
+from vlnlib.errors import MissingData, VLNError
+from vlnlib.models.encoders import Whitening
+from vlnlib.models.language_model import MAX_TOKENS
+from vlnlib.models.tuned_model import TunedModel
+from vlnlib.training.build import build_env, build_navigator, vocabulary_class
+from vlnlib.training.checkpoint import WEIGHTS, Checkpoint
+from vlnlib.training.config import Config
+from vlnlib.training.navigator import Navigator
+from vlnlib.training.readers import FrozenReader, Reader, TuningReader
+
+
+def restore_navigator(saved: Checkpoint, config: Config, device: torch.device) -> Navigator:
+    """The saved agent, in the data set that `config` names."""
+    dataset = load_dataset(config.dataset)
+    episodes: list[Episode] = []  # a street environment has to know where episodes may start
+    for split in dataset.splits:
+        try:
+            episodes += dataset.episodes(split)
+        except MissingData:
+            if split != "train":
+                raise
+    env = build_env(config, dataset, episodes, device, saved_views(saved, device))
+    navigator = build_navigator(config, env, saved_reader(saved, device), episodes[-1], device)
+    if saved.is_tuned:
+        make_tunable(navigator, config.tuned_layers, device)
+    load_weights(navigator, saved)
+    return navigator
+
+
+def first_weights(config: Config) -> Checkpoint:
+    """The weights that `start_from` names. The new run also takes over their vocabulary."""
+    saved = Checkpoint.load(weights_in(config.start_from))
+    for name in ("agent", "encoder", "observations", "whiten", "no_instruction", "match_words"):
+        if (theirs := getattr(saved.config, name)) != getattr(config, name):
+            raise VLNError(
+                f"start_from = {config.start_from}: that run has {name} = {theirs!r}, and this one "
+                f"has {getattr(config, name)!r}"
+            )
+    return saved
+
+
+def weights_in(folder: str) -> Path:
+    if not (path := Path(folder) / WEIGHTS).is_file():
+        raise VLNError(f"start_from = {folder}: that is not the folder of a run with its {WEIGHTS}")
+    return path
+
+
+def saved_reader(saved: Checkpoint, device: torch.device) -> Reader:
+    if vocabulary := vocabulary_class(saved.config):
+        return vocabulary(saved.vocabulary)
+    whitening = Whitening(**saved.part("whitening")) if saved.config.whiten else None
+    limit = saved.progress.get("max_tokens", MAX_TOKENS)
+    return FrozenReader(saved.config.encoder, whitening, device, limit)
+
+
+def saved_views(saved: Checkpoint, device: torch.device) -> dict[str, Tensor]:
+    """What the run's source of observations fitted to its training data."""
+    kept, config = saved.part("views"), saved.config
+    if not kept and config.observations == "captions":  # version 0.1 did not save it
+        build_env(config, load_dataset(config.dataset), [], device, kept)
+    return kept
+
+
+def make_tunable(navigator: Navigator, layers: int, device: torch.device) -> TunedModel:
+    """Put the language model itself into the agent, in place of its cached vectors."""
+    frozen = navigator.reader
+    assert isinstance(frozen, FrozenReader)
+    model = TunedModel(frozen.model, layers, frozen.whitening).to(device)
+    navigator.agent.set_submodule("text.embed", model)
+    navigator.reader = TuningReader(frozen, layers)
+    return model
+
+
+def load_weights(navigator: Navigator, saved: Checkpoint) -> None:
+    try:
+        navigator.agent.load_state_dict(saved.part("agent"), strict=True)
+    except RuntimeError as error:
+        problem = str(error).split("\n")[1].strip()  # the first of its list
+        raise VLNError(f"the saved weights do not fit this agent: {problem:.300}") from None
