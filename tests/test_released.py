@@ -77,7 +77,9 @@ def test_released_names_keep_their_place_and_their_arguments():
         exec(f"from {module} import {attribute.split('.')[0]}", found)
         thing = eval(attribute, found)
         if arguments:
-            assert list(inspect.signature(thing).parameters)[: len(arguments)] == arguments, name
+            now = inspect.signature(thing).parameters
+            ordered = [x for x in arguments if now[x].kind != now[x].KEYWORD_ONLY]
+            assert list(now)[: len(ordered)] == ordered, name
 
 
 def test_released_experiments_defaults_and_notebook_parameters_stay():

@@ -24,7 +24,7 @@ def test_a_lead_on_the_newer_half_by_hand(monkeypatch):
     def run(name, successes):
         table = pd.DataFrame({"path_id": SPLITS["val"], "SR": successes}, SPLITS["val"])
         config = SimpleNamespace(dataset="words")
-        return SimpleNamespace(experiment=name, config=config, episodes=lambda split: table)
+        return SimpleNamespace(experiment=name, config=config, scores=lambda split: table)
 
     monkeypatch.setattr(ngrams, "load_dataset", lambda name: DATA)
     runs = [run("a", [100, 100, 100, 100]), run("b", [0, 100, 0, 0])]

@@ -115,6 +115,7 @@ def test_a_changed_setting_does_not_excuse_another_with_a_similar_name():
     get_runs(plan(["street-random"]))
     (run,) = recorded_runs("quick")
     record = run.record | {"config": run.record["config"] | {"hidden": 5, "text_hidden": 5}}
+    del record["name"], record["changes"]  # version 0.1 has only the experiment's text
     for changes, current in (("text_hidden=5", False), ("hidden=5,text_hidden=5", True)):
         other = Run(run.folder, record | {"experiment": f"street-random[{changes}]"})
         assert is_current(other) == current

@@ -10,7 +10,7 @@ from vlnlib.progress import announce
 from vlnlib.records import RECORD, Run
 from vlnlib.study.experiments import Job
 from vlnlib.study.jobs import get_runs
-from vlnlib.study.runs import find
+from vlnlib.study.stores import find
 
 
 def gather_runs(needs: Sequence[Sequence[Job]], **how: Any) -> list[list[Run] | str]:
