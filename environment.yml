@@ -26,6 +26,7 @@ dependencies:
   - safetensors>=0.5
   - scipy>=1.15
   - seaborn-base>=0.13
+  - threadpoolctl>=3.5
   - tqdm>=4.66
   - transformers>=5.0
   - urllib3>=2.0
