@@ -1,16 +1,24 @@
-"""A faster way to train `ARC.attend_and_remember`, with its backward pass written out.
+"""A faster way to train `ARC.attend_and_remember` on a CPU, with its backward pass written out.
 
-Autograd would give the same gradients, but it builds those of the weights and the words anew at
-every step, which is most of a run's time. Here all that can leave the loop over time has left it,
-and is one matrix product before or after. Nothing in this file is needed to understand ARC.
+Nothing here is needed to understand ARC. Autograd gives the same gradients, but it builds those of
+the weights and the words anew at every step; here each is one matrix product, after the loop. The
+loop is in NumPy, whose calls cost less than PyTorch's on arrays this small.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 
 from vlnlib.models.attention import NEVER
+
+# The gates i, f, g and o are σ, σ, tanh and σ. As σ(a) = ½ tanh(½ a) + ½, one tanh serves them all.
+HALF = np.array([0.5, 0.5, 1, 0.5], np.float32)[:, None, None]
 
 
 def whole_walks(
@@ -22,67 +30,91 @@ def whole_walks(
     lstm: nn.LSTMCell,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Every h [B, T, H], the last c [B, H], and every α [B, T, L], which takes no gradient."""
-    # word · (W h + b) = (word W) · h + word · b, so the query's layer is applied to the words.
-    keys, offsets = words @ query.weight, (words @ query.bias).masked_fill(padding, NEVER)
-    # tanh(g) = 2 σ(2 g) - 1, so with g's weights doubled, one sigmoid serves all four gates.
-    double = words.new_tensor([1, 1, 2, 1]).repeat_interleave(lstm.hidden_size)
-    weights = torch.cat([lstm.weight_ih, lstm.weight_hh], 1) * double[:, None]
-    w_x, w_seen, w_h = weights.split([words.shape[2], seen.shape[2], lstm.hidden_size], 1)
-    bias = (lstm.bias_ih + lstm.bias_hh) * double
-    gates = nn.functional.linear(seen.transpose(0, 1).contiguous(), w_seen, bias)
-    inputs = (x.to(weights.dtype) for x in (words, keys, offsets, gates, *state, w_x, w_h))
-    with torch.autocast(words.device.type, enabled=False):
-        h, c, alpha = _Loop.apply(*inputs)
+    w_x, w_seen = lstm.weight_ih.split([words.shape[2], seen.shape[2]], 1)
+    w_gates = torch.cat([w_x, lstm.weight_hh, w_seen], 1)
+    inputs = (x.to(w_x.dtype) for x in (padding * NEVER, words, seen.transpose(0, 1), *state))
+    h, c, alpha = _Loop.apply(
+        *inputs, query.weight, query.bias, w_gates, lstm.bias_ih + lstm.bias_hh
+    )
     return h.transpose(0, 1), c, alpha.transpose(0, 1)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _like_torch() -> Iterator[None]:
+    """NumPy on as many threads as PyTorch has, and as silent about numbers that are not finite."""
+    with _blas().limit(limits=torch.get_num_threads()), np.errstate(all="ignore"):
+        yield
 
 
 class _Loop(torch.autograd.Function):
     """Time comes first here: [T, B, ...]. `d_x` is the loss's gradient with respect to x."""
 
     @staticmethod
+    @_like_torch()
     def forward(ctx: Any, *inputs: Tensor) -> Any:
-        words, keys, offsets, gates, h, c, w_x, w_h = inputs
-        gates, offsets, keys_t = gates.clone(), offsets[:, None], keys.mT.contiguous()
-        w_x_t, w_h_t = w_x.T.contiguous(), w_h.T.contiguous()
-        steps, states = [], [(h, c)]
-        for opened, i, f, g, o in zip(gates, *gates.chunk(4, 2), strict=True):
-            alpha = offsets.baddbmm(h.unsqueeze(1), keys_t).softmax(2)
-            x = alpha.bmm(words).squeeze(1)
-            opened.addmm_(x, w_x_t).addmm_(h, w_h_t).sigmoid_()
-            c = (f * c).sub_(i).addcmul_(i, g, value=2)
-            tanh_c = c.tanh()
-            h = o * tanh_c
-            steps.append((alpha, x, tanh_c))
-            states.append((h, c))
-        alpha, x, tanh_c = map(torch.stack, zip(*steps, strict=True))
-        every_h, every_c = map(torch.stack, zip(*states, strict=True))
-        ctx.save_for_backward(words, keys, w_x, w_h, gates, alpha, x, tanh_c, every_h, every_c)
-        ctx.mark_non_differentiable(alpha := alpha[:, :, 0])
-        return every_h[1:], c, alpha
+        never, words, seen, h_0, c_0, w_query, b_query, w_gates, b_gates = (
+            x.detach().numpy() for x in inputs
+        )
+        T, (B, L, D), H = len(seen), words.shape, h_0.shape[1]
+        z = np.empty((T + 1, B, w_gates.shape[1]), words.dtype)  # [x, h, seen], the LSTM's input
+        gates = np.empty((T, 4, B, H), words.dtype)
+        query, alpha, c, tanh_c = (np.empty((T + 1, B, n), words.dtype) for n in (D, L, H, H))
+        x, h = z[..., :D], z[..., D : D + H]
+        h[0], c[0], z[:T, :, D + H :] = h_0, c_0, seen
+        w_half = (w_gates.reshape(4, H, -1) * HALF).reshape(4 * H, -1).T.copy()
+        b_half, rest = (b_gates.reshape(4, 1, H) * HALF).repeat(B, 1), 1 - HALF
+        for t, opened in enumerate(gates):
+            np.add(h[t] @ w_query.T, b_query, out=query[t])
+            scores = (words @ query[t, :, :, None])[..., 0] + never
+            weights = np.exp(scores - scores.max(1, keepdims=True))
+            np.divide(weights, weights.sum(1, keepdims=True), out=alpha[t])
+            np.matmul(alpha[t, :, None], words, out=x[t, :, None])
+            opened[:] = (z[t] @ w_half).reshape(B, 4, H).swapaxes(0, 1)
+            opened += b_half
+            np.tanh(opened, out=opened)
+            opened *= HALF
+            opened += rest
+            i, f, g, o = opened
+            np.add(f * c[t], i * g, out=c[t + 1])
+            h[t + 1] = o * np.tanh(c[t + 1], out=tanh_c[t])
+        ctx.save_for_backward(inputs[1], inputs[5], inputs[7])
+        ctx.steps = z[:T], gates, query[:T], alpha[:T], c[:T], tanh_c[:T]
+        outputs = tuple(torch.from_numpy(a.copy()) for a in (h[1:], c[T], alpha[:T]))
+        ctx.mark_non_differentiable(outputs[2])
+        return outputs
 
     @staticmethod
+    @_like_torch()
     def backward(ctx: Any, *gradients: Tensor) -> Any:
-        d_states, d_c, _ = gradients
-        words, keys, w_x, w_h, gates, alpha, x, tanh_c, h, c = ctx.saved_tensors
-        i, f, g, o = gates.chunk(4, 2)
-        # How c moves with the gates i, f and g, and how h moves with the gate o and with c.
-        slopes = torch.cat([2 * g - 1, c[:-1], 2 * i, tanh_c], 2)
-        d_gates = torch.ops.aten.sigmoid_backward(slopes, gates)
-        c_to_h = torch.ops.aten.tanh_backward(o, tanh_c)
-        d_h, steps = torch.zeros_like(d_c), []
-        words_t, w_x, w_h = words.mT.contiguous(), w_x.contiguous(), w_h.contiguous()
-        rows = zip(d_states, c_to_h, d_gates, f, alpha, strict=True)
-        for d_state, c_to_h_t, d_opened, f_t, weights in reversed(list(rows)):
-            d_c = d_c.addcmul(d_h.add_(d_state), c_to_h_t)
-            d_x = d_opened.mul_(torch.cat([d_c, d_c, d_c, d_h], 1)).mm(w_x)
-            d_scores = d_x.unsqueeze(1).bmm(words_t).mul_(weights)
-            d_scores.addcmul_(weights, d_scores.sum(2, keepdim=True), value=-1)  # the softmax
-            d_h, d_c = d_scores.bmm(keys).squeeze(1).addmm_(d_opened, w_h), d_c.mul_(f_t)
-            steps.append((d_x, d_scores))
-        d_x, d_scores = map(torch.stack, zip(*reversed(steps), strict=True))
-        d_words, d_keys = (
-            torch.einsum("tbl,tbd->bld", a[:, :, 0], b)
-            for a, b in [(alpha, d_x), (d_scores, h[:-1])]
-        )
-        d_w_x, d_w_h = (d_gates.flatten(0, 1).T @ a.flatten(0, 1) for a in (x, h[:-1]))
-        return d_words, d_keys, d_scores.sum((0, 2)), d_gates, d_h, d_c, d_w_x, d_w_h
+        d_states, d_c, _ = (x.numpy() for x in gradients)
+        words, w_query, w_gates = (x.detach().numpy() for x in ctx.saved_tensors)
+        z, gates, query, alpha, c, tanh_c = ctx.steps
+        (T, _, B, H), D = gates.shape, words.shape[2]
+        d_gates, d_opened = np.empty((T, B, 4 * H), words.dtype), np.empty_like(gates[0])
+        d_x, d_query, d_scores = map(np.empty_like, (query, query, alpha))
+        d_h, w_x_and_h, rest, top = 0, w_gates[:, : D + H].copy(), 1 - HALF, HALF**2
+        for t in reversed(range(T)):
+            i, f, g, o = gates[t]
+            d_h = d_h + d_states[t]
+            d_c = d_c + d_h * o * (1 - tanh_c[t] ** 2)
+            d_opened[0], d_opened[1], d_opened[2] = d_c * g, d_c * c[t], d_c * i
+            d_opened[3] = d_h * tanh_c[t]
+            d_opened *= top - (gates[t] - rest) ** 2  # the slopes of σ and tanh
+            d_gates[t].reshape(B, 4, H)[:] = d_opened.swapaxes(0, 1)
+            d_z = d_gates[t] @ w_x_and_h
+            d_x[t] = d_z[:, :D]
+            pull = (words @ d_x[t, :, :, None])[..., 0] * alpha[t]
+            np.subtract(pull, alpha[t] * pull.sum(1, keepdims=True), out=d_scores[t])  # the softmax
+            np.matmul(d_scores[t, :, None], words, out=d_query[t, :, None])
+            d_h, d_c = d_z[:, D:] + d_query[t] @ w_query, d_c * f
+        d_words = d_scores.transpose(1, 2, 0) @ query.swapaxes(0, 1)  # as keys
+        d_words += alpha.transpose(1, 2, 0) @ d_x.swapaxes(0, 1)  # and as values
+        d_gates, d_query, z = (a.reshape(T * B, -1) for a in (d_gates, d_query, z))
+        d_seen, ones = (d_gates @ w_gates[:, D + H :]).reshape(T, B, -1), np.ones(T * B, z.dtype)
+        d_weights = d_query.T @ z[:, D : D + H], ones @ d_query, d_gates.T @ z, ones @ d_gates
+        return None, *map(torch.from_numpy, (d_words, d_seen, d_h, d_c, *d_weights))
