@@ -7,6 +7,7 @@ from torch import nn
 
 from vlnlib.models.arc import ARC
 from vlnlib.models.attention import attend
+from vlnlib.models.dropout import Dropout
 from vlnlib.models.encoders import LSTM, InstructionEncoder, Whitening
 from vlnlib.models.heads import L2Stop, OneBranch
 from vlnlib.models.language_model import SMALL_BERT, SMALL_GPT, LanguageModel
@@ -94,6 +95,17 @@ def test_an_lstm_leaves_mixed_precision_on_its_own_device(device, monkeypatch):
     finally:
         torch.set_autocast_enabled(device, False)
     assert seen == [(False, torch.float32)]
+
+
+@pytest.mark.parametrize("chance", [0.1, 0.5, 0.8])
+def test_dropout_drops_its_share_of_values_independently_and_keeps_the_mean(chance):
+    torch.manual_seed(0)
+    dropout, ones = Dropout(chance), torch.ones(40_001, 5)
+    left = dropout(ones)
+    assert left.unique().tolist() == pytest.approx([0, 1 / (1 - chance)])
+    assert (left == 0).float().mean(0).tolist() == pytest.approx([chance] * 5, abs=0.01)
+    torch.testing.assert_close(left.T.corrcoef(), torch.eye(5), atol=0.02, rtol=0)
+    assert dropout.eval()(ones) is ones
 
 
 def test_an_instruction_reads_the_same_in_any_batch():

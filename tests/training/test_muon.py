@@ -1,3 +1,4 @@
+import pytest
 import torch
 
 from tests.helpers import CPU
@@ -7,9 +8,10 @@ from vlnlib.training.loop import Trainer
 from vlnlib.training.muon import orthogonalise
 
 
-def test_orthogonalising_keeps_the_singular_vectors_and_levels_the_values():
+@pytest.mark.parametrize("shape", [(9, 4), (4, 4), (4, 9)])
+def test_orthogonalising_keeps_the_singular_vectors_and_levels_the_values(shape):
     torch.manual_seed(0)
-    u, _, v = torch.linalg.svd(torch.randn(9, 4), full_matrices=False)
+    u, _, v = torch.linalg.svd(torch.randn(shape), full_matrices=False)
     core = u.T @ orthogonalise(u @ torch.tensor([50, 9, 2, 0.5]).diag() @ v) @ v.T
     torch.testing.assert_close(core, core.diag().diag(), atol=1e-4, rtol=0)
     assert core.diag().min() > 0.65 and core.diag().max() < 1.25

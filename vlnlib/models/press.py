@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from vlnlib.models.agent import Agent, Decision, Head
 from vlnlib.models.attention import NEVER, attend
+from vlnlib.models.dropout import Dropout
 from vlnlib.models.encoders import BackwardEncoder, InstructionEncoder
 
 
@@ -44,7 +45,7 @@ class PRESS(Agent):
         self.combine = nn.Linear(text.width + hidden, hidden, bias=False)
         self.candidate_query = nn.Linear(hidden, self.width)
         self.head = head(hidden)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def read(self, tokens: Tensor, lengths: Tensor) -> Memory:
         """lengths is [B], or [B, M] for M instructions at once."""
@@ -56,8 +57,9 @@ class PRESS(Agent):
     def forward(self, observation: Any, memory: Memory) -> tuple[Decision, Memory]:
         words, padding, h, c, last = memory
         views = self.vision(observation.views)  # [B, T, V, view_width]
+        width = views.shape[-1]
         panoramas = self._with_angles(views, observation.view_angles)
-        ahead = views.take_along_dim(observation.candidate_view[..., None], 2)
+        ahead = views.gather(2, observation.candidate_view[..., None].expand(-1, -1, -1, width))
         candidates = self._with_angles(ahead, observation.candidate_angles)  # [B, T, K, S]
         episode, states, attention = torch.arange(len(h), device=h.device), [], []
         steps = zip(
@@ -78,7 +80,8 @@ class PRESS(Agent):
 
     def attend_to_words(self, h: Tensor, words: Tensor, padding: Tensor) -> tuple[Tensor, Tensor]:
         """z [B, D], the mean of the M instructions' contexts, and α [B, L] over the first."""
-        count = words.shape[1]
+        if (count := words.shape[1]) == 1:
+            return attend(self.word_query(h), words.squeeze(1), padding.squeeze(1))
         query = self.word_query(h)[:, None].expand(-1, count, -1)
         contexts, alpha = attend(query.flatten(0, 1), words.flatten(0, 1), padding.flatten(0, 1))
         return contexts.unflatten(0, (-1, count)).mean(1), alpha[::count]

@@ -5,17 +5,14 @@ the weights and the words anew at every step; here each is one matrix product, a
 loop is in NumPy, whose calls cost less than PyTorch's on arrays this small.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
-from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 
 from vlnlib.models.attention import NEVER
+from vlnlib.models.threads import numpy_like_torch
 
 # The gates i, f, g and o are σ, σ, tanh and σ. As σ(a) = ½ tanh(½ a) + ½, one tanh serves them all.
 HALF = np.array([0.5, 0.5, 1, 0.5], np.float32)[:, None, None]
@@ -39,23 +36,11 @@ def whole_walks(
     return h.transpose(0, 1), c, alpha.transpose(0, 1)
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def _like_torch() -> Iterator[None]:
-    """NumPy on as many threads as PyTorch has, and as silent about numbers that are not finite."""
-    with _blas().limit(limits=torch.get_num_threads()), np.errstate(all="ignore"):
-        yield
-
-
 class _Loop(torch.autograd.Function):
     """Time comes first here: [T, B, ...]. `d_x` is the loss's gradient with respect to x."""
 
     @staticmethod
-    @_like_torch()
+    @numpy_like_torch()
     def forward(ctx: Any, *inputs: Tensor) -> Any:
         never, words, seen, h_0, c_0, w_query, b_query, w_gates, b_gates = (
             x.detach().numpy() for x in inputs
@@ -89,7 +74,7 @@ class _Loop(torch.autograd.Function):
         return outputs
 
     @staticmethod
-    @_like_torch()
+    @numpy_like_torch()
     def backward(ctx: Any, *gradients: Tensor) -> Any:
         d_states, d_c, _ = (x.numpy() for x in gradients)
         words, w_query, w_gates = (x.detach().numpy() for x in ctx.saved_tensors)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from vlnlib.models.agent import Agent, Decision, Head
 from vlnlib.models.attention import NEVER, attend
+from vlnlib.models.dropout import Dropout
 from vlnlib.models.encoders import InstructionEncoder
 from vlnlib.models.matching import ROLES, match
 from vlnlib.models.odometry import CANDIDATE_FACTS, WALK_FACTS, Trail, advance, start_trail
@@ -58,7 +59,7 @@ class RoomScout(Agent):
         self.word_query = nn.Linear(hidden, text.width, bias=False)
         self.combine = nn.Linear(text.width + hidden + sought, hidden)
         self.candidate_query = nn.Linear(hidden, OPTION_WIDTH + sought)
-        self.head, self.dropout = head(hidden), nn.Dropout(dropout)
+        self.head, self.dropout = head(hidden), Dropout(dropout)
         if match_words:
             self.role = nn.Linear(text.width, ROLES)
             self.second_query = nn.Linear(hidden, text.width, bias=False)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from vlnlib.models.agent import Agent, Head
 from vlnlib.models.attention import NEVER
+from vlnlib.models.dropout import Dropout
 from vlnlib.models.encoders import InstructionEncoder
 
 ACTION_WIDTH, TIME_WIDTH = 16, 32
@@ -31,7 +32,7 @@ class StreetAgent(Agent):
     def __init__(self, text: InstructionEncoder, vision: nn.Module, options: StreetOptions) -> None:
         super().__init__()
         self.text, self.vision = text, vision
-        self.key_points, self.dropout = options.key_points, nn.Dropout(options.dropout)
+        self.key_points, self.dropout = options.key_points, Dropout(options.dropout)
 
     def with_time(self, h: Tensor, steps: Tensor) -> Tensor:
         """[h_t, t], from h [B, T, hidden] and the number of steps [B] taken before them."""

@@ -10,18 +10,22 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from vlnlib.models.threads import numpy_like_torch
+
 MOMENTUM, NARROW = 0.9, 8
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
     """U S Vᵀ to roughly U Vᵀ, by five Newton-Schulz steps."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalise(matrix.T).T
-    x = matrix / (matrix.norm() + 1e-7)
+    x: Any = matrix / (matrix.norm() + 1e-7)
+    x = x.numpy() if x.is_cpu else x  # NumPy sees that x @ x.T is symmetric, and does half the work
+    wide = x.shape[0] < x.shape[1]
     for _ in range(5):
-        a = x @ x.T
-        x = x.addmm(a.addmm(a, a, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x
+        a = x @ x.T if wide else x.T @ x
+        b = 2.0315 * (a @ a.T) - 4.775 * a
+        b.reshape(-1)[:: len(b) + 1] += 3.4445  # on the diagonal
+        x = b @ x if wide else x @ b
+    return torch.as_tensor(x)
 
 
 class Muon(torch.optim.AdamW):
@@ -37,6 +41,7 @@ class Muon(torch.optim.AdamW):
         ]
 
     @torch.no_grad()
+    @numpy_like_torch()
     def step(self, closure: Any = None) -> Any:
         rate, decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
         for p in self.matrices:
