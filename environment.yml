@@ -9,8 +9,8 @@ dependencies:
   - cloudpickle>=3.0
   - filelock>=3.16
   - huggingface_hub>=1.0
-  - ipykernel>=6.29
-  - ipywidgets>=8.1
+  - ipykernel>=6.17
+  - ipywidgets>=7.7
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
   - nbconvert-core>=7.16

@@ -15,6 +15,7 @@ from vlnlib.errors import VLNError
 from vlnlib.viz.export import files, in_batch
 
 EDGES: dict[str, Any] = {"left": 0.01, "right": 0.99, "top": 0.89, "bottom": 0.01, "wspace": 0.04}
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 
 class Panel:
@@ -51,7 +52,9 @@ class Panel:
             display(png | files(self.figure), raw=True)
             display(HTML(self.text.value))
         else:
-            display(png | self.box._repr_mimebundle_(), raw=True)
+            # Written out, because ipywidgets 7, which Colab has, has no method that returns it.
+            view = {"version_major": 2, "version_minor": 0, "model_id": self.box.model_id}
+            display(png | {WIDGET_VIEW: view, "text/plain": type(self).__name__}, raw=True)
 
 
 def row_of(controls: Sequence[ui.Widget]) -> ui.HBox:
