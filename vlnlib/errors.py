@@ -20,5 +20,13 @@ class MissingData(VLNError):
 
 def command(*words: object) -> str:
     """`python -m vlnlib` and `words`, ready to paste: the Python is the one that is running."""
+    return python("vlnlib", *words)
+
+
+def python(module: str, *words: object) -> str:
+    return quoted(sys.executable, "-m", module, *words)
+
+
+def quoted(*words: object) -> str:
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return join([sys.executable, "-m", "vlnlib", *map(str, words)])
+    return join([str(word) for word in words])

@@ -7,7 +7,8 @@ from operator import and_
 import pandas as pd
 
 from vlnlib.analysis import stopping
-from vlnlib.analysis.statistics import by_seed, experiments_of, runs_of, shared_episodes
+from vlnlib.analysis.facts import remembered
+from vlnlib.analysis.statistics import by_seed, check_some, experiments_of, runs_of, shared_episodes
 from vlnlib.datasets import Episode, load_dataset
 from vlnlib.errors import VLNError
 from vlnlib.records import Run
@@ -29,22 +30,29 @@ def room_outcome(route: Sequence[int], path: Sequence[int], success: bool, passe
     return "wrong turn" if path[1] == route[1] else "wrong first step"
 
 
-def outcomes(run: Run, split: str) -> pd.DataFrame:
-    """`run.episodes(split)`, with each episode's `outcome`."""
+@remembered
+def outcome_codes(run: Run, split: str) -> str:
+    """A digit for each episode: the position of its outcome in OUTCOMES."""
     routes = {e.id: e.route for e in load_dataset(run.config.dataset).episodes(split)}
-    table = run.episodes(split)
-    table["outcome"] = [
+    found = (
         stopping.outcome(routes[row.Index], row.path, row.TC > 0)
         if run.config.setting == "streets"
         else room_outcome(routes[row.Index], row.path, row.SR > 0, row.OSR > 0)
-        for row in table.itertuples()
-    ]
-    return table
+        for row in run.episodes(split).itertuples()
+    )
+    kinds = OUTCOMES[run.config.setting]
+    return "".join(str(kinds.index(outcome)) for outcome in found)
+
+
+def outcomes(run: Run, split: str, paths: bool = True) -> pd.DataFrame:
+    """`run.episodes(split)` with each episode's `outcome`. Leaving out the `paths` is quicker."""
+    table, kinds = (run.episodes if paths else run.scores)(split), OUTCOMES[run.config.setting]
+    return table.assign(outcome=[kinds[int(code)] for code in outcome_codes(run, split)])
 
 
 def outcomes_by_seed(runs: Sequence[Run], experiment: str, split: str) -> pd.DataFrame:
     """[episodes, seeds] each episode's outcome."""
-    return by_seed([outcomes(run, split) for run in runs_of(runs, experiment)], "outcome")
+    return by_seed([outcomes(run, split, False) for run in runs_of(runs, experiment)], "outcome")
 
 
 def is_outcome(found: pd.DataFrame | pd.Series, wanted: str) -> pd.DataFrame | pd.Series:
@@ -63,13 +71,14 @@ def of_kind(runs: Sequence[Run], split: str, kind: Mapping[str, str]) -> pd.Data
 
 def choose(runs: Sequence[Run], split: str, hits: pd.DataFrame) -> str | None:
     """The first episode of the split that is of a kind with the first seed; None if none is."""
-    ids = runs[0].episodes(split).index[hits[0].to_numpy() > 0]
+    ids = runs[0].scores(split).index[hits[0].to_numpy() > 0]
     return str(ids[0]) if len(ids) else None
 
 
 def first_seeds(runs: Sequence[Run]) -> list[Run]:
     """One run of each experiment: the first."""
     first: dict[str, Run] = {}
+    check_some(runs)
     for run in runs:
         first.setdefault(run.experiment, run)
     if len({run.config.dataset for run in runs}) != 1:

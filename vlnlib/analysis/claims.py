@@ -6,7 +6,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from vlnlib.analysis import detours, ngrams, papers, stopping
+from vlnlib.analysis.provenance import fit_to_say
 from vlnlib.analysis.statistics import (
+    ADD_IT,
     Comparison,
     compare,
     compare_twins,
@@ -16,6 +18,7 @@ from vlnlib.analysis.statistics import (
     pick,
     runs_of,
 )
+from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE
 from vlnlib.records import Run
 
@@ -151,9 +154,14 @@ def findings(runs: Sequence[Run]) -> pd.DataFrame:
     for paper, claims, metric in (("L2STOP", L2STOP, "TC"), ("PRESS", PRESS, "SPL")):
         for claim in claims:
             if seeds := min(len(pick(runs, name)) for name in claim.experiments):
-                ours, verdict = claim.test(runs, *claim.experiments)
+                own = pick(runs, *claim.experiments)
+                ours, verdict = fit_to_say(claim.test(runs, *claim.experiments), own)
                 text = claim.text + " (one seed)" * (seeds == 1)
                 score = claim.metric or metric
-                rows.append((paper, text, score, claim.published, ours, verdict, claim.notebook))
-    columns = ["paper", "claim", "score", "published", "ours", "verdict", "notebook"]
+                rows.append(
+                    (paper, text, score, claim.published, ours, verdict, claim.notebook, seeds)
+                )
+    columns = ["paper", "claim", "score", "published", "ours", "verdict", "notebook", "seeds"]
+    if not rows:
+        raise VLNError(f"no claim has all of its experiments among these runs. {ADD_IT}")
     return pd.DataFrame(rows, columns=columns).astype({"published": float})

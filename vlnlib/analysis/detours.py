@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from vlnlib.analysis.facts import remembered
 from vlnlib.analysis.statistics import by_seed, runs_of
 from vlnlib.datasets import load_dataset
 from vlnlib.records import Run
@@ -22,13 +23,14 @@ def after_any_step(runs: Sequence[Run], experiment: str, kind: str) -> pd.DataFr
     return pd.concat(after_step(runs, experiment, kind).values())
 
 
-def habits(run: Run, split: str) -> dict[str, float]:
+@remembered
+def habits(run: Run, split: str) -> dict[str, float | None]:
     """How a run's own walks, with nothing forced, stray and double back."""
     routes = {e.id: set(e.route) for e in load_dataset(run.config.dataset).episodes(split)}
     table = run.episodes(split)
     strays = [not routes[key].issuperset(path) for key, path in table.path.items()]
     return {
         "leaves the route, %": 100 * sum(strays) / len(table),
-        "SR of those that do": table.SR[strays].mean(),
+        "SR of those that do": float(table.SR[strays].mean()) if any(strays) else None,
         "revisits a node, %": 100 * table.path.map(lambda path: len(set(path)) < len(path)).mean(),
     }

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from vlnlib.analysis.facts import remembered
 from vlnlib.analysis.statistics import Comparison, by_seed, estimate, judge, runs_of
-from vlnlib.datasets import Dataset, Episode, load_dataset
+from vlnlib.datasets import Dataset, Episode
 from vlnlib.records import Run
 
 
@@ -15,17 +16,23 @@ def ngrams(episodes: Iterable[Episode], n: int) -> set[tuple[str, ...]]:
     return {tuple(words[i : i + n]) for words in texts for i in range(len(words) - n + 1)}
 
 
+@remembered
 def overlap(dataset: Dataset, split: str, n: int) -> float:
     """The percentage of a split's distinct n-grams that also occur in train."""
     found = ngrams(dataset.episodes(split), n)
     return 100 * len(found & ngrams(dataset.episodes("train"), n)) / len(found)
 
 
-def novelty(dataset: Dataset, split: str, n: int) -> pd.Series:
+@remembered
+def share_new(dataset: Dataset, split: str, n: int) -> dict[str, float]:
     """By instr_id, the percentage of an instruction's distinct n-grams that train lacks."""
     known = ngrams(dataset.episodes("train"), n)
     own = {episode.id: ngrams([episode], n) for episode in dataset.episodes(split)}
-    return pd.Series({key: 100 * len(x - known) / max(len(x), 1) for key, x in own.items()})
+    return {key: 100 * len(x - known) / max(len(x), 1) for key, x in own.items()}
+
+
+def novelty(dataset: Dataset | str, split: str, n: int) -> pd.Series:
+    return pd.Series(share_new(dataset, split, n))
 
 
 def by_novelty(
@@ -34,7 +41,7 @@ def by_novelty(
     """Equal groups of episodes, most familiar first: their novelty, and [episodes, seeds] SR."""
     seeds = runs_of(runs, experiment)
     tables = [run.scores(split) for run in seeds]
-    new = novelty(load_dataset(seeds[0].config.dataset), split, n)[tables[0].index]
+    new = novelty(seeds[0].config.dataset, split, n)[tables[0].index]
     group = pd.qcut(new.rank(method="first"), groups, labels=False).to_numpy()
     return [(new[group == k].mean(), by_seed(tables, "SR")[group == k]) for k in range(groups)]
 

@@ -17,6 +17,7 @@ from vlnlib.errors import VLNError
 from vlnlib.records import SCORES, Run
 
 REPLICATES = 2000
+ADD_IT = "In a notebook, `experiments` may lack a name that this cell needs"
 LOWER_IS_BETTER = ("SPD", "NE", "TL")
 
 
@@ -62,8 +63,7 @@ def _draws(*counts: int) -> list[Floats]:
 
 def summarise(runs: Sequence[Run], split: str) -> pd.DataFrame:
     """A row for each experiment and metric: the mean, its interval, and each seed's score."""
-    if not runs:
-        raise VLNError("there are no runs to show: `experiments` lacks those that are needed here")
+    check_some(runs)
     rows = []
     for experiment in experiments_of(runs):
         tables = [run.scores(split) for run in runs_of(runs, experiment)]
@@ -126,6 +126,11 @@ def compare_twins(
     return judge(estimate(a - b), metric in LOWER_IS_BETTER)
 
 
+def check_some(runs: Sequence[Run]) -> None:
+    if not runs:
+        raise VLNError(f"there are no runs to show. {ADD_IT}")
+
+
 def shared_episodes(tables: Sequence[pd.DataFrame]) -> pd.Index:
     return reduce(pd.Index.intersection, (table.index for table in tables))
 
@@ -180,7 +185,7 @@ def runs_of(runs: Sequence[Run], experiment: str) -> list[Run]:
     names = experiments_of(runs)
     matches = [experiment] if experiment in names else experiments_of(pick(runs, experiment))
     if len(matches) != 1:
-        raise VLNError(f"{experiment!r} must name one of these runs' experiments: {sorted(names)}")
+        raise VLNError(f"{experiment!r} must name one of these experiments: {names}. {ADD_IT}")
     return [run for run in runs if run.experiment in matches]
 
 

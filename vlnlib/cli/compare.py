@@ -1,4 +1,4 @@
-"""The commands that analyse experiments and other systems' files: `compare` and `breakdown`."""
+"""The commands that analyse runs and other systems' files: `findings`, `compare`, `breakdown`."""
 
 import argparse
 import json
@@ -28,6 +28,9 @@ def declare(commands: Any) -> None:
         sub.add_argument("--partial", action="store_true", help="allow missing episodes")
         sub.add_argument("--json", action="store_true")
 
+    sub = add_command(commands, "findings", findings, "each claim of the papers, as it fares here")
+    sub.add_argument("--json", action="store_true")
+
     sub = add_command(commands, "compare", compare, "A minus B, with a paired 95 percent interval")
     sub.add_argument("first", metavar="A", help=SYSTEM)
     sub.add_argument("second", metavar="B", help="another")
@@ -43,9 +46,31 @@ def declare(commands: Any) -> None:
     common(sub)
 
 
+def findings(options: argparse.Namespace) -> None:
+    from vlnlib.analysis import claims
+    from vlnlib.analysis.provenance import describe
+    from vlnlib.study import recorded_runs
+
+    runs = [run for run in recorded_runs("study") if run.origin == "published"]
+    found = claims.findings(runs)
+    if options.json:
+        for position, end in enumerate(("mean", "low", "high")):
+            found[end] = [ours[position] for ours in found.ours]
+        return print(found.drop(columns="ours").to_json(orient="records", indent=1))
+    for paper, setting in (("L2STOP", "streets"), ("PRESS", "rooms")):
+        own = [run for run in runs if run.config.setting == setting and run.trained]
+        print(f"{paper}, from the recorded runs: {describe(own, own[0].reported)}")
+        print(f"  {'claim':<58}{'score':<6}{'paper':>6}{'ours [95% interval]':>23}  here")
+        for row in found[found.paper == paper].itertuples():
+            published = f"{row.published:.1f}".replace("nan", "-")
+            print(f"  {row.claim:<58}{row.score:<6}{published:>6}{row.ours!s:>23}  {row.verdict}")
+        print()
+    print("The papers' agents see image features and ours do not, so only effects are compared.")
+
+
 def compare(options: argparse.Namespace) -> None:
     from vlnlib import study
-    from vlnlib.analysis.provenance import describe
+    from vlnlib.analysis.provenance import describe, fit_to_say
     from vlnlib.analysis.statistics import shared_episodes
     from vlnlib.metrics import HEADLINE
 
@@ -53,7 +78,8 @@ def compare(options: argparse.Namespace) -> None:
     b = a if options.second == options.first else _runs(options.second, options)
     runs, names = a if b is a else a + b, (a[0].experiment, b[0].experiment)
     split, metric = options.split, options.metric or HEADLINE[a[0].config.setting]
-    found, verdict = study.compare(runs, *names, split, metric, partial=options.partial)
+    comparison = study.compare(runs, *names, split, metric, partial=options.partial)
+    found, verdict = fit_to_say(comparison, runs)
     shared = shared_episodes([run.scores(split) for run in runs])
     means = [[run.scores(split)[metric][shared].mean() for run in arm] for arm in (a, b)]
     if options.json:

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vlnlib.cli.options import add_command, how, training_options
-from vlnlib.errors import VLNError
-from vlnlib.publish.shell import lab_command
+from vlnlib.errors import VLNError, python
 
 
 def declare(commands: Any) -> None:
@@ -50,4 +49,5 @@ def copy_notebooks(options: argparse.Namespace) -> None:
         raise VLNError(f"{taken[0]} exists already, so nothing was copied; choose another folder")
     for target, source in copies.items():
         write_atomically(target, source.read_bytes())
-    print(f"Copied {len(copies)} notebooks. To work on them: {lab_command(options.folder)}")
+    lab = python("jupyter", "lab", options.folder.resolve())
+    print(f"Copied {len(copies)} notebooks. To work on them: {lab}")

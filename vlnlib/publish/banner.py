@@ -7,6 +7,8 @@ from typing import Any
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
+from vlnlib.study.shown import plan_to_show
+
 BANNER = "vlnlib-banner"  # the tag of such a cell
 DATA = {"quick": "generated worlds", "study": "real data", "paper": "the official splits"}
 
@@ -18,6 +20,11 @@ def label(notebook: NotebookNode, defaults: dict[str, Any], problem: str = "") -
     text = "This notebook takes no profile."
     if shown:
         text = f"This copy shows the {code(shown)} profile ({DATA.get(shown, 'your own')})."
+    if shown == "quick" and values.get("recorded") and _shows_study(values):
+        text = (
+            f"This copy was executed under {code(shown)}. Its findings are the recorded "
+            f"{code('study')} runs, on real data; whatever it trains is a toy in a generated world."
+        )
     notable = [
         code(f"{name} = {value!r}")
         for name, value in values.items()
@@ -32,6 +39,16 @@ def label(notebook: NotebookNode, defaults: dict[str, Any], problem: str = "") -
     text += f", with {', '.join(notable)}." if notable else "."
     failure = [notice(f"<b>It did not finish:</b> {code(problem)}", True)] if problem else []
     notebook.cells = [notice(text), *failure, *notebook.cells]
+
+
+def _shows_study(values: dict[str, Any]) -> bool:
+    asked = (
+        values.get("experiments", ()),
+        "quick",
+        values.get("seeds", ()),
+        values.get("changes", {}),
+    )
+    return any(job.profile == "study" for job in plan_to_show(*asked, recorded=True))
 
 
 def profile(notebook: NotebookNode) -> str:

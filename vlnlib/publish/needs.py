@@ -1,14 +1,20 @@
-"""Getting the runs of many notebooks, so that one that cannot be had holds up the fewest."""
+"""Getting what notebooks need, so that a run or data set that cannot be had holds up little."""
 
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from vlnlib.errors import VLNError
+from nbformat import NotebookNode
+from nbformat.v4 import new_markdown_cell
+
+from vlnlib.datasets.catalogue import check_files
+from vlnlib.errors import MissingData, VLNError, command
 from vlnlib.progress import announce
+from vlnlib.publish.banner import code, notice
+from vlnlib.publish.notebooks import tagged
 from vlnlib.records import RECORD, Run
-from vlnlib.study.experiments import Job
+from vlnlib.study.experiments import Job, get_profile
 from vlnlib.study.jobs import get_runs
 from vlnlib.study.stores import find
 
@@ -48,3 +54,26 @@ def _finished_since(began: float, jobs: Sequence[Job]) -> dict[Job, Run]:
             if (run := find(job)) and (run.folder / RECORD).stat().st_mtime >= began:
                 runs[job] = run
     return runs
+
+
+def check_profile_data(profile: str) -> None:
+    chosen = get_profile(profile)
+    for settings in (chosen.streets, chosen.rooms):
+        check_files(settings["dataset"])
+
+
+def without_data(notebook: NotebookNode, parameters: dict[str, Any]) -> NotebookNode:
+    """Under `study` with no real data, a note takes the place of each cell tagged `needs-data`."""
+    try:
+        if parameters.get("profile") == "study":
+            check_profile_data("study")
+        return notebook
+    except MissingData:
+        note = (
+            f"This cell was left out, as it needs the real data: {code(command('data', 'fetch'))}"
+        )
+        cells = [
+            new_markdown_cell(notice(note).source) if tagged(cell, "needs-data") else cell
+            for cell in notebook.cells
+        ]
+        return NotebookNode(notebook, cells=cells)

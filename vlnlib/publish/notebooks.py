@@ -17,6 +17,8 @@ CONVENTIONAL = {
     "profile": "quick",
     "agent_profile": "quick",
     "experiments": ["arc"],
+    "toys": ["arc"],
+    "recorded": True,
     "seeds": [0, 1],
     "changes": {"updates": 200},
     "device": "auto",

@@ -11,21 +11,22 @@ from typing import Any
 
 from nbformat import NotebookNode
 
-from vlnlib.errors import VLNError
+from vlnlib.errors import VLNError, python, quoted
 from vlnlib.files import PACKAGE, shipped
 from vlnlib.progress import announce
 from vlnlib.publish import checkout
 from vlnlib.publish.banner import label
 from vlnlib.publish.book import save_executed, write_pages
+from vlnlib.publish.facts import refresh_facts
 from vlnlib.publish.folder import OutFolder, writing_to
 from vlnlib.publish.kernel import execute
-from vlnlib.publish.needs import gather_runs
+from vlnlib.publish.needs import check_profile_data, gather_runs, without_data
 from vlnlib.publish.notebooks import NoParametersError, Notebook, find_notebooks, load
-from vlnlib.publish.shell import lab_command, quoted
 from vlnlib.publish.status import BLOCKED, Status, status_of
 from vlnlib.records import Run
-from vlnlib.study.experiments import Job, plan
-from vlnlib.study.parameters import check_settings, parse_value
+from vlnlib.study.experiments import Job, check_settings, plan
+from vlnlib.study.parameters import parse_value
+from vlnlib.study.shown import plan_to_show
 
 
 @dataclass
@@ -65,6 +66,7 @@ def run_study(
         raise VLNError("--publish needs a checkout, --profile study and no -p")
     if publish:  # the data sets' sentences may not be passed on
         overrides = {"show_text": "false"}
+        check_profile_data(profile)
     notebooks, left_out = _read(folder, only)
     if not publish:
         _check_names(notebooks, overrides)
@@ -85,14 +87,18 @@ def run_study(
         statuses = [status_of(target, name, name in attempted) for name in names]
         write_pages(target, statuses)
         _summarise(profile, tasks, statuses, training, time.monotonic() - began)
-    print(f"To read the executed notebooks: {lab_command(out)}")
+    print(f"To read the executed notebooks: {python('jupyter', 'lab', out)}")
     print(f"As pages, with their tables and figures as files: {out / 'html' / 'index.html'}")
     if problems := _problems(tasks, out):
         raise VLNError(problems)
 
 
 def jobs_of(parameters: dict[str, Any]) -> list[Job]:
-    """The runs that a notebook declares, by its parameters' conventional names."""
+    """The runs that a notebook declares, by its parameters' conventional names.
+
+    The published runs that a `quick` notebook shows are not among them: nothing has to be trained
+    for those, even with `--retrain`.
+    """
     if "experiments" not in parameters:
         return []
     profile = parameters.get("agent_profile", parameters.get("profile", "quick"))
@@ -100,7 +106,10 @@ def jobs_of(parameters: dict[str, Any]) -> list[Job]:
     if not parameters["experiments"]:
         raise VLNError("experiments must not be empty")
     check_settings(changes)
-    return plan(parameters["experiments"], profile, parameters.get("seeds", ()), **changes)
+    seeds, recorded = parameters.get("seeds", ()), parameters.get("recorded", False)
+    jobs = plan_to_show(parameters["experiments"], profile, seeds, changes, recorded)
+    toys = plan(parameters.get("toys", ()), profile, seeds, **changes) if profile == "quick" else []
+    return list(dict.fromkeys(job for job in jobs + toys if job.profile == profile))
 
 
 def _read(folder: Path, only: Sequence[str]) -> tuple[list[Notebook], list[Path]]:
@@ -160,8 +169,8 @@ def _execute_all(tasks: Sequence[_Task], out: OutFolder, workers: int) -> None:
     def run(task: _Task) -> tuple[_Task, NotebookNode]:
         with speaking:
             announce(f"executing {task.name}")
-        started = time.monotonic()
-        executed, task.problem = execute(task.notebook.content, task.given, out.path, stop)
+        started, source = time.monotonic(), without_data(task.notebook.content, task.given)
+        executed, task.problem = execute(source, task.given, out.path, stop)
         task.seconds = time.monotonic() - started
         return task, executed
 
@@ -189,6 +198,7 @@ def _publish_all(tasks: Sequence[_Task], out: OutFolder) -> None:
                 checkout.publish(task.notebook, task.executed, task.runs)
             except VLNError as error:
                 out.problems[task.name] = task.problem = f"was not published: {error}"
+    refresh_facts()
 
 
 def _summarise(

@@ -7,6 +7,7 @@ from vlnlib.registry import load_plugs
 from vlnlib.study.experiments import plan, profile_datasets
 from vlnlib.study.jobs import get_runs
 from vlnlib.study.outside import import_runs
+from vlnlib.study.shown import plan_to_show
 from vlnlib.study.stores import recorded_runs
 from vlnlib.study.weights import evaluate_run, load_navigator
 from vlnlib.training.declarations import label
@@ -23,6 +24,7 @@ __all__ = [
     "load_navigator",
     "pick",
     "plan",
+    "plan_to_show",
     "profile_datasets",
     "recorded_runs",
     "summarise",

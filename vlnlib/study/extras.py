@@ -1,13 +1,10 @@
 """The libraries that only some options need."""
 
-import shlex
-import sys
 from importlib.util import find_spec
 
-from vlnlib.errors import VLNError
+from vlnlib.errors import VLNError, python
 
 
 def require(package: str, option: str) -> None:
     if not find_spec(package):
-        install = shlex.join([sys.executable, "-m", "pip", "install", package])
-        raise VLNError(f"{option} needs one more package: {install}")
+        raise VLNError(f"{option} needs one more package: {python('pip', 'install', package)}")

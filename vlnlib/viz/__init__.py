@@ -22,6 +22,8 @@ from vlnlib.viz.stopping import (
     plot_thresholds,
 )
 from vlnlib.viz.text import (
+    introduce,
+    needs_data,
     protocol,
     say,
     say_verdicts,
@@ -42,6 +44,8 @@ __all__ = [
     "OwnInstruction",
     "ThresholdSlider",
     "describe",
+    "introduce",
+    "needs_data",
     "oracle_table",
     "outcome_table",
     "plot_attention",

@@ -8,7 +8,7 @@ from vlnlib.analysis.statistics import estimate, runs_of
 from vlnlib.datasets import load_dataset
 from vlnlib.study import Run, label
 from vlnlib.viz.maps import plot_paths
-from vlnlib.viz.text import say
+from vlnlib.viz.text import needs_data, say
 from vlnlib.viz.theme import colours, labels
 
 
@@ -34,6 +34,7 @@ def show_case(
     both = "; ".join(f"{label(name)}: **{outcome}**" for name, outcome in kind.items())
     say(f"{both}. That is {estimate(hits)} percent of episodes *({describe(runs, split)})*.")
     if chosen := cases.choose(runs, split, hits):
-        plot_episode(runs, chosen, show_text)
+        with needs_data():
+            plot_episode(runs, chosen, show_text)
     else:
         say("With the first seed there is no such episode to draw.")

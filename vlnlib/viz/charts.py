@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from vlnlib.analysis.provenance import describe
+from vlnlib.analysis.provenance import describe, fit_to_say
 from vlnlib.analysis.statistics import Comparison
 from vlnlib.metrics import HEADLINE
 from vlnlib.study import Run, break_down, summarise
@@ -28,10 +28,18 @@ def plot_scores(runs: Sequence[Run], split: str, metrics: Sequence[str]) -> None
     axes[0].figure.suptitle(f"{describe(runs, split)}\nbar: mean, line: 95% interval, dot: a seed")
 
 
-def plot_differences(comparisons: Mapping[str, Comparison], xlabel: str, title: str) -> None:
-    """Paired differences with their 95% intervals. The colour follows the verdict."""
+def plot_differences(
+    comparisons: Mapping[str, Comparison], xlabel: str, title: str, runs: Sequence[Run] = ()
+) -> None:
+    """Paired differences with their 95% intervals. The colour follows the verdict.
+
+    If the `runs` that they come from are toys, the verdicts are left out.
+    """
+    if not comparisons:
+        return
     (ax,) = panels(1, 8, 1.1 + 0.4 * len(comparisons))
-    for row, (difference, verdict) in enumerate(comparisons.values()):
+    for row, comparison in enumerate(comparisons.values()):
+        difference, verdict = fit_to_say(comparison, runs)
         colour, marker = VERDICTS[verdict]
         ax.plot([difference.low, difference.high], [row, row], color=colour)
         ax.plot(difference.mean, row, marker, color=colour)
@@ -76,7 +84,7 @@ def plot_sweep(
     runs: Sequence[Run], setting: str, split: str, xlabel: str = "", metrics: Sequence[str] = ()
 ) -> None:
     """Scores, by default the headline one, against a `Config` setting in which the runs differ."""
-    metrics, summary = metrics or [HEADLINE[runs[0].config.setting]], summarise(runs, split)
+    summary, metrics = summarise(runs, split), metrics or [HEADLINE[runs[0].config.setting]]
     check_settings([setting])
     value = {run.experiment: getattr(run.config, setting, all_settings()[setting]) for run in runs}
     if not all(type(x) in (int, float) for x in value.values()):

@@ -38,8 +38,9 @@ def plot_findings(findings: pd.DataFrame, profile: str) -> None:
     (ax,) = panels(1, 9, 1.6 + 0.24 * len(findings))
     y = np.arange(len(findings)) + 1.4 * (findings.paper != findings.paper[0]).to_numpy()
     for verdict, (colour, marker) in VERDICTS.items():
-        rows = (findings.verdict == verdict).to_numpy()
-        mean, low, high = np.array(findings.ours[rows].tolist()).reshape(-1, 3).T
+        if not (rows := (findings.verdict == verdict).to_numpy()).any():
+            continue
+        mean, low, high = np.array(findings.ours[rows].tolist()).T
         ax.hlines(y[rows], low, high, color=colour)
         ax.plot(mean, y[rows], marker, color=colour, label=f"ours: {verdict}")
     if profile != "quick":
@@ -57,8 +58,8 @@ def plot_findings(findings: pd.DataFrame, profile: str) -> None:
 
 def plot_cost(runs: Sequence[Run], split: str) -> None:
     """The headline score against the mean minutes of training, joined in the runs' order."""
-    metric, names = HEADLINE[runs[0].config.setting], experiments_of(runs)
-    table = summarise(runs, split).xs(metric, level="metric")
+    summary, names = summarise(runs, split), experiments_of(runs)
+    table = summary.xs(metric := HEADLINE[runs[0].config.setting], level="metric")
     table["minutes"] = [
         np.mean([run.record["cost"].get("training_seconds", 0) for run in runs_of(runs, name)]) / 60
         for name in names

@@ -8,13 +8,14 @@ from matplotlib.axes import Axes
 
 from vlnlib.analysis import detours, ngrams
 from vlnlib.analysis.provenance import describe
-from vlnlib.analysis.statistics import estimate, experiments_of
+from vlnlib.analysis.statistics import check_some, estimate, experiments_of
 from vlnlib.study import Run
 from vlnlib.viz.theme import colours, labels, panels
 
 
 def plot_novelty(runs: Sequence[Run], split: str, n: int) -> None:
     """SR in four equal groups of instructions, by how many of their n-grams are new."""
+    check_some(runs)
     groups = {name: ngrams.by_novelty(runs, name, split, n, 4) for name in experiments_of(runs)}
     (ax,) = panels(1, 8, 3.4)
     _draw(ax, runs, {name: [scores for _, scores in found] for name, found in groups.items()})
@@ -26,6 +27,7 @@ def plot_novelty(runs: Sequence[Run], split: str, n: int) -> None:
 
 def plot_recovery(runs: Sequence[Run]) -> None:
     """SR after a forced wrong step, beside SR after the right one in the same episodes."""
+    check_some(runs)
     axes = panels(2, 10, 3.6, sharey=True)
     for ax, kind in zip(axes, ("wrong", "right"), strict=True):
         found = {name: detours.after_step(runs, name, kind) for name in experiments_of(runs)}

@@ -7,7 +7,7 @@ from matplotlib.artist import Artist
 
 from vlnlib.analysis import cases, stopping
 from vlnlib.analysis.provenance import describe
-from vlnlib.analysis.statistics import estimate, experiments_of
+from vlnlib.analysis.statistics import check_some, estimate, experiments_of
 from vlnlib.study import Run
 from vlnlib.viz.text import caption
 from vlnlib.viz.theme import GREEN, GREY, PINK, RED, SKY, colours, labels, panels
@@ -70,6 +70,7 @@ def plot_thresholds(runs: Sequence[Run], split: str) -> None:
 
 
 def _outcomes(runs: Sequence[Run], split: str) -> pd.DataFrame:
+    check_some(runs)
     kinds = cases.OUTCOMES[runs[0].config.setting]
     found = {text: cases.outcomes_by_seed(runs, x, split) for x, text in labels(runs).items()}
     rows = [[estimate(100.0 * (x == kind)) for kind in kinds] for x in found.values()]

@@ -2,14 +2,16 @@
 
 import inspect
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
 from IPython.display import Markdown, display
 
-from vlnlib.analysis.provenance import describe
-from vlnlib.analysis.statistics import Comparison
+from vlnlib.analysis.provenance import describe, fit_to_say, is_toy
+from vlnlib.analysis.statistics import Comparison, check_some
+from vlnlib.errors import MissingData, command
 from vlnlib.study import Run, summarise
 from vlnlib.viz.export import files
 from vlnlib.viz.theme import labels
@@ -18,6 +20,32 @@ from vlnlib.viz.theme import labels
 def say(markdown: str) -> None:
     """Show a sentence computed from results. It is Markdown, so not for other people's text."""
     display(Markdown(markdown))
+
+
+def introduce(runs: Sequence[Run]) -> None:
+    """Say whose results a notebook is about to show."""
+    check_some(runs)
+    profile, origins = runs[0].record["profile"], {run.origin for run in runs}
+    if origins == {"published"}:
+        text = "the **recorded `study` runs**, which we trained on real data"
+    elif is_toy(runs):
+        text = (
+            "**one-seed `quick` runs in generated worlds**. They show how things work, but luck "
+            "decides much of each difference, so they get no verdict"
+        )
+    else:
+        text = f"**`{profile}` runs**, {'some ' * ('published' in origins)}trained on this machine"
+    other = "" if origins == {"published"} else " Prose about `study` describes our recorded runs."
+    say(f"*The results below come from {text}.{other}*")
+
+
+@contextmanager
+def needs_data() -> Iterator[None]:
+    """Around code that draws a real map or sentence. Without the data it says so, and goes on."""
+    try:
+        yield
+    except MissingData:
+        say(f"*Drawing this takes the real data. To fetch it: `{command('data', 'fetch')}`*")
 
 
 def show_source(*objects: Any) -> None:
@@ -51,9 +79,11 @@ def caption(runs: Sequence[Run], split: str, what: str) -> None:
     say(f"*{describe(runs, split)}. {what} [95% interval].*")
 
 
-def say_verdicts(claims: Mapping[str, Comparison], metric: str = "TC") -> None:
-    """A table of claims, each with its paired difference and its verdict."""
-    rows = [(claim, str(c.difference), c.verdict) for claim, c in claims.items()]
+def say_verdicts(
+    claims: Mapping[str, Comparison], metric: str = "TC", runs: Sequence[Run] = ()
+) -> None:
+    """A table of claims with their paired differences and, unless the `runs` are toys, verdicts."""
+    rows = [(claim, str(c.difference), fit_to_say(c, runs).verdict) for claim, c in claims.items()]
     table = pd.DataFrame(rows, columns=["claim", f"difference in {metric} [95% interval]", "here"])
     say_table(table.set_index("claim"), {"here": "**{}**".format})
 

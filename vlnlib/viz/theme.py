@@ -10,6 +10,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
+from vlnlib.analysis.provenance import NO_VERDICT
 from vlnlib.analysis.statistics import experiments_of
 from vlnlib.study import Run, label
 from vlnlib.viz.export import attach_files
@@ -17,7 +18,12 @@ from vlnlib.viz.export import attach_files
 BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, _, SKY = sns.color_palette(
     "colorblind"
 ).as_hex()
-VERDICTS = {"holds": (BLUE, "o"), "inconclusive": (GREY, "s"), "reversed": (RED, "X")}
+VERDICTS = {
+    "holds": (BLUE, "o"),
+    "inconclusive": (GREY, "s"),
+    "reversed": (RED, "X"),
+    NO_VERDICT: (GREY, "."),
+}
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SKY)
 # The experiments that have each colour. Those that share one seldom meet in a figure.
 _WEARERS = {

@@ -1,0 +1,33 @@
+"""Working out the facts that `analysis.facts` looks up. This needs the real data."""
+
+import json
+import lzma
+from itertools import product
+from typing import Any
+
+from vlnlib.analysis import cases, detours, facts, ngrams, transfer
+from vlnlib.datasets import load_dataset
+from vlnlib.files import shipped, write_atomically
+from vlnlib.study import recorded_runs
+
+
+def compute_facts() -> dict[str, Any]:
+    calls: list[tuple[Any, ...]] = []
+    for run in (run for run in recorded_runs("study") if run.origin == "published"):
+        habit = detours.habits if run.config.setting == "rooms" else transfer.first_moves_right
+        calls += product([cases.outcome_codes, habit], [run], run.splits)
+    calls += product([ngrams.overlap], ["r2r"], ["val_seen", "val_unseen"], range(1, 5))
+    calls += product([ngrams.share_new], ["r2r"], ["val_unseen"], range(1, 5))
+    calls += product([transfer.facts_of], ["map2seq-small"], ["dev", "test", "touchdown"])
+    return {
+        facts.key(function, subject, *arguments): function.__wrapped__(
+            load_dataset(subject) if isinstance(subject, str) else subject, *arguments
+        )
+        for function, subject, *arguments in calls
+    }
+
+
+def refresh_facts() -> None:
+    if (found := compute_facts()) != facts.stored():
+        write_atomically(shipped("results") / facts.FILE, lzma.compress(json.dumps(found).encode()))
+        facts.stored.cache_clear()

@@ -1,0 +1,27 @@
+"""Which runs a notebook presents as its findings."""
+
+from collections.abc import Sequence
+
+from vlnlib.files import shipped
+from vlnlib.study.experiments import Job, plan
+from vlnlib.study.keys import folder_name
+from vlnlib.training.declarations import Settings
+
+
+def plan_to_show(
+    experiments: Sequence[str],
+    profile: str,
+    seeds: Sequence[int],
+    changes: Settings,
+    recorded: bool,
+) -> list[Job]:
+    """`plan`, except that `quick` shows the published real-data runs where it can.
+
+    One short run in a generated world can't judge a paper. `quick` still trains all of its own if
+    `recorded` is false, or if there are `seeds`, `changes` or experiments that no record answers.
+    """
+    own = plan(experiments, profile, seeds, **changes)
+    if profile != "quick" or not recorded or seeds or changes:
+        return own
+    real, store = plan(experiments, "study"), shipped("results") / "study"
+    return real if all((store / folder_name(job)).exists() for job in real) else own
