@@ -89,7 +89,7 @@ def test_a_damaged_file_is_named_and_mended(upstream, tmp_path, capsys, content,
     path = download.verified("r2r/a.json", "r2r")
     path.unlink() if content is None else path.write_bytes(content)
     with pytest.raises(MissingData, match=f"a.json is {fault}.*\n.* fetch r2r map2seq-small$"):
-        catalogue.dataset_checksum("r2r")
+        catalogue.check_files("r2r")
     assert main(["data", "status", "r2r"]) == 1
     assert f"{fault}: r2r/a.json" in capsys.readouterr().out
     main(["data", "fetch", "r2r"])
