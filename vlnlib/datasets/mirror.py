@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -16,6 +16,7 @@ def swap_sides(text: str) -> str:
     return re.sub(r"\b(left|right)(?=s?\b)", lambda m: other[m[0].lower()], text, flags=re.I)
 
 
+@lru_cache(1)  # for the next run on the same data
 def with_mirror_image(dataset: Dataset) -> Dataset:
     """The data set with a reflected copy of its map, on which each training episode is repeated.
 

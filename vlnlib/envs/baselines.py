@@ -1,9 +1,10 @@
 """Two walkers that learn nothing and bracket those that do: Random and the teacher."""
 
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 from random import Random
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -28,7 +29,10 @@ def demonstrate(env: Env, episodes: Sequence[Episode]) -> tuple[State, Tensor]:
 
 def visited(env: Env, poses: Tensor) -> list[list[int]]:
     """The nodes along walks of [B, T] poses. Turning or waiting adds none."""
-    return [[node for node, _ in groupby(row)] for row in env.node[poses].tolist()]
+    nodes = env.node[poses].numpy()
+    is_new = np.diff(nodes, prepend=-1) != 0
+    every, ends = nodes[is_new].tolist(), is_new.sum(1).cumsum().tolist()
+    return [every[start:end] for start, end in pairwise([0, *ends])]
 
 
 def teacher_paths(env: Env, episodes: Sequence[Episode]) -> list[list[int]]:

@@ -58,7 +58,8 @@ class PlaceViews:
         right = east * np.cos(heading) - north * np.sin(heading)
         zone = 3 * (right > 0) + np.digitize(ahead, (-BESIDE, BESIDE))
         table = np.zeros((len(eyes), len(ZONES) * len(KINDS)), np.float32)
-        np.maximum.at(table, (pose, zone * len(KINDS) + kinds[point]), 1 - distance / SIGHT)
+        cell = pose * table.shape[1] + zone * len(KINDS) + kinds[point]
+        np.maximum.at(table.reshape(-1), cell, (1 - distance / SIGHT).astype(table.dtype))
         return torch.from_numpy(table)
 
     @staticmethod

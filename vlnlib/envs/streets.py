@@ -49,7 +49,7 @@ class StreetEnv(Env):
         self.exits = torch.from_numpy(graph.headings)
         is_exit = self.neighbours != NO_EXIT
         starts = sorted({(episode.route[0], episode.heading) for episode in episodes})
-        self._starts = {start: int(is_exit.sum()) + k for k, start in enumerate(starts)}
+        self._starts = {start: k for k, start in enumerate(starts, int(is_exit.sum()))}
         extra = torch.tensor(starts, dtype=torch.float64).view(-1, 2)
         self.node = torch.cat([is_exit.nonzero()[:, 0], extra[:, 0].long()])
         self.heading = torch.cat([self.exits[is_exit], extra[:, 1]])

@@ -118,9 +118,8 @@ class Trainer:
         """One step of gradient descent; returns its loss."""
         if self.config.tuning_share and self.done == self.config.frozen_updates:
             self.begin_tuning()
-        torch.manual_seed(
-            int(np.random.default_rng([self.config.seed, 0, self.done]).integers(2**62))
-        )
+        seed = int(np.random.default_rng([self.config.seed, 0, self.done]).integers(2**62))
+        (torch.default_generator if self.device.type == "cpu" else torch).manual_seed(seed)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             loss = self.loss(self.batch())
         self.optimiser.zero_grad()

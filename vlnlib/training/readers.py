@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import torch
 from torch import Tensor
 
 from vlnlib.datasets.words import split_words, word_key
+from vlnlib.files import cache_root
 from vlnlib.models.encoders import UNKNOWN, Whitening
-from vlnlib.models.language_model import MAX_TOKENS, LanguageModel
+from vlnlib.models.language_model import MAX_TOKENS, LanguageModel, revision
 from vlnlib.training.features import frozen_vectors
 
 MAX_WORDS = 540  # where Touchdown's agents cut an instruction
@@ -22,6 +23,7 @@ class Vocabulary:
     def __init__(self, words: Sequence[str]) -> None:
         self.words = list(words)
         self.ids = {word: i for i, word in enumerate(words)}
+        self._known: dict[str, Tensor] = {}
 
     @classmethod
     def fit(cls, texts: Sequence[str], min_count: int = 3) -> "Vocabulary":
@@ -34,18 +36,20 @@ class Vocabulary:
 
     def __call__(self, texts: Sequence[str]) -> list[Tensor]:
         """One [L] tensor of ids for each text."""
-        return [torch.tensor([self.ids.get(w, UNKNOWN) for w in self.tokens(t)]) for t in texts]
+        for text in set(texts) - self._known.keys():
+            self._known[text] = torch.tensor([self._number(word) for word in self.tokens(text)])
+        return [self._known[text] for text in texts]
+
+    def _number(self, word: str) -> int | tuple[int, int]:
+        return self.ids.get(word, UNKNOWN)
 
 
 class KeyedVocabulary(Vocabulary):
     """Scout's: even a word without an id of its own has a key, to match with words in view."""
 
-    def __call__(self, texts: Sequence[str]) -> list[Tensor]:
-        """One [L, 2] tensor of ids and keys for each text."""
-        return [
-            torch.tensor([(self.ids.get(w, UNKNOWN), word_key(w)) for w in self.tokens(text)])
-            for text in texts
-        ]
+    def _number(self, word: str) -> tuple[int, int]:
+        """Each text thus becomes an [L, 2] tensor of ids and keys."""
+        return self.ids.get(word, UNKNOWN), word_key(word)
 
 
 class NoInstruction(Vocabulary):
@@ -73,6 +77,20 @@ class FrozenReader:
         width: int,
         device: torch.device,
         limit: int = MAX_TOKENS,
+    ) -> "FrozenReader":
+        """The last one fitted is kept with all that it has read, for the next run that asks."""
+        return cls._fit(model, tuple(texts), width, device, limit, (revision(model), cache_root()))
+
+    @classmethod
+    @lru_cache(1)
+    def _fit(
+        cls,
+        model: str,
+        texts: tuple[str, ...],
+        width: int,
+        device: torch.device,
+        limit: int,
+        source: object,  # only tells one call from another
     ) -> "FrozenReader":
         vectors = frozen_vectors(model, texts, device=device, limit=limit)
         sample = vectors[:: len(texts) // WHITENING_TEXTS + 1]
