@@ -124,7 +124,7 @@ class Whitening(NamedTuple):
     def fit(cls, vectors: Tensor, width: int) -> "Whitening":
         """vectors [n, D]; keeps at most `width` directions."""
         mean = vectors.mean(0)
-        covariance = (vectors - mean).T @ (vectors - mean) / len(vectors)
+        covariance = (centred := vectors - mean).T @ centred / len(vectors)
         variance, axes = torch.linalg.eigh(covariance.double())
         variance, axes = variance[-width:], axes[:, -width:]
         sign = axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()  # libraries differ in it

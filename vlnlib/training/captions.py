@@ -25,12 +25,17 @@ def caption_views(
     with the weights. A trained agent brings it along, and so needs only the captions that it meets.
     """
     if not kept:
-        training = {dataset.buildings[episode.route[0]] for episode in dataset.episodes("train")}
-        seen = torch.tensor([building in training for building in dataset.buildings])
-        kept |= Whitening.fit(_sectors(dataset, device)[seen].flatten(0, 1), width)._asdict()
+        kept |= _whitening(dataset, width, device)._asdict()
     elif uncached_words(CAPTION_MODEL, all_captions(dataset), pooled=True):
         return CaptionsOnDemand(dataset, Whitening(**kept), device)
     return Whitening(**kept)(_sectors(dataset, device))
+
+
+@lru_cache(1)
+def _whitening(dataset: Dataset, width: int, device: torch.device) -> Whitening:
+    training = {dataset.buildings[episode.route[0]] for episode in dataset.episodes("train")}
+    seen = torch.tensor([building in training for building in dataset.buildings])
+    return Whitening.fit(_sectors(dataset, device)[seen].flatten(0, 1), width)
 
 
 @lru_cache(1)

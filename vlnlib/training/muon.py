@@ -16,16 +16,30 @@ MOMENTUM, NARROW = 0.9, 8
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
-    """U S Vᵀ to roughly U Vᵀ, by five Newton-Schulz steps."""
+    """U S Vᵀ to roughly U Vᵀ, by five Newton-Schulz steps.
+
+    A step is X ← B X, where B is a polynomial in A = X Xᵀ, and so it takes A to B A B. The steps
+    are made on the small square A, and the product of the five B is applied to X at the end.
+    """
     x: Any = matrix / (matrix.norm() + 1e-7)
-    x = x.numpy() if x.is_cpu else x  # NumPy sees that x @ x.T is symmetric, and does half the work
+    x = x.numpy() if x.is_cpu else x  # NumPy sees that a @ a.T is symmetric, and does half the work
     wide = x.shape[0] < x.shape[1]
-    for _ in range(5):
-        a = x @ x.T if wide else x.T @ x
-        b = 2.0315 * (a @ a.T) - 4.775 * a
-        b.reshape(-1)[:: len(b) + 1] += 3.4445  # on the diagonal
-        x = b @ x if wide else x @ b
-    return torch.as_tensor(x)
+    a = x @ x.T if wide else x.T @ x
+    product = b = _polynomial(a)
+    for _ in range(4):
+        a = b @ a @ b
+        b = _polynomial(a)
+        product = product @ b
+    return torch.as_tensor(product @ x if wide else x @ product)
+
+
+def _polynomial(a: Any) -> Any:
+    """3.4445 I - 4.775 A + 2.0315 A², for a symmetric A."""
+    b = a @ a.T
+    b *= 2.0315
+    b -= 4.775 * a
+    b.reshape(-1)[:: len(b) + 1] += 3.4445
+    return b
 
 
 class Muon(torch.optim.AdamW):
