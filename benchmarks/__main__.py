@@ -1,31 +1,38 @@
-"""`python -m benchmarks`: vlnlib against the baseline, side by side on one core."""
+"""`python -m benchmarks`: vlnlib against two baselines, side by side on one core."""
 
 import argparse
 import sys
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import pandas as pd
 
+from benchmarks.runs import runs
 from benchmarks.scaling import scaling
-from benchmarks.speed import speed
+from benchmarks.speed import Rows, speed
 from benchmarks.widgets import widgets
 from vlnlib.errors import VLNError
 from vlnlib.training.device import one_core
+
+PARTS: dict[str, Callable[[str], Iterable[Rows]]] = {  # each gives tables for a profile
+    "streets": partial(speed, "streets"),
+    "rooms": partial(speed, "rooms"),
+    "scaling": lambda profile: [scaling()],
+    "widgets": lambda profile: [widgets(profile)],
+    "runs": runs,
+}
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument(
     "--profile", choices=("study", "quick"), default="study", help="quick needs no data"
 )
-parser.add_argument("--only", choices=("streets", "rooms", "scaling", "widgets"), nargs="+")
+parser.add_argument("--only", choices=PARTS, nargs="+")
 options = parser.parse_args()
 try:
     with one_core():
-        for part in options.only or ("streets", "rooms", "scaling", "widgets"):
-            if part == "widgets":
-                tables = [widgets(options.profile)]
-            else:
-                tables = [scaling()] if part == "scaling" else speed(part, options.profile)
+        for part in options.only or PARTS:
             print(f"\n== {part}" + f", {options.profile} profile" * (part != "scaling"))
-            for rows in tables:
+            for rows in PARTS[part](options.profile):
                 text = pd.DataFrame(rows).to_string(index=False, float_format="{:,.1f}".format)
                 print(text, end="\n\n", flush=True)
 except VLNError as error:
