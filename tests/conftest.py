@@ -5,6 +5,7 @@ import torch
 
 from vlnlib.datasets import load_dataset
 from vlnlib.files import data_root
+from vlnlib.registry import PLUGS, REGISTRIES, users_entries
 
 torch.set_num_threads(1)
 
@@ -16,6 +17,16 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("VLN_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("VLN_QUIET", raising=False)
     return tmp_path / "cache"
+
+
+@pytest.fixture(autouse=True)
+def declarations(monkeypatch):
+    """What a test declares, or names with --plug, is gone after it."""
+    monkeypatch.setenv(PLUGS, "")
+    before = users_entries()
+    yield
+    for kind, name in users_entries().keys() - before.keys():
+        del REGISTRIES[kind].entries[name]
 
 
 def pytest_runtest_setup(item):

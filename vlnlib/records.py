@@ -109,10 +109,13 @@ class Run:
             return "file"
         if self.folder.parent == shipped("results") / "showcase":
             return "showcase"
-        twin = shipped("results") / self.record["profile"] / self.folder.name / RECORD
-        if not twin.exists():
-            return "yours"
-        return "published" if read_json(twin)["checksum"] == digest(self.record) else "your rerun"
+        store = shipped("results") / self.record["profile"]
+        if self.folder.parent == store:
+            return "published"
+        for twin in map(Run.load, store.glob(f"{self.name}-seed{self.config.seed}-*")):
+            if (twin.config, twin.record["inputs"]) == (self.config, self.record["inputs"]):
+                return "published" if twin.record == self.record else "your rerun"
+        return "yours"
 
     @property
     def splits(self) -> list[str]:

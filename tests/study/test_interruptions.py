@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import warnings
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -70,6 +71,32 @@ def test_no_worker_outlives_its_parent_and_jobs_change_nothing(cache, uninterrup
         assert process.returncode == 130 and "Traceback" not in output
         for run, expected in zip(get_runs(JOBS, jobs=2), uninterrupted, strict=True):
             assert_same_run(run, expected)
+
+
+def test_an_interrupt_while_workers_start_gives_no_traceback():
+    with python(*TRAIN, "--seed", 0, "--seed", 1, "--jobs", 2) as process:
+
+        def importing_torch():
+            workers = process.children()
+            return any("libtorch" in x.path for one in workers for x in one.memory_maps())
+
+        wait_for(importing_torch)
+        os.killpg(process.pid, signal.SIGINT)
+        output = process.communicate()[0]
+    assert process.returncode == 130
+    assert output.splitlines()[1:] == ["", "Interrupted. Run the command again to resume."]
+
+
+def test_a_scheduler_without_workers_is_reported():
+    from distributed import LocalCluster
+
+    options = dict(n_workers=0, host="127.0.0.1", dashboard_address=None, processes=True)
+    with (
+        LocalCluster(**options) as cluster,
+        warnings.catch_warnings(action="error", category=UserWarning),
+        pytest.raises(UserWarning, match="has no workers"),
+    ):
+        get_runs(JOBS, scheduler=cluster.scheduler_address)
 
 
 def test_two_processes_ask_for_one_run(cache, uninterrupted, monkeypatch):

@@ -56,7 +56,8 @@ def findings(options: argparse.Namespace) -> None:
     if options.json:
         for position, end in enumerate(("mean", "low", "high")):
             found[end] = [ours[position] for ours in found.ours]
-        return print(found.drop(columns="ours").to_json(orient="records", indent=1))
+        found = found.drop(columns="ours").rename(columns={"verdict": "sign"})
+        return print(found.to_json(orient="records", indent=1))
     for paper, setting in (("L2STOP", "streets"), ("PRESS", "rooms")):
         own = [run for run in runs if run.config.setting == setting and run.trained]
         print(f"{paper}, from the recorded runs: {describe(own, own[0].reported)}")

@@ -10,7 +10,7 @@ from vlnlib.metrics import HEADLINE
 from vlnlib.study import Run, break_down, summarise
 from vlnlib.study.experiments import check_settings
 from vlnlib.training.config import all_settings
-from vlnlib.viz.theme import BLUE, VERDICTS, colours, labels, palette, panels
+from vlnlib.viz.theme import BLUE, VERDICTS, colours, heading, labels, palette, panels
 
 
 def plot_scores(runs: Sequence[Run], split: str, metrics: Sequence[str]) -> None:
@@ -25,7 +25,7 @@ def plot_scores(runs: Sequence[Run], split: str, metrics: Sequence[str]) -> None
         ax.scatter(seeds, seeds.index, 16, "white", edgecolors="black", zorder=3)
         ax.set_xlabel(metric)
     axes[0].invert_yaxis()
-    axes[0].figure.suptitle(f"{describe(runs, split)}\nbar: mean, line: 95% interval, dot: a seed")
+    heading(axes[0], f"{describe(runs, split)}\nbar: mean, line: 95% interval, dot: a seed")
 
 
 def plot_differences(
@@ -49,7 +49,7 @@ def plot_differences(
     ax.axvline(0, color="black", linewidth=0.8)
     ax.set_yticks(range(len(comparisons)), list(comparisons))
     ax.set(xlabel=xlabel, ylim=(len(comparisons) - 0.5, -0.5))
-    ax.figure.suptitle(title)
+    heading(ax, title)
 
 
 def plot_curves(runs: Sequence[Run]) -> None:
@@ -77,7 +77,7 @@ def plot_curves(runs: Sequence[Run]) -> None:
         bbox_to_anchor=(1, 1),
         loc="upper left",
     )
-    score.figure.suptitle(f"{describe(trained, split)}; a line for each run")
+    heading(score, f"{describe(trained, split)}; a line for each run")
 
 
 def plot_sweep(
@@ -98,7 +98,7 @@ def plot_sweep(
         ax.scatter(seeds.index, seeds, 16, "white", edgecolors="black", zorder=3)
         ax.set(xlabel=xlabel or setting, ylabel=metric, xticks=table.index)
     axes[0].set_ylim(0, None)
-    axes[0].figure.suptitle(f"{describe(runs, split)}\nline: mean, bar: 95% interval, dot: a seed")
+    heading(axes[0], f"{describe(runs, split)}\nline: mean, bar: 95% interval, dot: a seed")
 
 
 def plot_breakdown(runs: Sequence[Run], split: str, by: str, metric: str = "") -> None:
@@ -115,7 +115,7 @@ def plot_breakdown(runs: Sequence[Run], split: str, by: str, metric: str = "") -
     ax.set_yticks(range(len(groups)), groups)
     ax.set(xlabel=what, ylabel=groups.name, ylim=(len(groups) - 0.5, -0.5))
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    ax.figure.suptitle(f"{describe(runs, split)}\nmean and 95% interval")
+    heading(ax, f"{describe(runs, split)}\nmean and 95% interval")
 
 
 def plot_lines(table: pd.DataFrame, ylabel: str, title: str) -> None:

@@ -11,7 +11,7 @@ from vlnlib.files import shipped
 from vlnlib.metrics import HEADLINE
 from vlnlib.study import Run, summarise
 from vlnlib.viz.text import say_table
-from vlnlib.viz.theme import VERDICTS, colours, labels, panels
+from vlnlib.viz.theme import VERDICTS, colours, heading, labels, panels
 
 
 def show_findings(findings: pd.DataFrame, profile: str) -> None:
@@ -73,5 +73,5 @@ def plot_cost(runs: Sequence[Run], split: str) -> None:
         ax.vlines(row.minutes, row.low, row.high, color=colour)
         ax.plot(row.minutes, row["mean"], "os^DvP"[k % 6], color=colour, label=name)
     ax.set(xlabel="minutes of training on one core", ylabel=metric, xlim=(0, None))
-    ax.set_title(f"{describe(runs, split)}\nmean and 95% interval")
+    heading(ax, f"{describe(runs, split)}\nmean and 95% interval")
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))

@@ -10,7 +10,7 @@ from vlnlib.analysis import detours, ngrams
 from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import check_some, estimate, experiments_of
 from vlnlib.study import Run
-from vlnlib.viz.theme import colours, labels, panels
+from vlnlib.viz.theme import colours, heading, labels, panels
 
 
 def plot_novelty(runs: Sequence[Run], split: str, n: int) -> None:
@@ -21,7 +21,7 @@ def plot_novelty(runs: Sequence[Run], split: str, n: int) -> None:
     _draw(ax, runs, {name: [scores for _, scores in found] for name, found in groups.items()})
     ax.set_xticks(range(4), [f"{new:.0f}%" for new, _ in groups[runs[0].experiment]])
     ax.set(xlabel=f"{n}-grams that train lacks: the mean in each quarter of the split", ylabel="SR")
-    ax.set_title(f"{describe(runs, split)}\nmean and 95% interval")
+    heading(ax, f"{describe(runs, split)}\nmean and 95% interval")
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
 
@@ -37,7 +37,7 @@ def plot_recovery(runs: Sequence[Run]) -> None:
         ax.set(title=f"step k is forced the {kind} way", xlabel="k", ylim=(0, 100))
     axes[0].set_ylabel("SR")
     axes[0].legend(frameon=False, loc="upper left")
-    axes[0].figure.suptitle(f"{describe(runs, runs[0].config.splits[1])}; mean and 95% interval")
+    heading(axes[0], f"{describe(runs, runs[0].config.splits[1])}; mean and 95% interval")
 
 
 def _draw(ax: Axes, runs: Sequence[Run], lines: Mapping[str, Sequence[pd.DataFrame]]) -> None:

@@ -10,7 +10,7 @@ from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import check_some, estimate, experiments_of
 from vlnlib.study import Run
 from vlnlib.viz.text import caption
-from vlnlib.viz.theme import GREEN, GREY, PINK, RED, SKY, colours, labels, panels
+from vlnlib.viz.theme import GREEN, GREY, PINK, RED, SKY, colours, heading, labels, panels
 
 
 def outcome_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
@@ -24,7 +24,8 @@ def plot_outcomes(runs: Sequence[Run], split: str) -> None:
     palette = [GREEN, SKY, RED, *[PINK] * (shares.shape[1] - 4), GREY]
     (ax,) = panels(1, 8, 1.3 + 0.35 * len(shares))
     shares.plot.barh(ax=ax, stacked=True, width=0.75, color=palette, legend=False)
-    ax.set(xlabel="percent of episodes", xlim=(0, 100), title=describe(runs, split))
+    ax.set(xlabel="percent of episodes", xlim=(0, 100))
+    heading(ax, describe(runs, split))
     ax.invert_yaxis()
     ax.figure.legend(loc="outside lower center", ncols=5, frameon=False)
 
@@ -50,7 +51,7 @@ def plot_stop_probability(runs: Sequence[Run], split: str) -> None:
         (lines[label[name]],) = ax.plot(curve, ".-", color=colour[name], alpha=0.8)
     lines["counts as success"] = ax.axvspan(-1.5, 1.5, color="0.92", zorder=0)
     ax.set(xlabel="hops past the goal", ylabel="mean probability of STOP", ylim=(0, 1))
-    ax.set_title(f"{describe(runs, split)}\noracle direction, never stopping; a line for each run")
+    heading(ax, f"{describe(runs, split)}\noracle direction, never stopping; a line for each run")
     ax.locator_params("x", integer=True)
     ax.legend(lines.values(), lines.keys(), frameon=False, loc="upper left")
 
@@ -65,7 +66,7 @@ def plot_thresholds(runs: Sequence[Run], split: str) -> None:
         ax.plot(table["mean"], ".-", color=colour[name], label=label[name])
         ax.fill_between(table.index, table.low, table.high, color=colour[name], alpha=0.12)
     ax.set(xlabel="stop threshold", ylabel="TC", xlim=(0, 1), ylim=(0, None))
-    ax.set_title(f"{describe(runs, split)}\nline: mean, band: 95% interval")
+    heading(ax, f"{describe(runs, split)}\nline: mean, band: 95% interval")
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
 

@@ -85,3 +85,8 @@ def panels(count: int, width: float, height: float, **options: Any) -> list[Axes
     plt.rcParams["text.parse_math"] = False  # a $ in a user's label or instruction is a dollar
     options |= dict(figsize=(width, height), squeeze=False, layout="constrained")
     return list(plt.subplots(1, count, **options)[1][0])
+
+
+def heading(ax: Axes, text: str) -> None:
+    """The title of the whole figure, on more lines if it needs them."""
+    ax.figure.suptitle(text, wrap=True, size="medium")
