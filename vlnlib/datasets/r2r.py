@@ -29,6 +29,8 @@ def read_connectivity(paths: Sequence[Path]) -> tuple[Graph, tuple[str, ...]]:
         if not set(flags) <= {True, False}:
             raise ValueError("included and unobstructed must be true or false")
         position = [float(view["pose"][i]) for i in (3, 7, 11)]
+        if not np.isfinite(position).all():
+            raise ValueError("its pose must be finite numbers")
         return as_id(view["image_id"]), position, flags[0], flags[1:]
 
     ids: list[str] = []
@@ -42,7 +44,16 @@ def read_connectivity(paths: Sequence[Path]) -> tuple[Graph, tuple[str, ...]]:
         ids += [names[i] for i in kept]
         positions += [position[i] for i in kept]
         buildings += [path.name.removesuffix("_connectivity.json")] * len(kept)
-    return Graph.from_links(ids, np.array(positions), links), tuple(buildings)
+    if not links:
+        raise VLNError(f"{paths[0]}: no two viewpoints are included and unobstructed")
+    graph = Graph.from_links(ids, np.array(positions), links)
+    for node, name in enumerate(ids):
+        if (other := graph.index[name]) != node:
+            raise VLNError(
+                f"{paths[0].parent}: the image_id {name!r} is used in {buildings[node]} and again "
+                f"in {buildings[other]}; give every viewpoint its own"
+            )
+    return graph, tuple(buildings)
 
 
 def read_annotations(
