@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import warnings
 from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise
@@ -17,8 +18,11 @@ from vlnlib.datasets.types import Dataset, Episode, Graph, has_goals
 from vlnlib.errors import VLNError
 from vlnlib.files import digest
 
-SPLITS = ("train", "val_seen", "dev_seen", "dev", "val", "val_unseen", "test")
-SPLIT_FILE = re.compile(rf"(?:^|[_-])({'|'.join(SPLITS)})\.jsonl?$")
+SPLITS = (
+    *("train", "val_seen", "dev_seen", "dev", "val", "val_unseen", "dev_unseen"),
+    *("test_seen", "test", "test_unseen"),
+)
+SPLIT_FILE = re.compile(rf"(?:^|[ ._-])({'|'.join(SPLITS)})\.jsonl?(?:\.gz|\.bz2|\.xz)?$")
 Splits = dict[str, list[Episode]]
 
 
@@ -80,20 +84,18 @@ def _files(folder: Path, pattern: str) -> list[Path]:
     return [path for path in found if not path.name.startswith(".")]
 
 
+def _file(folder: Path, name: str) -> Path | None:
+    first, *others = _files(folder, name) or [None]
+    if others:
+        raise VLNError(f"{first} and {others[0]} are both {name}; keep one")
+    return first
+
+
 def _read_world(folder: Path) -> Dataset:
     if connectivity := _files(folder, "*_connectivity.json"):
-        graph, buildings = r2r.read_connectivity(connectivity)
-        found = {
-            k: v
-            for f in folder.glob("captions/[!.]*.json")
-            for k, v in r2r.read_captions(f).items()
-        }
-        if found and (missing := set(graph.ids) - set(found)):
-            raise VLNError(f"{folder / 'captions'} lacks viewpoints, such as {min(missing)}")
-        captions = [found[viewpoint] for viewpoint in graph.ids if found]
-        return Dataset("", "rooms", graph, {}, captions=captions.copy, buildings=buildings)
+        return _read_rooms(folder, connectivity)
     nodes, links, pois, outlines = (
-        _files(folder, f"{name}.txt") for name in ("nodes", "links", "pois", "poi_links")
+        _file(folder, f"{name}.txt") for name in ("nodes", "links", "pois", "poi_links")
     )
     if not (nodes and links):
         raise VLNError(
@@ -102,15 +104,29 @@ def _read_world(folder: Path) -> Dataset:
         )
     if bool(pois) != bool(outlines):
         raise VLNError(f"{folder} has only one of pois.txt and poi_links.txt; places need both")
-    places = streets.read_places(pois[0], outlines[0]) if pois else []
-    return Dataset("", "streets", streets.read_graph(nodes[0], links[0]), {}, places.copy)
+    places = streets.read_places(pois, outlines) if pois and outlines else []
+    return Dataset("", "streets", streets.read_graph(nodes, links), {}, places.copy)
+
+
+def _read_rooms(folder: Path, connectivity: list[Path]) -> Dataset:
+    graph, buildings = r2r.read_connectivity(connectivity)
+    files = sorted(folder.glob("captions/[!.]*.json"))
+    found = {k: v for file in files for k, v in r2r.read_captions(file).items()}
+    if found and (missing := set(graph.ids) - set(found)):
+        raise VLNError(f"{folder / 'captions'} lacks viewpoints, such as {min(missing)}")
+    captions = [found[viewpoint] for viewpoint in graph.ids if found]
+    return Dataset("", "rooms", graph, {}, captions=captions.copy, buildings=buildings)
 
 
 def _read_splits(folder: Path, world: Dataset) -> Splits:
     files: dict[str, Path] = {}
     for path in _files(folder, "*.json*"):
-        if (found := SPLIT_FILE.search(path.name)) and files.setdefault(found[1], path) != path:
-            raise VLNError(f"{files[found[1]]} and {path} are both the split {found[1]}; keep one")
+        if found := SPLIT_FILE.search(path.name.lower()):
+            if (other := files.setdefault(found[1], path)) != path:
+                raise VLNError(f"{other} and {path} are both the split {found[1]}; keep one")
+        elif path.parent.name != "captions" and not path.name.endswith("_connectivity.json"):
+            problem = f"{folder}: left out {path.name}, whose name ends in none of {SPLITS}"
+            warnings.warn(problem, stacklevel=3)
     if not files:
         raise VLNError(f"{folder} holds no episodes: no .json file's name ends in one of {SPLITS}")
     in_rooms = partial(r2r.read_annotations, per_path=None)
@@ -121,13 +137,15 @@ def _read_splits(folder: Path, world: Dataset) -> Splits:
 def _check_episodes(episodes: list[Episode], graph: Graph, where: str) -> None:
     if not episodes:
         raise VLNError(f"{where} has no episodes")
-    exits, ids = graph.neighbours.tolist(), set()
+    exits, ids, goals = graph.neighbours.tolist(), set(), has_goals(episodes)
     for episode in episodes:
         if episode.id in ids:
             raise VLNError(f"{where} has two episodes with the id {episode.id}")
         ids.add(episode.id)
         if not episode.route or not all(0 <= node < len(graph) for node in episode.route):
             raise VLNError(f"{where}, episode {episode.id}: its route is not on the graph")
+        if goals and len(episode.route) == 1:
+            raise VLNError(f"{where}, episode {episode.id}: unlike the others, it has no goal")
         for a, b in pairwise(episode.route):
             if b not in exits[a]:
                 raise VLNError(
