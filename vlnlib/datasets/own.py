@@ -85,10 +85,10 @@ def _files(folder: Path, pattern: str) -> list[Path]:
 
 
 def _file(folder: Path, name: str) -> Path | None:
-    first, *others = _files(folder, name) or [None]
-    if others:
-        raise VLNError(f"{first} and {others[0]} are both {name}; keep one")
-    return first
+    found = _files(folder, name)
+    if len(found) > 1:
+        raise VLNError(f"{found[0]} and {found[1]} are both {name}; keep one")
+    return found[0] if found else None
 
 
 def _read_world(folder: Path) -> Dataset:
