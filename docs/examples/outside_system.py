@@ -59,7 +59,7 @@ if __name__ == "__main__":
     print(study.break_down(outside, SPLIT, "outcome").round(1))
 
     viz.plot_breakdown(runs, SPLIT, "route length")
-    plt.savefig("breakdown.png")
+    plt.savefig("breakdown.png", bbox_inches="tight")
     viz.plot_episode(runs, outside[0].episodes(SPLIT).index[0])
-    plt.savefig("episode.png")
+    plt.savefig("episode.png", bbox_inches="tight")
     print("The pictures are in breakdown.png and episode.png.")
