@@ -3,13 +3,9 @@ import re
 import torch
 
 from tests.helpers import ROOT
-from vlnlib.registry import REGISTRIES, users_entries
 
 
-def test_the_manuals_programs_are_short_and_their_agent_learns(monkeypatch):
-    users_entries()  # the study's own entries come first, so that the copies hold them
-    for registry in REGISTRIES.values():
-        monkeypatch.setattr(registry, "entries", dict(registry.entries))
+def test_the_manuals_programs_are_short_and_their_agent_learns():
     page, names = (ROOT / "docs/extending.md").read_text(encoding="utf-8"), {"__name__": "manual"}
     for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         assert len(code.splitlines()) < 40

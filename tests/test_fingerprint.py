@@ -11,7 +11,7 @@ import pytest
 from tests.helpers import python, tiny
 from vlnlib.errors import VLNError
 from vlnlib.fingerprint import Fingerprint
-from vlnlib.registry import REGISTRIES, users_entries
+from vlnlib.registry import REGISTRIES
 from vlnlib.study.keys import folder_name
 from vlnlib.study.runs import How
 from vlnlib.study.workers import Parcel
@@ -115,11 +115,8 @@ def load(tmp_path, monkeypatch):
     (tmp_path / "folder").mkdir()
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    before = users_entries()
     yield load
     forget()
-    for kind, name in users_entries().keys() - before.keys():
-        del REGISTRIES[kind].entries[name]
 
 
 def hash_of(module):

@@ -46,7 +46,10 @@ class Transformer(plug.Agent):
 
 @plug.register_agent("transformer", "streets")
 def transformer(parts: plug.Parts, heads: int = 2) -> plug.Agent:
-    """`heads` has a default, which makes it a new setting: try `-p heads 4`."""
+    """`heads` has a default, which makes it a new setting: try `-p heads 4`.
+
+    It must divide the width of the encoded words.
+    """
     return Transformer(parts, heads)
 
 

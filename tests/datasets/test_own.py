@@ -72,8 +72,7 @@ def register(tmp_path):
         register_dataset("mine", folder, **options)
         return DATASETS["mine"]
 
-    yield register
-    DATASETS.entries.pop("mine", None)
+    return register
 
 
 def test_a_folder_of_rooms_is_read_with_every_instruction(register):
