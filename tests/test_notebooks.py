@@ -1,5 +1,6 @@
 import ast
 import inspect
+import json
 import re
 import textwrap
 from dataclasses import replace
@@ -12,7 +13,7 @@ from vlnlib.datasets import load_dataset
 from vlnlib.publish.freshness import changed_since_saved, stamp
 from vlnlib.publish.notebooks import Notebook
 from vlnlib.publish.runner import jobs_of
-from vlnlib.study import recorded_runs
+from vlnlib.study import get_runs, plan, recorded_runs
 from vlnlib.study.stores import find
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -23,23 +24,59 @@ def outputs(path):
     return [output for cell in nbformat.read(path, 4).cells for output in cell.get("outputs", [])]
 
 
-def test_the_quick_study_runs_from_any_folder_with_no_data_and_its_agents_learn(
+def words(path):
+    """All the text that a reader of an executed notebook sees, but for its code."""
+    prose = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown"]
+    return " ".join(prose + [o.get("data", {}).get("text/markdown", "") for o in outputs(path)])
+
+
+def run_all(folder, *arguments):
+    with python(ROOT / "run_all.py", *arguments, cwd=folder) as process:
+        output = process.communicate()[0]
+    assert process.returncode == 0, output
+    return output
+
+
+def test_a_first_run_needs_no_data_shows_the_recorded_findings_and_its_toys_learn(
     tmp_path, monkeypatch
 ):
     monkeypatch.setenv("VLN_DATA", str(tmp_path / "no data"))
-    brief = ["04", "05", "06", "07", "08", "09", "10"]  # too many agents to train in full
-    others = [path.stem for path in NOTEBOOKS if path.stem[:2] not in brief]
-    for arguments in (others, [*brief, "-p", "changes", '{"updates": 4}']):
-        with python(ROOT / "run_all.py", "--only", *arguments, cwd=tmp_path) as process:
-            output = process.communicate()[0]
-        assert process.returncode == 0, output
+    assert "5 runs to do" in run_all(tmp_path)
     for path in NOTEBOOKS:
-        assert any(
-            "image/png" in o.get("data", {}) for o in outputs(tmp_path / "out/quick" / path.name)
-        )
+        copy = tmp_path / "out/quick" / path.name
+        assert any("image/png" in output.get("data", {}) for output in outputs(copy))
+        assert not [output for output in outputs(copy) if output.get("name") == "stderr"]
+        if "recorded" in Notebook.read(path).parameters:
+            assert "Its findings are the recorded" in words(copy)
+            verdicts = [re.findall(r"\| [^|]*\] \| \*\*\w+", words(x)) for x in (path, copy)]
+            assert verdicts[0] == verdicts[1] and (verdicts[0] or path.stem.startswith("08"))
+    get_runs(plan(["street-random", "room-random"]))
     unseen = {run.experiment: run.episodes(run.config.splits[1]) for run in recorded_runs("quick")}
     assert unseen["arc-l2stop"].TC.mean() > unseen["street-random"].TC.mean() + 20
     assert unseen["press-bert"].SPL.mean() > unseen["room-random"].SPL.mean() + 30
+
+
+def test_every_quick_run_can_still_be_had_and_gets_no_verdict(tmp_path, monkeypatch):
+    monkeypatch.setenv("VLN_DATA", str(tmp_path / "no data"))
+    for path in NOTEBOOKS[3:10]:
+        asked = Notebook.read(path).parameters
+        everything = {job.name for job in jobs_of(asked | {"recorded": False})}
+        assert everything == set(asked["experiments"])
+    small = json.dumps({"updates": 2, "hidden": 8, "text_hidden": 4})
+    run_all(tmp_path, "--only", *(path.stem for path in NOTEBOOKS[3:10]), "-p", "changes", small)
+    for path in NOTEBOOKS[3:10]:
+        copy = tmp_path / "out/quick" / path.name
+        assert any("image/png" in output.get("data", {}) for output in outputs(copy))
+        assert "(generated worlds)" in words(copy) and "get no verdict" in words(copy)
+        assert not re.search(r"\*\*(holds|reversed|inconclusive)\*\*", words(copy))
+
+
+def test_under_study_only_the_cells_that_draw_real_data_need_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("VLN_DATA", str(tmp_path / "no data"))
+    run_all(tmp_path, "--profile", "study", "--only", "01", "02", "04")
+    for path in (tmp_path / "out/study").glob("*.ipynb"):
+        assert "vlnlib data fetch" in words(path)
+        assert any("image/png" in output.get("data", {}) for output in outputs(path))
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

@@ -150,7 +150,7 @@ class Run:
     def scores(self, split: str, oracle: str | None = None) -> pd.DataFrame:
         """`episodes` without the paths, which is quicker."""
         table = self._rows_of(split, oracle)
-        return table[["path_id", *(name for name in table if name in SCORES)]]
+        return table[["path_id", *(name for name in table.columns.tolist() if name in SCORES)]]
 
     def by_threshold(self, split: str) -> pd.DataFrame:
         """A street agent's TC in each episode, with a column for each stop threshold."""
@@ -182,9 +182,13 @@ class Run:
         return [{"instr_id": k, "trajectory": [ids[n] for n in path]} for k, path in paths.items()]
 
     @cached_property
-    def _table(self) -> pd.DataFrame:
-        if self.unstored is not None:
-            return self.unstored
+    def _tables(self) -> list[pd.DataFrame]:
+        """The episodes of each evaluation."""
+        table = self._read_episodes() if self.unstored is None else self.unstored
+        table = table.copy()  # gathers its columns in one block, from which rows are taken faster
+        return [rows for _, rows in table.groupby("evaluation")]
+
+    def _read_episodes(self) -> pd.DataFrame:
         text = {"instr_id": str, "path_id": str, "path": str}
         return pd.read_csv(
             self.folder / EPISODES, dtype=text, keep_default_na=False, na_values=[""]
@@ -197,7 +201,7 @@ class Run:
         wanted = (split, oracle or ("teacher" if (split, "teacher") in kinds else None))
         if wanted not in kinds:
             raise VLNError(f"{self} was not scored with the oracle {oracle!r}. {RESCORE}")
-        return self._table[self._table["evaluation"] == kinds.index(wanted)]
+        return self._tables[kinds.index(wanted)]
 
 
 def episode_table(dataset: Dataset, episodes: Sequence[Episode], paths: Paths) -> pd.DataFrame:

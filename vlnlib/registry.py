@@ -41,7 +41,8 @@ class Registry(Generic[T]):
         return iter(self.entries)
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and name in set(self)
+        import_module(self.home)
+        return isinstance(name, str) and name in self.entries
 
     def __getitem__(self, name: str) -> T:
         if name not in self:

@@ -1,6 +1,7 @@
 """`python -m vlnlib`. Each command imports what it needs, so that the light ones start fast."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -15,6 +16,7 @@ from vlnlib.registry import PLUGS, load_plugs
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # the usual 700 makes importing PyTorch a quarter slower
     plain_warnings()
     options = _parser().parse_args(arguments)
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as for Ctrl-C

@@ -84,6 +84,8 @@ class _ThisPython(AsyncKernelManager):
             paths = [str(PACKAGE.parent), environment.get("PYTHONPATH")]
             environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         command = [sys.executable, *kernel_cmd[1:], "--IPKernelApp.log_level=ERROR"]
+        # Collecting garbage less often saves a quarter of the time that the imports take.
+        command.append("--IPKernelApp.exec_lines=__import__('gc').set_threshold(100_000)")
         await super()._async_launch_kernel(command, **options | {"env": environment})
 
     async def _async_is_alive(self) -> bool:

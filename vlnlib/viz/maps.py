@@ -1,7 +1,9 @@
 """Graphs, routes and paths, seen from above."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -61,7 +63,7 @@ def plot_paths(
         _magnify_goal(axes, dataset, episode, paths, colours)
     for ax in axes:
         ax.label_outer()
-    figure, columns = axes[0].figure, 4 if len(paths) == 1 else 7
+    figure, columns = axes[0].figure, min(7, 1 + 2 * len(paths))
     legend = axes[0].get_legend_handles_labels()
     figure.legend(*legend, loc="outside lower center", ncols=columns, frameon=False)
     figure.suptitle(f"{dataset.name}, episode {episode.id}")
@@ -89,7 +91,8 @@ def draw_paths(
         if path := list(paths[name]):
             ax.plot(*xy[path].T, color=colour, linewidth=2, zorder=5, label="path")
             ax.plot(*xy[path[-1]], "X", color=colour, ms=9, mec="white", zorder=6, label="end")
-        ax.set_title(name.replace(" [", "\n["), y=1)  # changed settings get their own line
+        lines = re.sub(", ?", ", ", name).replace(" [", "\n[").split("\n")
+        ax.set_title("\n".join(fill(line, 32) for line in lines), y=1)  # changes can be many
         ax.set(xlim=centre[0] + [-reach, reach], ylim=centre[1] + [-reach, reach])
     if is_generated(dataset.name):  # a real map has too many to name
         _name_places(axes, dataset, set(episode.route if len(episode.route) > 1 else nodes))
