@@ -74,7 +74,8 @@ def angles():
 def test_a_stepwise_agent_learns_routes_that_double_back(angles, epsilon):
     sizes = dict(dataset="grid", updates=80, optimiser="adam", batch_size=9)
     (run,) = study.get_runs(study.plan(["angles"], epsilon=epsilon, **sizes))
-    assert run.changes.items() >= {"observations": "exits", "teacher": "route"}.items()
+    assert (run.changes["observations"], run.config.teacher) == ("exits", "route")
+    assert "teacher" not in run.changes and study.recorded_runs("quick") == [run]
     assert run.episodes("val_unseen").path["40-2"] == [40, 49, 58, 49, 40, 31]
     assert run.episodes("val_unseen").nDTW.mean() == 100
 

@@ -23,10 +23,13 @@ def test_overlap_and_novelty_by_hand():
 def test_a_lead_on_the_newer_half_by_hand(monkeypatch):
     def run(name, successes):
         table = pd.DataFrame({"path_id": SPLITS["val"], "SR": successes}, SPLITS["val"])
-        config = SimpleNamespace(dataset="words")
+        config = SimpleNamespace(dataset="houses")
         return SimpleNamespace(experiment=name, config=config, scores=lambda split: table)
 
-    monkeypatch.setattr(ngrams, "load_dataset", lambda name: DATA)
+    monkeypatch.setattr("vlnlib.analysis.facts.load_dataset", lambda name: DATA)
+    monkeypatch.setattr(
+        "vlnlib.analysis.statistics.places_of", lambda *_: dict.fromkeys(SPLITS["val"], 0)
+    )
     runs = [run("a", [100, 100, 100, 100]), run("b", [0, 100, 0, 0])]
     assert ngrams.gains_more_when_new(runs, "a", "b", "val", 2).difference.mean == 100 - 50
 

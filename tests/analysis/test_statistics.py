@@ -6,10 +6,10 @@ import pytest
 
 from vlnlib.analysis.statistics import (
     Estimate,
-    bootstrap,
     compare,
     compare_all,
     compare_twins,
+    judge_size,
     judge_small,
     summarise,
 )
@@ -21,20 +21,42 @@ PATHS = [str(k) for k in range(400)]
 
 def run(experiment, scores):
     table = pd.DataFrame({"path_id": PATHS, "TC": scores, "SPD": scores})
-    return SimpleNamespace(experiment=experiment, name=experiment[0], scores=lambda *split: table)
-
-
-def test_the_interval_matches_the_normal_one_and_copies_of_a_path_do_not_narrow_it():
-    half_width = 1.96 * RANDOM.std() / 20
-    for copies in (1, 3):
-        mean, low, high = bootstrap([np.tile(RANDOM, (1, copies))], PATHS * copies)
-        assert (mean - low, high - mean) == pytest.approx((half_width, half_width), rel=0.1)
-
-
-def test_seeds_that_disagree_widen_the_interval():
-    assert bootstrap([np.array([[0.0], [3], [6]]).repeat(400, 1)], PATHS) == pytest.approx(
-        (3, 0, 6)
+    return SimpleNamespace(
+        experiment=experiment,
+        name=experiment[0],
+        config=SimpleNamespace(dataset=""),
+        scores=lambda *split: table,
     )
+
+
+@pytest.fixture(autouse=True)
+def places(monkeypatch):
+    """Each path is a place of its own, unless a test says otherwise."""
+    place = dict(enumerate(range(400)))
+    monkeypatch.setattr("vlnlib.analysis.statistics.places_of", lambda *_: place)
+    return place
+
+
+def test_places_that_disagree_widen_the_interval_unless_there_are_too_few(places):
+    def reach():
+        row = summarise([run("a", np.sort(RANDOM))], "test").iloc[0]
+        return row.high - row["mean"]
+
+    assert reach() == pytest.approx(1.96 * RANDOM.std() / 20, rel=0.01)
+    places.update({k: k // 40 for k in places})
+    assert reach() > 0.6
+    places.update({k: k // 200 for k in places})
+    assert reach() < 0.1
+
+
+def test_seeds_that_disagree_widen_the_interval_as_far_as_the_scores_go():
+    row = summarise([run("a", np.full(400, x)) for x in (0.0, 3, 6)], "test").iloc[0]
+    assert (row["mean"], row.low, row.high) == (3, 0, 6)
+
+
+def test_size_sets_the_interval_against_the_published_effect():
+    sizes = [judge_size(Estimate(2, 1, 3), published) for published in (0.5, 3, 3.1)]
+    assert sizes == ["larger", "compatible", "smaller"]
 
 
 def test_twins_cancel_the_luck_that_their_seeds_share():

@@ -48,7 +48,7 @@ def test_files_are_seeds_and_are_compared_with_an_experiment(write, houses, caps
     for files in (f"{a},{b}", tmp_path / "s?.json"):
         found = answer(capsys, "compare", files, "room-teacher", *HOUSES, "--metric", "SR")
         assert found["difference"] == pytest.approx(50 * (1 + short) - 100)
-        assert found["low"] < found["difference"] < found["high"] == 0
+        assert found["low"] < 100 * short - 100 and found["high"] > 0  # each seed's difference
         assert (found["seeds"], found["episodes"]) == ([2, 1], 360)
 
 

@@ -11,7 +11,7 @@ import torch
 
 from tests.helpers import CPU, ROOT, TINY, flags, python, tiny
 from vlnlib import __version__, plug, study
-from vlnlib.analysis.statistics import next_seed
+from vlnlib.analysis.intervals import next_seed
 from vlnlib.cli import main
 from vlnlib.errors import VLNError
 from vlnlib.models.language_model import GPT

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from vlnlib.analysis import cases
-from vlnlib.analysis.statistics import by_seed, check_metric, estimate, experiments_of, runs_of
+from vlnlib.analysis.statistics import by_column, check_metric, estimate, experiments_of, runs_of
 from vlnlib.datasets import load_dataset
 from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE
@@ -33,7 +33,8 @@ def break_down(runs: Sequence[Run], split: str, by: str, metric: str = "") -> pd
                 rows[name, kind] = (found == kind).sum().mean(), *estimate(100.0 * (found == kind))
             continue
         tables = [run.scores(split) for run in seeds]
-        scores = by_seed(tables, check_metric(metric or HEADLINE[setting], tables[0]))
+        chosen = check_metric(metric or HEADLINE[setting], tables[0])
+        scores = by_column(seeds, split, tables)[chosen]
         groups = _groups(seeds[0], split, by)[tables[0].index]
         for group, members in groups.groupby(groups, observed=True):
             rows[name, group] = len(members), *estimate(scores[(groups == group).to_numpy()])

@@ -52,7 +52,7 @@ def outcomes(run: Run, split: str, paths: bool = True) -> pd.DataFrame:
 
 def outcomes_by_seed(runs: Sequence[Run], experiment: str, split: str) -> pd.DataFrame:
     """[episodes, seeds] each episode's outcome."""
-    return by_seed([outcomes(run, split, False) for run in runs_of(runs, experiment)], "outcome")
+    return by_seed(runs_of(runs, experiment), split, lambda r: outcomes(r, split, False).outcome)
 
 
 def is_outcome(found: pd.DataFrame | pd.Series, wanted: str) -> pd.DataFrame | pd.Series:

@@ -1,4 +1,7 @@
-"""Every claim of the two papers: the effect that each reports, and how we test it."""
+"""Every claim of the two papers: the effect that each reports, and how we test it.
+
+The notebooks, the manual and `python -m vlnlib findings` all take their claims from here.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -6,7 +9,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from vlnlib.analysis import detours, ngrams, papers, stopping
-from vlnlib.analysis.provenance import fit_to_say
+from vlnlib.analysis.health import collapses
+from vlnlib.analysis.provenance import NO_VERDICT, fit_to_say
 from vlnlib.analysis.statistics import (
     ADD_IT,
     Comparison,
@@ -14,7 +18,9 @@ from vlnlib.analysis.statistics import (
     compare_twins,
     estimate,
     judge,
+    judge_size,
     judge_small,
+    marked,
     pick,
     runs_of,
 )
@@ -23,19 +29,24 @@ from vlnlib.metrics import HEADLINE
 from vlnlib.records import Run
 
 Test = Callable[..., Comparison]  # of the runs, and the names of a claim's experiments
+# How a paper's protocol differs from ours, beyond its image features and its larger agents.
+TOUCHDOWN = "the paper uses Touchdown's routes and instructions, and we use map2seq's"
+FULL_RECIPE = "the paper seems to use three instructions and speaker-made data, and we use neither"
 
 
 def beats(runs: Sequence[Run], first: str, second: str) -> Comparison:
     """By the task's headline score, on its reported split."""
-    config = runs_of(runs, first)[0].config
-    return compare(runs, first, second, config.splits[1], HEADLINE[config.setting])
+    run = runs_of(runs, first)[0]
+    return compare(runs, first, second, run.reported, HEADLINE[run.config.setting])
 
 
 class Claim(NamedTuple):
     text: str
     notebook: int
+    group: str  # the claims that a notebook shows together
     experiments: tuple[str, ...]
     published: float | None = None  # the paper's effect, where it prints one
+    protocol: str = ""  # how the protocol behind that effect differs from ours
     test: Test = beats
     metric: str = ""  # if not the task's headline
 
@@ -54,6 +65,12 @@ def _threshold_hardly_matters(runs: Sequence[Run], name: str) -> Comparison:
     return judge_small(estimate(at[0.7] - at[0.2]), margin=3)
 
 
+def at_best_thresholds(runs: Sequence[Run], first: str, second: str) -> Comparison:
+    """Each agent stops at the threshold that is best for it on dev."""
+    a, b = (stopping.at_best_threshold(runs, name)[1] for name in (first, second))
+    return judge(estimate(a, -b))
+
+
 def _recovers(runs: Sequence[Run], first: str, second: str) -> Comparison:
     a, b = (detours.after_any_step(runs, name, "wrong") for name in (first, second))
     return judge(estimate(a, -b))
@@ -63,105 +80,153 @@ def _leads_when_new(runs: Sequence[Run], first: str, second: str) -> Comparison:
     return ngrams.gains_more_when_new(runs, first, second, "val_unseen", 2)
 
 
-def _tabled(text: str, notebook: int, scores: pd.Series, first: str, second: str) -> Claim:
-    """A claim that one row of a paper's table beats another."""
-    return Claim(text, notebook, (first, second), scores[first] - scores[second])
-
-
-_FULL = "arc-l2stop"
-_T1, _T2, _T3, _T4, _P2, _P4 = (
-    table[column].rename(papers.EXPERIMENT_OF_ROW)
-    for table, column in (
-        (papers.L2STOP_TABLE_1, ("test", "TC")),
-        (papers.L2STOP_TABLE_2, ("dev", "TC")),
-        (papers.L2STOP_TABLE_3, ("dev", "TC")),
-        (papers.L2STOP_TABLE_4, ("test", "TC")),
-        (papers.PRESS_TABLE_2, ("val_unseen", "SPL")),
-        (papers.PRESS_TABLE_4, ("val_unseen", "SPL")),
+def _table(
+    notebook: int, scores: pd.Series, protocol: str
+) -> Callable[[str, str, str, str], Claim]:
+    """Makes claims that one row of a paper's table beats another. `scores` is its column."""
+    by_name = scores.rename(papers.EXPERIMENT_OF_ROW)
+    return lambda group, text, first, second: Claim(
+        text, notebook, group, (first, second), by_name[first] - by_name[second], protocol
     )
-)
 
+
+_FULL, _ORACLES = "arc-l2stop", papers.L2STOP_TABLE_3["dev", "TC"]
+_table_1 = _table(4, papers.L2STOP_TABLE_1["test", "TC"], TOUCHDOWN)
+_table_2 = _table(5, papers.L2STOP_TABLE_2["dev", "TC"], TOUCHDOWN)
+_table_4 = _table(5, papers.L2STOP_TABLE_4["test", "TC"], TOUCHDOWN)
+_helps_arc = _table_1("helps", "L2STOP helps ARC", _FULL, "arc")
 L2STOP = [
-    *(
-        _tabled(f"L2STOP helps {a.upper()}", 4, _T1, f"{a}-l2stop", a)
-        for a in ("ga", "rconcat", "arc")
-    ),
-    *(_tabled(f"ARC beats {a.upper()}", 4, _T1, "arc", a) for a in ("rconcat", "ga")),
-    _tabled("two branches help", 5, _T2, _FULL, "l2stop-one-branch"),
-    _tabled("key points help", 5, _T2, _FULL, "l2stop-no-key-points"),
-    _tabled("weighting helps", 5, _T2, _FULL, "l2stop-no-weighting"),
+    _table_1("helps", "L2STOP helps GA", "ga-l2stop", "ga"),
+    _table_1("helps", "L2STOP helps RCONCAT", "rconcat-l2stop", "rconcat"),
+    _helps_arc,
+    _table_1("agents", "ARC beats RCONCAT", "arc", "rconcat"),
+    _table_1("agents", "ARC beats GA", "arc", "ga"),
+    _table_2("parts", "two branches help", _FULL, "l2stop-one-branch"),
+    _table_2("parts", "key points help", _FULL, "l2stop-no-key-points"),
+    _table_2("parts", "weighting helps", _FULL, "l2stop-no-weighting"),
     Claim(
-        "stopping is the harder half",
-        5,
-        (_FULL,),
-        _T3["oracle stop"] - _T3["oracle direction"],
-        _stopping_is_harder,
+        "stopping is the harder half", 5, "oracles", (_FULL,),
+        _ORACLES["oracle stop"] - _ORACLES["oracle direction"], TOUCHDOWN, _stopping_is_harder,
     ),
-    _tabled("sharing all beats sharing the encoder", 5, _T4, _FULL, "l2stop-shared-encoder"),
-    _tabled("sharing all beats sharing the decoder", 5, _T4, _FULL, "l2stop-shared-decoder"),
-    _tabled("sharing all beats sharing nothing", 5, _T4, _FULL, "l2stop-separate"),
-    Claim("the threshold hardly matters", 5, (_FULL,), test=_threshold_hardly_matters),
-    Claim("γ = 0.6 beats 0.1", 5, (_FULL, "l2stop-gamma-0.1")),
-    Claim("γ = 0.6 beats 0.8", 5, (_FULL, "l2stop-gamma-0.8")),
-    Claim("λ = 20 beats 80", 5, (_FULL, "l2stop-lambda-80")),
-]
+    _table_4("sharing", "sharing all beats sharing the encoder", _FULL, "l2stop-shared-encoder"),
+    _table_4("sharing", "sharing all beats sharing the decoder", _FULL, "l2stop-shared-decoder"),
+    _table_4("sharing", "sharing all beats sharing nothing", _FULL, "l2stop-separate"),
+    Claim("the threshold hardly matters", 5, "threshold", (_FULL,), test=_threshold_hardly_matters),
+    Claim("γ = 0.6 beats 0.1", 5, "weights", (_FULL, "l2stop-gamma-0.1")),
+    Claim("γ = 0.6 beats 0.8", 5, "weights", (_FULL, "l2stop-gamma-0.8")),
+    Claim("λ = 20 beats 80", 5, "weights", (_FULL, "l2stop-lambda-80")),
+]  # fmt: skip
+
+_follower = _table(6, papers.PRESS_TABLE_2["val_unseen", "SPL"], "")
+_encoders = _table(6, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)
+_sampling = _table(7, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)
+_RIVALS = {"teacher forcing": "-tf", "student forcing": "-sf"}
 PRESS = [
-    _tabled("GPT beats LSTM", 6, _P4, "press-gpt", "press-lstm"),
-    _tabled("BERT beats LSTM", 6, _P4, "press-bert", "press-lstm"),
-    _tabled("BERT beats GPT", 6, _P4, "press-bert", "press-gpt"),
+    _encoders("encoders", "GPT beats LSTM", "press-gpt", "press-lstm"),
+    _encoders("encoders", "BERT beats LSTM", "press-bert", "press-lstm"),
+    _encoders("encoders", "BERT beats GPT", "press-bert", "press-gpt"),
     Claim(
-        "BERT's lead grows with new language",
-        6,
-        ("press-bert", "press-lstm"),
-        test=_leads_when_new,
-        metric="SR",
+        "BERT's lead grows with new language", 6, "novelty", ("press-bert", "press-lstm"),
+        test=_leads_when_new, metric="SR",
     ),
-    _tabled("PRESS beats the follower", 6, _P2, "press-bert", "follower"),
-    _tabled("and does so with three instructions", 6, _P2, "press-three", "follower-three"),
-    _tabled("three instructions help PRESS", 6, _P2, "press-three", "press-bert"),
+    _follower("follower", "PRESS beats the follower", "press-bert", "follower"),
+    _follower(
+        "follower", "with three instructions, PRESS beats the follower", "press-three",
+        "follower-three",
+    ),
+    _follower("follower", "three instructions help PRESS", "press-three", "press-bert"),
     Claim(
-        "two stages beat fine-tuning from the start", 6, ("press-gpt-two-stage", "press-gpt-tuned")
+        "two stages beat fine-tuning from the start", 6, "stages",
+        ("press-gpt-two-stage", "press-gpt-tuned"),
     ),
     Claim(
-        "two stages beat staying frozen",
-        6,
-        ("press-gpt-two-stage", "press-gpt-frozen"),
+        "two stages beat staying frozen", 6, "stages", ("press-gpt-two-stage", "press-gpt-frozen"),
         test=_twins,
     ),
     *(
-        _tabled(f"{e.upper()}: sampling beats {rival}", 7, _P4, f"press-{e}", f"press-{e}{way}")
-        for rival, way in (("teacher forcing", "-tf"), ("student forcing", "-sf"))
+        _sampling("sampling", f"{e.upper()}: sampling beats {rival}", f"press-{e}", f"press-{e}{x}")
+        for rival, x in _RIVALS.items()
         for e in ("lstm", "gpt", "bert")
     ),
     *(
-        _tabled(f"{rival}: {e.upper()} beats LSTM", 7, _P4, f"press-{e}{way}", f"press-lstm{way}")
-        for rival, way in (("teacher forcing", "-tf"), ("student forcing", "-sf"))
+        _sampling("forcing", f"{rival}: {e.upper()} beats LSTM", f"press-{e}{x}", f"press-lstm{x}")
+        for rival, x in _RIVALS.items()
         for e in ("gpt", "bert")
     ),
     Claim(
-        "BERT: sampling recovers more often than teacher forcing",
-        7,
-        ("press-bert", "press-bert-tf"),
-        test=_recovers,
-        metric="SR",
+        "BERT: sampling recovers more often than teacher forcing", 7, "recovery",
+        ("press-bert", "press-bert-tf"), test=_recovers, metric="SR",
     ),
-]
+]  # fmt: skip
+
+
+def among(runs: Sequence[Run], *groups: str) -> list[Claim]:
+    """The claims of these groups, or of all, whose experiments were run."""
+    chosen = (claim for claim in L2STOP + PRESS if not groups or claim.group in groups)
+    return [claim for claim in chosen if all(pick(runs, name) for name in claim.experiments)]
+
+
+def verdicts(runs: Sequence[Run], *groups: str) -> dict[str, Comparison]:
+    """Each of those claims, tested."""
+    return {
+        marked(claim.text, runs, claim.experiments): claim.test(runs, *claim.experiments)
+        for claim in among(runs, *groups)
+    }
+
+
+def pairs(runs: Sequence[Run], *groups: str) -> dict[str, tuple[str, ...]]:
+    """The experiments of those claims, to compare them by another score or on another split."""
+    return {claim.text: claim.experiments for claim in among(runs, *groups)}
 
 
 def findings(runs: Sequence[Run]) -> pd.DataFrame:
-    """A row for each claim whose experiments were run."""
+    """A row for each claim whose experiments were run.
+
+    `verdict` is about the effect's sign, and `size` sets its interval against the paper's effect.
+    `caution` names any arm that did not learn, in which case the difference is no effect.
+    """
     rows = []
-    for paper, claims, metric in (("L2STOP", L2STOP, "TC"), ("PRESS", PRESS, "SPL")):
-        for claim in claims:
-            if seeds := min(len(pick(runs, name)) for name in claim.experiments):
-                own = pick(runs, *claim.experiments)
-                ours, verdict = fit_to_say(claim.test(runs, *claim.experiments), own)
-                text = claim.text + " (one seed)" * (seeds == 1)
-                score = claim.metric or metric
-                rows.append(
-                    (paper, text, score, claim.published, ours, verdict, claim.notebook, seeds)
-                )
-    columns = ["paper", "claim", "score", "published", "ours", "verdict", "notebook", "seeds"]
+    for claim in among(runs):
+        arms = [runs_of(runs, name) for name in claim.experiments]
+        own, config = [run for arm in arms for run in arm], arms[0][0].config
+        ours, verdict = fit_to_say(claim.test(runs, *claim.experiments), own)
+        sized = claim.published is not None and verdict != NO_VERDICT
+        row = {
+            "paper": "L2STOP" if claim in L2STOP else "PRESS",
+            "claim": marked(claim.text, runs, claim.experiments),
+            "score": claim.metric or HEADLINE[config.setting],
+            "published": claim.published,
+            "ours": ours,
+            "verdict": verdict,
+            "notebook": claim.notebook,
+            "seeds": min(map(len, arms)),
+            "size": judge_size(ours, claim.published or 0) if sized else "",
+        }
+        rows.append(row | {"protocol": claim.protocol, "caution": collapses(own)})
     if not rows:
         raise VLNError(f"no claim has all of its experiments among these runs. {ADD_IT}")
-    return pd.DataFrame(rows, columns=columns).astype({"published": float})
+    return pd.DataFrame(rows).astype({"published": float})
+
+
+def as_text(found: pd.DataFrame) -> pd.DataFrame:
+    """`findings` for reading. † marks another protocol, and ⚠ an arm that did not learn."""
+    return pd.DataFrame(
+        {
+            "claim": found.claim,
+            "score": found.score,
+            "the paper's effect": found.published.map("{:.1f}".format).replace("nan", "-"),
+            "ours [95% interval]": found.ours.map(str),
+            "sign": found.verdict + found.caution.map(lambda text: " ⚠" * bool(text)),
+            "size": found["size"].replace("", "-") + found.protocol.map(lambda x: " †" * bool(x)),
+        }
+    )
+
+
+def footnotes(found: pd.DataFrame) -> list[str]:
+    """What the marks of `as_text` stand for."""
+    protocols = dict.fromkeys(filter(None, found.protocol))
+    failed = dict.fromkeys(x for text in found.caution for x in text.split("; ") if x)
+    notes = [f"† The protocols differ: {'; '.join(protocols)}."] * bool(protocols)
+    return notes + [
+        f"⚠ An arm did not learn, so this is no fair test: {'; '.join(failed)}."
+    ] * bool(failed)

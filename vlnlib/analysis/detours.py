@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from vlnlib.analysis.facts import remembered
-from vlnlib.analysis.statistics import by_seed, runs_of
+from vlnlib.analysis.statistics import by_column, runs_of
 from vlnlib.datasets import load_dataset
 from vlnlib.records import Run
 
@@ -14,8 +14,7 @@ def after_step(runs: Sequence[Run], experiment: str, kind: str) -> dict[int, pd.
     """For each step k, [episodes, seeds] SR once that step was forced "wrong" or "right"."""
     seeds = runs_of(runs, experiment)
     tables = [run.after_forced_step(kind) for run in seeds]
-    path_id = seeds[0].scores(seeds[0].config.splits[1])["path_id"]
-    return {k: by_seed([t.assign(path_id=path_id) for t in tables], k).dropna() for k in tables[0]}
+    return {k: x.dropna() for k, x in by_column(seeds, seeds[0].reported, tables).items()}
 
 
 def after_any_step(runs: Sequence[Run], experiment: str, kind: str) -> pd.DataFrame:

@@ -40,10 +40,10 @@ def by_novelty(
 ) -> list[tuple[float, pd.DataFrame]]:
     """Equal groups of episodes, most familiar first: their novelty, and [episodes, seeds] SR."""
     seeds = runs_of(runs, experiment)
-    tables = [run.scores(split) for run in seeds]
-    new = novelty(seeds[0].config.dataset, split, n)[tables[0].index]
+    success = by_seed(seeds, split, lambda run: run.scores(split).SR)
+    new = novelty(seeds[0].config.dataset, split, n)[seeds[0].scores(split).index]
     group = pd.qcut(new.rank(method="first"), groups, labels=False).to_numpy()
-    return [(new[group == k].mean(), by_seed(tables, "SR")[group == k]) for k in range(groups)]
+    return [(new[group == k].mean(), success[group == k]) for k in range(groups)]
 
 
 def gains_more_when_new(

@@ -1,33 +1,20 @@
-"""Means and paired differences, with 95% bootstrap intervals over seeds and whole paths.
+"""Means and paired differences of runs, with the 95% intervals of `analysis.intervals`."""
 
-Episodes are not independent: all of a run's share its seed, and R2R's three instructions share a
-path. So a replicate redraws the seeds, and redraws the paths with all their episodes.
-"""
-
-from collections.abc import Mapping, Sequence
-from functools import lru_cache, reduce
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
-from vlnlib.datasets.types import Floats
+from vlnlib.analysis.intervals import Estimate, interval
+from vlnlib.analysis.places import places_of
 from vlnlib.errors import VLNError
 from vlnlib.records import SCORES, Run
 
-REPLICATES = 2000
-ADD_IT = "In a notebook, `experiments` may lack a name that this cell needs"
 LOWER_IS_BETTER = ("SPD", "NE", "TL")
-
-
-class Estimate(NamedTuple):
-    mean: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        return f"{self.mean:.1f} [{self.low:.1f}, {self.high:.1f}]"
+FEWEST_PLACES = 5  # with fewer, the interval is over routes, and speaks of those places alone
+ADD_IT = "In a notebook, `experiments` may lack a name that this cell needs"
 
 
 class Comparison(NamedTuple):
@@ -35,40 +22,14 @@ class Comparison(NamedTuple):
     verdict: str  # on "the first is better": holds, reversed or inconclusive
 
 
-def bootstrap(arms: Sequence[Floats], path_ids: Sequence[str]) -> Estimate:
-    """Add up the means of the `arms`, and give the sum's 95% interval.
-
-    An arm holds one experiment's scores, [seeds, episodes], and all arms have the same episodes.
-    One arm gives its mean. Two, of which the second is negated, give their difference.
-
-    In each replicate the arms get the same redrawn paths, so a hard path counts against both. Each
-    arm redraws its own seeds, because seed 0 of one model has nothing in common with seed 0 of
-    another.
-    """
-    (_, path), totals = np.unique(path_ids, return_inverse=True), np.zeros(REPLICATES)
-    paths, *seeds = _draws(path.max() + 1, *map(len, arms))
-    for scores, drawn in zip(arms, seeds, strict=True):
-        by_path = np.stack([np.bincount(path, seed) for seed in scores], 1)  # [paths, seeds]
-        totals += (paths @ by_path * drawn).mean(1)
-    low, high = np.percentile(totals / (paths @ np.bincount(path)), [2.5, 97.5])
-    return Estimate(float(sum(scores.mean() for scores in arms)), float(low), float(high))
-
-
-@lru_cache(8)
-def _draws(*counts: int) -> list[Floats]:
-    """For each count n, [REPLICATES, n] how often each of n things is drawn."""
-    random = np.random.default_rng(0)
-    return [random.multinomial(n, np.full(n, 1 / n), REPLICATES).astype(float) for n in counts]
-
-
 def summarise(runs: Sequence[Run], split: str) -> pd.DataFrame:
     """A row for each experiment and metric: the mean, its interval, and each seed's score."""
     check_some(runs)
     rows = []
     for experiment in experiments_of(runs):
-        tables = [run.scores(split) for run in runs_of(runs, experiment)]
-        for metric in tables[0].columns[1:]:
-            scores = by_seed(tables, metric)
+        seeds = runs_of(runs, experiment)
+        tables = [run.scores(split).drop(columns="path_id") for run in seeds]
+        for metric, scores in by_column(seeds, split, tables).items():
             about = {"experiment": experiment, "metric": metric}
             rows.append(about | estimate(scores)._asdict() | {"seeds": scores.mean().tolist()})
     return pd.DataFrame(rows).set_index(["experiment", "metric"])
@@ -87,16 +48,17 @@ def compare(
 
     With `partial`, the episodes that some run lacks are left out for all.
     """
-    a, b = ([run.scores(split, oracle) for run in runs_of(runs, name)] for name in (first, second))
-    shared = shared_episodes(a + b)
-    if shared.empty or (not partial and any(len(table) > len(shared) for table in a + b)):
+    arms = [runs_of(runs, name) for name in (first, second)]
+    tables = [run.scores(split, oracle) for arm in arms for run in arm]
+    shared = shared_episodes(tables)
+    if shared.empty or (not partial and any(len(table) > len(shared) for table in tables)):
         raise VLNError(
             f"{first} and {second} were not run on the same episodes; {len(shared)} are in all "
             "their runs, and `partial` compares on those"
         )
-    check_metric(metric, a[0])
-    a, b = ([table.loc[shared] for table in arm] for arm in (a, b))
-    return judge(estimate(by_seed(a, metric), -by_seed(b, metric)), metric in LOWER_IS_BETTER)
+    check_metric(metric, tables[0])
+    a, b = (by_seed(arm, split, lambda r: r.scores(split, oracle)[metric][shared]) for arm in arms)
+    return judge(estimate(a, -b), metric in LOWER_IS_BETTER)
 
 
 def compare_all(
@@ -108,11 +70,13 @@ def compare_all(
 ) -> dict[str, Comparison]:
     """`compare` for each claim's pair. A claim is marked if its interval can't show seeds' luck."""
     return {
-        claim + " (one seed)" * any(len(runs_of(runs, name)) == 1 for name in pair): compare(
-            runs, *pair, split, metric, oracle
-        )
+        marked(claim, runs, pair): compare(runs, *pair, split, metric, oracle)
         for claim, pair in claims.items()
     }
+
+
+def marked(claim: str, runs: Sequence[Run], experiments: Sequence[str]) -> str:
+    return claim + " (one seed)" * any(len(runs_of(runs, name)) == 1 for name in experiments)
 
 
 def compare_twins(
@@ -120,44 +84,40 @@ def compare_twins(
 ) -> Comparison:
     """`compare` for arms whose seeds share their training, and so their luck: seeds are paired."""
     a, b = (
-        by_seed([run.scores(split) for run in runs_of(runs, name)], metric)
+        by_seed(runs_of(runs, name), split, lambda run: run.scores(split)[metric])
         for name in (first, second)
     )
     return judge(estimate(a - b), metric in LOWER_IS_BETTER)
 
 
-def check_some(runs: Sequence[Run]) -> None:
-    if not runs:
-        raise VLNError(f"there are no runs to show. {ADD_IT}")
+def by_seed(seeds: Sequence[Run], split: str, values: Callable[[Run], pd.Series]) -> pd.DataFrame:
+    """[episodes, seeds] the `values`, by instr_id, of one experiment's runs."""
+    return by_column(seeds, split, [values(run).to_frame("values") for run in seeds])["values"]
 
 
-def shared_episodes(tables: Sequence[pd.DataFrame]) -> pd.Index:
-    return reduce(pd.Index.intersection, (table.index for table in tables))
+def by_column(
+    seeds: Sequence[Run], split: str, tables: Sequence[pd.DataFrame]
+) -> dict[Any, pd.DataFrame]:
+    """`by_seed` for each column of the runs' `tables`.
 
-
-def check_metric(metric: str, table: pd.DataFrame) -> str:
-    if metric not in (choices := [name for name in table if name in SCORES]):
-        raise VLNError(f"metric = {metric!r}: choose from {choices}")
-    return metric
-
-
-def by_seed(tables: Sequence[pd.DataFrame], column: str) -> pd.DataFrame:
-    """[episodes, seeds] one column of some runs' episodes, indexed by `path_id`."""
-    if not all(table.index.equals(tables[0].index) for table in tables):
+    The rows are indexed by their episodes' route and place, which is what `estimate` needs.
+    """
+    ids, place = tables[0].index, places_of(seeds[0].config.dataset, split)
+    if not all(table.index.equals(ids) for table in tables):
         raise VLNError("the seeds of one experiment must all have the same episodes")
-    return pd.DataFrame(np.stack([table[column] for table in tables], 1), tables[0]["path_id"])
+    levels = [seeds[0].scores(split).path_id[ids], [place[name] for name in ids.tolist()]]
+    index = pd.MultiIndex.from_arrays(levels, names=["path_id", "place"])
+    return {x: pd.DataFrame(np.stack([t[x] for t in tables], 1), index) for x in tables[0]}
 
 
 def estimate(*arms: pd.DataFrame) -> Estimate:
-    """`bootstrap` for `by_seed` tables. To pair the seeds too, pass their difference as one arm."""
-    return bootstrap([arm.to_numpy(float).T for arm in arms], arms[0].index.tolist())
-
-
-def next_seed(scores: Sequence[float]) -> Estimate:
-    """Where one more seed's score should lie, 19 times in 20: Student's prediction interval."""
-    n, mean = len(scores), float(np.mean(scores))
-    reach = float(stdtrit(n - 1, 0.975) * np.std(scores, ddof=1) * np.sqrt(1 + 1 / n))
-    return Estimate(mean, mean - reach, mean + reach)
+    """`interval` for `by_seed` tables. To pair the seeds too, pass their difference as one arm."""
+    routes, places = (np.unique(x, return_inverse=True)[1] for x in arms[0].index.codes)
+    scores = [arm.to_numpy(float).T for arm in arms]
+    found = interval(scores, places if places.max() + 1 >= FEWEST_PLACES else routes)
+    if len(arms) > 1:
+        return found
+    return Estimate(*np.clip(found, scores[0].min(), scores[0].max()).tolist())  # 0 to 100, say
 
 
 def judge(difference: Estimate, lower_is_better: bool = False) -> Comparison:
@@ -166,6 +126,12 @@ def judge(difference: Estimate, lower_is_better: bool = False) -> Comparison:
     return Comparison(
         difference, "holds" if (difference.mean > 0) != lower_is_better else "reversed"
     )
+
+
+def judge_size(difference: Estimate, published: float) -> str:
+    if difference.low <= published <= difference.high:
+        return "compatible"
+    return "smaller" if difference.high < published else "larger"
 
 
 def judge_small(difference: Estimate, margin: float) -> Comparison:
@@ -192,3 +158,18 @@ def runs_of(runs: Sequence[Run], experiment: str) -> list[Run]:
 def pick(runs: Sequence[Run], *experiments: str) -> list[Run]:
     """The runs of these experiments, in this order. One that was not run is passed over."""
     return [run for name in experiments for run in runs if name in (run.experiment, run.name)]
+
+
+def check_some(runs: Sequence[Run]) -> None:
+    if not runs:
+        raise VLNError(f"there are no runs to show. {ADD_IT}")
+
+
+def shared_episodes(tables: Sequence[pd.DataFrame]) -> pd.Index:
+    return reduce(pd.Index.intersection, (table.index for table in tables))
+
+
+def check_metric(metric: str, table: pd.DataFrame) -> str:
+    if metric not in (choices := [name for name in table if name in SCORES]):
+        raise VLNError(f"metric = {metric!r}: choose from {choices}")
+    return metric

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from vlnlib.analysis.statistics import by_seed, runs_of
+from vlnlib.analysis.statistics import by_column, by_seed, runs_of
 from vlnlib.records import Run
 
 OUTCOMES = ("success", "stopped early", "stopped late", "wrong turn")
@@ -23,15 +23,14 @@ def with_oracle(
     runs: Sequence[Run], experiment: str, split: str, oracle: str | None
 ) -> pd.DataFrame:
     """[episodes, seeds] TC when the teacher supplies the "direction", the "stop", or nothing."""
-    return by_seed([run.scores(split, oracle) for run in runs_of(runs, experiment)], "TC")
+    return by_seed(runs_of(runs, experiment), split, lambda run: run.scores(split, oracle).TC)
 
 
 def at_thresholds(runs: Sequence[Run], experiment: str, split: str) -> dict[float, pd.DataFrame]:
     """For each stop threshold, [episodes, seeds] TC."""
     seeds = runs_of(runs, experiment)
     tables = [run.by_threshold(split) for run in seeds]
-    thresholds, path_id = list(tables[0].columns), seeds[0].scores(split)["path_id"]
-    return {x: by_seed([t.assign(path_id=path_id) for t in tables], x) for x in thresholds}
+    return by_column(seeds, split, tables)
 
 
 def at_best_threshold(runs: Sequence[Run], experiment: str) -> tuple[float, pd.DataFrame]:

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import textwrap
 from glob import glob
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -56,21 +57,20 @@ def findings(options: argparse.Namespace) -> None:
     if options.json:
         for position, end in enumerate(("mean", "low", "high")):
             found[end] = [ours[position] for ours in found.ours]
-        found = found.drop(columns="ours").rename(columns={"verdict": "sign"})
+        found = found.drop(columns="ours").rename(columns={"verdict": "sign"}).replace("", None)
         return print(found.to_json(orient="records", indent=1))
     for paper, setting in (("L2STOP", "streets"), ("PRESS", "rooms")):
         own = [run for run in runs if run.config.setting == setting and run.trained]
         print(f"{paper}, from the recorded runs: {describe(own, own[0].reported)}")
-        print(f"  {'claim':<58}{'score':<6}{'paper':>6}{'ours [95% interval]':>23}  here")
-        for row in found[found.paper == paper].itertuples():
-            published = f"{row.published:.1f}".replace("nan", "-")
-            print(f"  {row.claim:<58}{row.score:<6}{published:>6}{row.ours!s:>23}  {row.verdict}")
-        print()
-    print("The papers' agents see image features and ours do not, so only effects are compared.")
+        rows = found[found.paper == paper]
+        table = claims.as_text(rows).set_index("claim").rename_axis(None)
+        print(table.to_string(), *map(textwrap.fill, claims.footnotes(rows)), "", sep="\n")
+    print("`size` sets our interval against the paper's effect. Its agents see images; ours don't.")
 
 
 def compare(options: argparse.Namespace) -> None:
     from vlnlib import study
+    from vlnlib.analysis.health import collapses
     from vlnlib.analysis.provenance import describe, fit_to_say
     from vlnlib.analysis.statistics import shared_episodes
     from vlnlib.metrics import HEADLINE
@@ -93,6 +93,8 @@ def compare(options: argparse.Namespace) -> None:
         each = ", ".join(f"{x:.1f}" for x in seeds)
         print(f"  {name}: {sum(seeds) / len(seeds):.1f} (by seed: {each})")
     print(f"Difference [95% interval]: {found}. That the first is better: {verdict}.")
+    if failed := collapses(runs):
+        print(f"An arm did not learn, so this is no fair test: {failed}.")
     if min(len(a), len(b)) == 1:
         print("One side has a single seed, so the interval leaves out the luck of its training.")
 

@@ -111,7 +111,7 @@ def _unused(folder: Path, stem: str) -> Path:
 
 
 def verify(options: argparse.Namespace) -> int:
-    from vlnlib.analysis.statistics import next_seed
+    from vlnlib.analysis.intervals import next_seed
     from vlnlib.metrics import HEADLINE
     from vlnlib.study import get_runs, recorded_runs
 

@@ -5,7 +5,7 @@ import lzma
 from itertools import product
 from typing import Any
 
-from vlnlib.analysis import cases, detours, facts, ngrams, transfer
+from vlnlib.analysis import cases, detours, facts, health, ngrams, places, transfer
 from vlnlib.datasets import load_dataset
 from vlnlib.files import shipped, write_atomically
 from vlnlib.study import recorded_runs
@@ -16,6 +16,9 @@ def compute_facts() -> dict[str, Any]:
     for run in (run for run in recorded_runs("study") if run.origin == "published"):
         habit = detours.habits if run.config.setting == "rooms" else transfer.first_moves_right
         calls += product([cases.outcome_codes, habit], [run], run.splits)
+        calls += [(health.from_paths, run)] * (run.trained and "health" not in run.record)
+    calls += product([places.places_of], ["r2r"], ["val_seen", "val_unseen"])
+    calls += product([places.places_of], ["map2seq-small"], ["dev", "test", "touchdown"])
     calls += product([ngrams.overlap], ["r2r"], ["val_seen", "val_unseen"], range(1, 5))
     calls += product([ngrams.share_new], ["r2r"], ["val_unseen"], range(1, 5))
     calls += product([transfer.facts_of], ["map2seq-small"], ["dev", "test", "touchdown"])

@@ -122,12 +122,12 @@ variant("l2stop-shared-encoder", "shared encoder", branches="shared-encoder")
 variant("l2stop-shared-decoder", "shared decoder", branches="shared-decoder")
 
 # Figure 5: the weights γ and λ
-variant("l2stop-gamma-0.1", "γ = 0.1", direction_weight=0.1, one_seed=True)
-variant("l2stop-gamma-0.3", "γ = 0.3", direction_weight=0.3, one_seed=True)
+variant("l2stop-gamma-0.1", "γ = 0.1", direction_weight=0.1, seeds=1)
+variant("l2stop-gamma-0.3", "γ = 0.3", direction_weight=0.3, seeds=1)
 variant("l2stop-gamma-0.8", "γ = 0.8", direction_weight=0.8)
-variant("l2stop-gamma-0.95", "γ = 0.95", direction_weight=0.95, one_seed=True)
-variant("l2stop-lambda-5", "λ = 5", stop_weight=5.0, one_seed=True)
-variant("l2stop-lambda-40", "λ = 40", stop_weight=40.0, one_seed=True)
+variant("l2stop-gamma-0.95", "γ = 0.95", direction_weight=0.95, seeds=1)
+variant("l2stop-lambda-5", "λ = 5", stop_weight=5.0, seeds=1)
+variant("l2stop-lambda-40", "λ = 40", stop_weight=40.0, seeds=1)
 variant("l2stop-lambda-80", "λ = 80", stop_weight=80.0)
 
 # Our controls

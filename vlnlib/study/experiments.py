@@ -90,10 +90,10 @@ def plan(
     unread: dict[str, list[Job]] = defaultdict(list)
     for name in experiments:
         experiment = EXPERIMENTS[name]
-        usual, config = (_configure(experiment, chosen, x) for x in ({}, changes))
-        before = _defaults(config) | dict(usual)
+        config = _configure(experiment, chosen, changes)
+        before = _defaults(config) | usual_settings(name, profile, config.dataset)
         changed = tuple(sorted(k for k, value in config if value != before[k]))
-        own_seeds = seeds or chosen.seeds[: 1 if experiment.one_seed else None]
+        own_seeds = seeds or (len(chosen.seeds) > 1 and range(experiment.seeds)) or chosen.seeds
         jobs += [Job(name, changed, profile, config.replace(seed=seed)) for seed in own_seeds]
         for setting in changes.keys() - config.reads():
             if changes[setting] != before.get(setting):
@@ -107,9 +107,11 @@ def plan(
     return list(dict.fromkeys(jobs))
 
 
-def usual_config(name: str, profile: str) -> Config:
-    """An experiment's config with nothing changed."""
-    return _configure(EXPERIMENTS[name], get_profile(profile), {})
+def usual_settings(name: str, profile: str, dataset: str) -> Settings:
+    """What a job's changes depart from: its experiment, with the settings that its data set has."""
+    usual = _configure(EXPERIMENTS[name], get_profile(profile), {})
+    open_to_it = usual.reads() - EXPERIMENTS[name].settings.keys()
+    return dict(usual) | {k: x for k, x in DATASETS[dataset].settings.items() if k in open_to_it}
 
 
 def check_settings(names: Iterable[object]) -> None:

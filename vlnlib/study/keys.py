@@ -8,7 +8,7 @@ from vlnlib.errors import VLNError
 from vlnlib.files import digest, file_digest, read_text
 from vlnlib.models.language_model import revision
 from vlnlib.records import Run
-from vlnlib.study.experiments import Job, usual_config
+from vlnlib.study.experiments import Job, usual_settings
 from vlnlib.training.config import Config
 from vlnlib.training.loading import weights_in
 
@@ -54,7 +54,8 @@ def is_current(run: Run) -> bool:
     """Whether asking today for the run's experiment, changes and seed would give this run."""
     profile = run.record["profile"]
     try:
-        config = usual_config(run.name, profile).replace(seed=run.config.seed, **run.changes)
+        usual = usual_settings(run.name, profile, run.config.dataset)
+        config = Config(**usual | run.changes | {"seed": run.config.seed})
         return folder_name(Job(run.name, tuple(run.changes), profile, config)) == key_of(run)
     except VLNError:  # its agent, its data set or one of its files is no longer there
         return False

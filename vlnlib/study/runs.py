@@ -14,6 +14,7 @@ from typing import Any
 import vlnlib
 from vlnlib.errors import VLNError
 from vlnlib.records import Run, write_record
+from vlnlib.study.checkup import check_up
 from vlnlib.study.evaluation import evaluate
 from vlnlib.study.experiments import Job
 from vlnlib.study.keys import folder_name, inputs
@@ -80,13 +81,14 @@ def _resumable(path: Path, job: Job, retrain: bool) -> Checkpoint | None:
 def _train(job: Job, made_from: dict[str, Any], how: How, draft: Path) -> None:
     config, device, began = job.config, pick_device(how.device), time.monotonic()
     cost: dict[str, Any] = {"device": device.type, "machine": platform.machine()}
-    curve, earlier = [], 0.0
+    curve, earlier, health = [], 0.0, {}
     if config.learns:
         trainer = Trainer(config, device, _resumable(draft / CHECKPOINT, job, how.retrain))
         earlier, curve = trainer.seconds, trainer.curve
         with watcher(how.tensorboard, folder_name(job, made_from), trainer.done) as watch:
             trainer.train(draft / CHECKPOINT, str(job), watch)
         trainer.checkpoint(resumable=False).save(draft / WEIGHTS)
+        health = {"health": check_up(config, trainer.navigator)}
         cost |= {
             "precision": "bfloat16" if trainer.bfloat16 else "float32",
             "parameters": sum(p.numel() for p in trainer.agent.parameters()),
@@ -100,7 +102,7 @@ def _train(job: Job, made_from: dict[str, Any], how: How, draft: Path) -> None:
     versions = {"vlnlib": vlnlib.__version__, "python": platform.python_version()}
     versions |= {name: version(name) for name in ("torch", "transformers", "numpy")}
     made = {"inputs": made_from, "versions": versions, "cost": cost, "curve": curve}
-    write_record(draft, job.description() | made, results)
+    write_record(draft, job.description() | made | health, results)
 
 
 def _peak_memory() -> int | None:

@@ -6,6 +6,7 @@ which settings matter to a run. A parameter with a default is a new setting of t
 """
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
@@ -117,7 +118,7 @@ class Experiment:
     setting: Setting
     settings: Settings = field(default_factory=dict)  # where it departs from the profile
     budget: float = 1  # how many times the profile's updates
-    one_seed: bool = False  # to save time it gets only the first seed, unless seeds are given
+    seeds: int = 0  # how many it gets where the profile has several; 0 for the profile's number
 
 
 AGENTS = {task: Registry[AgentKind](f"{word} agent", HOME) for task, word in TASKS.items()}
@@ -171,13 +172,13 @@ def register_experiment(
     setting: Setting,
     *,
     budget: float = 1,
-    one_seed: bool = False,
+    seeds: int = 0,
     **settings: Any,
 ) -> None:
     """Give a name to an `agent` with some settings. The profile supplies all the others."""
-    if "agent" not in settings or "seed" in settings:
-        raise VLNError(f"the experiment {name!r} must name an agent, and no seed")
-    EXPERIMENTS.add(name, Experiment(label, _task(setting), settings, budget, one_seed))
+    if "agent" not in settings or "seed" in settings or not isinstance(seeds, int):
+        raise VLNError(f"the experiment {name!r} must name an agent, and of seeds only how many")
+    EXPERIMENTS.add(name, Experiment(label, _task(setting), settings, budget, seeds))
 
 
 def label(experiment: str) -> str:
@@ -185,6 +186,7 @@ def label(experiment: str) -> str:
     name, bracket, changes = experiment.partition("[")
     if name not in EXPERIMENTS:
         return experiment
+    changes = re.sub(r"=/[^,]*/", "=", changes)  # of a file, only its name
     return f"{EXPERIMENTS[name].label} {bracket}{changes}".strip()
 
 

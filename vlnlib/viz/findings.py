@@ -5,31 +5,29 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from vlnlib.analysis import claims
 from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import experiments_of, runs_of
 from vlnlib.files import shipped
 from vlnlib.metrics import HEADLINE
 from vlnlib.study import Run, summarise
-from vlnlib.viz.text import say_table
-from vlnlib.viz.theme import VERDICTS, colours, heading, labels, panels
+from vlnlib.viz.text import say, say_table
+from vlnlib.viz.theme import ORANGE, VERDICTS, colours, heading, labels, panels
+
+FAILED = "an arm did not learn"
 
 
 def show_findings(findings: pd.DataFrame, profile: str) -> None:
     """A table of `claims.findings`. The papers' effects don't stand beside generated worlds'."""
-    table = pd.DataFrame(
-        {
-            "claim": findings.paper + ": " + findings.claim,
-            "score": findings.score,
-            "the paper's effect": findings.published.map("{:.1f}".format).replace("nan", "-"),
-            "ours [95% interval]": findings.ours.map(str),
-            "here": findings.verdict,
-            "notebook": findings.notebook,
-        }
-    ).set_index("claim")
+    table = claims.as_text(findings).assign(notebook=findings.notebook)
+    table = table.assign(claim=findings.paper + ": " + findings.claim).set_index("claim")
     if profile == "quick":
-        table = table.drop(columns="the paper's effect")
+        table = table.drop(columns=["the paper's effect", "size"])
+        findings = findings.assign(protocol="")
     files = {n: next(shipped("notebooks").glob(f"{n:02}_*")).name for n in set(table.notebook)}
-    say_table(table, {"here": "**{}**".format, "notebook": lambda n: f"[{n}]({files[n]})"})
+    say_table(table, {"sign": "**{}**".format, "notebook": lambda n: f"[{n}]({files[n]})"})
+    for note in claims.footnotes(findings):
+        say(note)
 
 
 def plot_findings(findings: pd.DataFrame, profile: str) -> None:
@@ -37,14 +35,17 @@ def plot_findings(findings: pd.DataFrame, profile: str) -> None:
     findings = findings.reset_index(drop=True)
     (ax,) = panels(1, 9, 1.6 + 0.24 * len(findings))
     y = np.arange(len(findings)) + 1.4 * (findings.paper != findings.paper[0]).to_numpy()
-    for verdict, (colour, marker) in VERDICTS.items():
-        if not (rows := (findings.verdict == verdict).to_numpy()).any():
+    kinds = findings.verdict.mask(findings.caution != "", FAILED)
+    for verdict, (colour, marker) in (VERDICTS | {FAILED: (ORANGE, "v")}).items():
+        if not (rows := (kinds == verdict).to_numpy()).any():
             continue
         mean, low, high = np.array(findings.ours[rows].tolist()).T
         ax.hlines(y[rows], low, high, color=colour)
-        ax.plot(mean, y[rows], marker, color=colour, label=f"ours: {verdict}")
+        ax.plot(mean, y[rows], marker, color=colour, label=verdict)
     if profile != "quick":
-        ax.plot(findings.published, y, "kD", fillstyle="none", markersize=5, label="the paper's")
+        ax.plot(
+            findings.published, y, "kD", fillstyle="none", markersize=5, label="the paper's effect"
+        )
     for row, paper in findings.paper.drop_duplicates().items():
         where = ax.get_yaxis_transform()
         ax.text(-0.015, y[row] - 0.8, paper, transform=where, ha="right", weight="bold")
@@ -53,7 +54,7 @@ def plot_findings(findings: pd.DataFrame, profile: str) -> None:
     ax.set(xlabel="difference in points: TC for L2STOP, SPL for PRESS", ylim=(y[-1] + 1, -1.6))
     ax.grid(axis="y", color="0.93")
     ax.set_title(f"{profile} profile; lines are 95% intervals")
-    ax.figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    ax.figure.legend(loc="outside lower center", ncols=5, frameon=False)
 
 
 def plot_cost(runs: Sequence[Run], split: str) -> None:

@@ -4,11 +4,13 @@ import inspect
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from html import escape
 from typing import Any
 
 import pandas as pd
 from IPython.display import Markdown, display
 
+from vlnlib.analysis.health import collapses
 from vlnlib.analysis.provenance import describe, fit_to_say, is_toy
 from vlnlib.analysis.statistics import Comparison, check_some
 from vlnlib.errors import MissingData, command
@@ -67,16 +69,18 @@ def protocol(run: Run) -> str:
 
 
 def score_table(runs: Sequence[Run], split: str, metrics: Sequence[str] = ()) -> pd.DataFrame:
-    """Each experiment's mean scores, with 95% intervals over seeds and paths. All by default."""
+    """Each experiment's mean scores, with 95% intervals over seeds and places. All by default."""
     summary = summarise(runs, split)
-    cells = summary.apply("{0[mean]:.1f} [{0[low]:.1f}, {0[high]:.1f}]".format, axis=1)
+    cells = summary.apply("{0[mean]:z.1f} [{0[low]:z.1f}, {0[high]:z.1f}]".format, axis=1)
     table = cells.unstack(sort=False).rename(index=labels(runs))
     caption(runs, split, "Mean")
     return table[list(metrics) or table.columns].rename_axis(index=None, columns=None)
 
 
 def caption(runs: Sequence[Run], split: str, what: str) -> None:
-    say(f"*{describe(runs, split)}. {what} [95% interval].*")
+    failed = collapses(runs)
+    caution = f" ⚠ **Did not learn:** {escape(failed)}." * bool(failed)
+    say(f"*{describe(runs, split)}. {what} [95% interval].*{caution}")
 
 
 def say_verdicts(

@@ -1,0 +1,53 @@
+"""95% intervals that allow for the luck of seeds and the luck of places.
+
+A score could have come out otherwise in two ways. Training could have had other seeds, and the
+split could have held other places: other buildings, or other parts of the city. Episodes of one
+place tend to succeed or fail together, so R2R's val-unseen is worth less than its 2,349 episodes
+suggest; it has 11 buildings. Each kind of luck has a variance, and Student's t allows for how few
+seeds and places there are to estimate it from.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from vlnlib.datasets.types import Floats, Ints
+
+
+class Estimate(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.mean:z.1f} [{self.low:z.1f}, {self.high:z.1f}]"
+
+
+def interval(arms: Sequence[Floats], place: Ints) -> Estimate:
+    """Add up the means of the `arms`, and give the sum's 95% interval.
+
+    An arm holds one experiment's scores, [seeds, episodes]. All arms have the same episodes, and
+    `place` [episodes] numbers their places from 0. One arm gives its mean. Two arms, of which the
+    second is negated, give their difference; a place that is hard for both then cancels out.
+    """
+    scores, count = np.sum([arm.mean(0) for arm in arms], 0), np.bincount(place)
+    # Each kind of luck as (variance, degrees of freedom). A single seed can't show its own.
+    luck = [(arm.mean(1).var(ddof=1) / len(arm), len(arm) - 1) for arm in arms if len(arm) > 1]
+    if len(count) > 1:  # the jackknife: how far does the mean move when a place is left out?
+        without = (scores.sum() - np.bincount(place, scores)) / (len(scores) - count)
+        luck.append(((len(count) - 1) * without.var(), len(count) - 1))
+    mean, variance = float(scores.mean()), sum(v for v, _ in luck)
+    if variance < 1e-18:
+        return Estimate(mean, mean, mean)
+    freedom = variance**2 / sum(v**2 / n for v, n in luck)  # Welch and Satterthwaite's rule
+    reach = float(stdtrit(freedom, 0.975) * np.sqrt(variance))
+    return Estimate(mean, mean - reach, mean + reach)
+
+
+def next_seed(scores: Sequence[float]) -> Estimate:
+    """Where one more seed's score should lie, 19 times in 20: Student's prediction interval."""
+    n, mean = len(scores), float(np.mean(scores))
+    reach = float(stdtrit(n - 1, 0.975) * np.std(scores, ddof=1) * np.sqrt(1 + 1 / n))
+    return Estimate(mean, mean - reach, mean + reach)
