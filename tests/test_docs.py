@@ -3,6 +3,7 @@ import re
 import torch
 
 from tests.helpers import ROOT
+from vlnlib.publish.manual import current_pages
 
 
 def test_the_manuals_programs_are_short_and_their_agent_learns():
@@ -20,3 +21,24 @@ def test_the_programs_of_the_released_manual_still_work():
     torch.manual_seed(0)
     exec((ROOT / "tests/released_manual.txt").read_text(encoding="utf-8"), names)
     assert names["scores"]["SPL"] == 100
+
+
+def test_the_tables_of_results_are_those_of_the_published_runs():
+    for path, text in current_pages().items():
+        assert "<!-- table:" in text
+        assert text == path.read_text(encoding="utf-8"), (
+            "stale: run_all.py --profile study --publish"
+        )
+
+
+def test_every_link_between_pages_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.+)$", page.read_text(encoding="utf-8"), re.MULTILINE)
+        return [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/*.ipynb")]:
+        text = page.read_text(encoding="utf-8")
+        for file, anchor in re.findall(r"\]\(((?!http)[\w./-]*\.md|)#([\w-]+)\)", text):
+            assert anchor in anchors(page.parent / file if file else page), (page.name, anchor)
+        for file in re.findall(r"\]\((?!http)([\w./-]+\.\w+)[)#]", text):
+            assert (page.parent / file).exists(), (page.name, file)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.helpers import ROOT
 from vlnlib import study, viz
-from vlnlib.analysis import facts
+from vlnlib.analysis import claims, facts
 from vlnlib.cli import main
 from vlnlib.datasets import load_dataset
 from vlnlib.errors import VLNError
@@ -89,13 +89,11 @@ def test_a_breakdown_by_hand(write, houses, capsys):
 def test_the_findings_need_no_data_and_are_those_of_the_manual(capsys, monkeypatch, tmp_path):
     monkeypatch.setenv("VLN_DATA", str(tmp_path / "none"))
     found = {row["claim"]: row for row in answer(capsys, "findings")}
-    assert len(found) == 36
+    assert len(found) == len(claims.L2STOP + claims.PRESS)
     manual = (ROOT / "docs/results.md").read_text().replace("−", "-")
     for claim in ("L2STOP helps ARC", "BERT beats LSTM", "three instructions help PRESS"):
-        assert (
-            "| {claim} | {mean:.1f} [{low:.1f}, {high:.1f}] | {sign} |".format(**found[claim])
-            in manual
-        )
+        row = "| {published:.1f} | {mean:.1f} [{low:.1f}, {high:.1f}] | {sign} | {size}"
+        assert f"| {claim} | {found[claim]['score']} {row.format(**found[claim])}" in manual
     pair = ["arc-l2stop", "arc", "--dataset", "map2seq-small", "--split", "test"]
     assert answer(capsys, "compare", *pair)["low"] == pytest.approx(
         found["L2STOP helps ARC"]["low"]

@@ -39,7 +39,7 @@ def test_tables_and_figures_become_files_and_the_pages_link_up(book, tmp_path):
         "import pandas as pd\nfrom vlnlib import viz\nviz.use_theme()",
         "table = pd.DataFrame({'γ_1, %': [1.5, 2.0]}, ['[a]', 'b&c'])\ntable",
         "viz.plot_lines(table, 'y', 'title')",
-        "viz.say('[next](02_b.ipynb), [how](../docs/results.md#method), [gone](03_c.ipynb)')",
+        "viz.say('[next](02_b.ipynb), [how](../docs/method.md#intervals), [gone](03_c.ipynb)')",
     )
     book(name="02_b")
     out = tmp_path / "out"
@@ -55,7 +55,7 @@ def test_tables_and_figures_become_files_and_the_pages_link_up(book, tmp_path):
         page.name: re.findall(r'<a href="(?!http|#)([^"]+)"', page.read_text())
         for page in (out / "html").iterdir()
     }
-    assert set(links["01_a.html"]) == {"index.html", "02_b.html", "results.html#method"}
+    assert set(links["01_a.html"]) == {"index.html", "02_b.html", "method.html#intervals"}
     assert {"01_a.html", "glossary.html", "../figures/01_a_01.pdf"} < set(links["index.html"])
     for link in {link for own in links.values() for link in own}:
         page, _, anchor = link.partition("#")

@@ -130,7 +130,7 @@ def test_the_shipped_runs_open():
                 row["nDTW"], abs=1e-3
             )
     with pytest.raises(VLNError, match="has no weights here; retraining it takes about"):
-        load_navigator(next(run for run in shipped if run.config.learns))
+        load_navigator(next(run for run in shipped if run.name == "ga"))
 
 
 @pytest.mark.real_data

@@ -3,11 +3,12 @@ from dataclasses import replace
 import matplotlib.pyplot as plt
 import pytest
 
-from tests.helpers import tiny
+from tests.helpers import ROOT, tiny
 from vlnlib import viz
 from vlnlib.envs.baselines import demonstrate
 from vlnlib.errors import VLNError
-from vlnlib.study import get_runs
+from vlnlib.study import get_runs, plan
+from vlnlib.study.weights import with_weights
 from vlnlib.viz.widgets import sight
 
 
@@ -72,3 +73,33 @@ def test_runs_that_do_not_fit_are_named():
         viz.EpsilonSlider([street])
     with pytest.raises(VLNError, match="no episode 'nowhere'"):
         viz.plot_episode([room], "nowhere")
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize(
+    "names",
+    [["arc", "arc-l2stop"], ["scout-streets"], ["press-lstm", "press-bert"], ["scout-rooms"]],
+)
+def test_the_showcase_agents_walk_real_data_with_no_training_and_no_features(names, cache):
+    runs = get_runs(plan(names, "study", [0]))
+    player, same = viz.EpisodePlayer(runs), []
+    for episode in player.episode.options[:12:3]:
+        player.episode.value = episode
+        walks = zip(player.walks.values(), player.tables.values(), strict=True)
+        same += [walk.path == table.path[episode] for walk, table in walks]
+    assert same.count(False) <= 1  # another processor's rounding may tip a close decision
+    assert "attention:" in player.text.value and "showcase agent" in player.text.value
+    assert "zebra" in viz.OwnInstruction(runs[-1], "Pass the zebra, and stop.").text.value
+    assert not [path for path in cache.rglob("*") if path.is_file()]
+
+
+def test_the_showcase_is_small_and_is_never_passed_off_as_the_published_run():
+    assert sum(f.stat().st_size for f in ROOT.glob("results/showcase/*/*")) < 10**7
+    (published,) = get_runs(plan(["arc"], "study", [0]))
+    twin = with_weights(published)
+    assert (published.origin, twin.origin, twin.config) == (
+        "published",
+        "showcase",
+        published.config,
+    )
+    assert "showcase agents" in viz.describe([twin], "test")

@@ -179,14 +179,14 @@ def pairs(runs: Sequence[Run], *groups: str) -> dict[str, tuple[str, ...]]:
     return {claim.text: claim.experiments for claim in among(runs, *groups)}
 
 
-def findings(runs: Sequence[Run]) -> pd.DataFrame:
+def findings(runs: Sequence[Run], chosen: Sequence[Claim] = (*L2STOP, *PRESS)) -> pd.DataFrame:
     """A row for each claim whose experiments were run.
 
     `verdict` is about the effect's sign, and `size` sets its interval against the paper's effect.
     `caution` names any arm that did not learn, in which case the difference is no effect.
     """
     rows = []
-    for claim in among(runs):
+    for claim in (claim for claim in among(runs) if claim in chosen):
         arms = [runs_of(runs, name) for name in claim.experiments]
         own, config = [run for arm in arms for run in arm], arms[0][0].config
         ours, verdict = fit_to_say(claim.test(runs, *claim.experiments), own)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from vlnlib.analysis.statistics import by_column, by_seed, runs_of
+from vlnlib.analysis.health import collapses
+from vlnlib.analysis.statistics import by_column, by_seed, estimate, experiments_of, runs_of
 from vlnlib.records import Run
+from vlnlib.training.declarations import label
 
 OUTCOMES = ("success", "stopped early", "stopped late", "wrong turn")
 
@@ -38,3 +40,17 @@ def at_best_threshold(runs: Sequence[Run], experiment: str) -> tuple[float, pd.D
     dev = at_thresholds(runs, experiment, "dev")
     best = max(dev, key=lambda threshold: dev[threshold].to_numpy().mean())
     return best, at_thresholds(runs, experiment, "test")[best]
+
+
+def threshold_table(runs: Sequence[Run]) -> pd.DataFrame:
+    """Each experiment's test TC with its own stop rule, and with dev's best threshold."""
+    rows = {}
+    for name in experiments_of(runs):
+        threshold, scores = at_best_threshold(runs, name)
+        own, failed = (
+            estimate(with_oracle(runs, name, "test", None)),
+            collapses(runs_of(runs, name)),
+        )
+        rows[label(name) + " ⚠" * bool(failed)] = [str(own), threshold, str(estimate(scores))]
+    columns = ["test TC as trained", "best threshold on dev", "test TC with it"]
+    return pd.DataFrame(rows.values(), pd.Index(rows, name="agent"), columns)

@@ -62,18 +62,14 @@ class Env(ABC):
 
     def check(self, episodes: Sequence[Episode]) -> None:
         """Nodes are only numbers, so an episode of another world would start in the wrong place."""
-        exits = self.graph.neighbours
+
+        def linked(a: int, b: int) -> bool:
+            return a == b or b in self.graph.neighbours[a] or a in self.graph.neighbours[b]
+
         for episode in episodes:
             route = episode.route
-            if (
-                max(route) >= len(self.graph)
-                or (
-                    len(route) > 2  # a start and a goal alone may be far apart
-                    and not all(
-                        a in (b, *exits[b]) or b in exits[a] for a, b in pairwise(route[:4])
-                    )
-                )
-            ):
+            steps = pairwise(route[:3] if len(route) > 2 else ())  # two nodes may be start and goal
+            if max(route) >= len(self.graph) or not all(linked(a, b) for a, b in steps):
                 raise VLNError(
                     f"episode {episode.id} is from another world: its route is not on {self.graph}"
                 )

@@ -20,6 +20,7 @@ from vlnlib.publish.book import save_executed, write_pages
 from vlnlib.publish.facts import refresh_facts
 from vlnlib.publish.folder import OutFolder, writing_to
 from vlnlib.publish.kernel import execute
+from vlnlib.publish.manual import refresh_pages
 from vlnlib.publish.needs import check_profile_data, gather_runs, without_data
 from vlnlib.publish.notebooks import NoParametersError, Notebook, find_notebooks, load
 from vlnlib.publish.status import BLOCKED, Status, status_of
@@ -199,6 +200,7 @@ def _publish_all(tasks: Sequence[_Task], out: OutFolder) -> None:
             except VLNError as error:
                 out.problems[task.name] = task.problem = f"was not published: {error}"
     refresh_facts()
+    refresh_pages()
 
 
 def _summarise(

@@ -15,6 +15,7 @@ from vlnlib.models.touchdown import GA, RCONCAT
 from vlnlib.models.twin_arc import TwinARC
 from vlnlib.training.build import Parts
 from vlnlib.training.declarations import (
+    EXPERIMENTS,
     Builder,
     Settings,
     register_agent,
@@ -110,6 +111,14 @@ long("rconcat-long", "RCONCAT, twice as long", agent="rconcat")
 long("rconcat-l2stop-long", "RCONCAT + L2STOP, twice as long", agent="rconcat", **L2STOP)
 long("arc-long", "ARC, twice as long", agent="arc")
 long("arc-l2stop-long", "ARC + L2STOP, twice as long", agent="arc", **L2STOP)
+
+# Table 1 with four times the updates, five seeds, and settings that docs/method.md chose on dev
+full = partial(register_experiment, setting="streets", budget=4, seeds=5)
+TUNED = L2STOP | dict(stop_weight=5.0, direction_weight=0.8)
+full("arc-full", "ARC, tuned", agent="arc", dropout=0.2, learning_rate=0.01)
+full("arc-l2stop-full", "ARC + L2STOP as published", agent="arc", **L2STOP)
+full("arc-l2stop-tuned", "ARC + L2STOP, tuned", agent="arc", **TUNED)
+TRAINED_LONG = [name for name in EXPERIMENTS if EXPERIMENTS[name].budget == 4]
 
 # Table 2: each lacks one part of the module
 variant("l2stop-one-branch", "one branch", head="one-branch")

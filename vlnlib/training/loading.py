@@ -1,5 +1,6 @@
 """From a checkpoint to an agent that can follow instructions. No training data is needed."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -22,13 +23,11 @@ def restore_navigator(saved: Checkpoint, config: Config, device: torch.device) -
     dataset = load_dataset(config.dataset)
     episodes: list[Episode] = []  # a street environment has to know where episodes may start
     for split in dataset.splits:
-        try:
+        with suppress(MissingData):
             episodes += dataset.episodes(split)
-        except MissingData:
-            if split != "train":
-                raise
     env = build_env(config, dataset, episodes, device, saved_views(saved, device))
-    navigator = build_navigator(config, env, saved_reader(saved, device), episodes[-1], device)
+    example = (episodes or dataset.episodes(config.splits[1]))[0]  # with no split, this raises
+    navigator = build_navigator(config, env, saved_reader(saved, device), example, device)
     if saved.is_tuned:
         make_tunable(navigator, config.tuned_layers, device)
     load_weights(navigator, saved)

@@ -1,0 +1,140 @@
+"""The tables of results in the README and the manual, written from the published runs.
+
+A page asks for one with the line `<!-- table: NAME -->`, and the table follows that line.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import pandas as pd
+
+from vlnlib.analysis import claims, stopping
+from vlnlib.analysis.health import collapses
+from vlnlib.analysis.statistics import experiments_of, pick, runs_of, summarise
+from vlnlib.files import PACKAGE, read_text, shipped, write_atomically
+from vlnlib.metrics import HEADLINE
+from vlnlib.recipes.l2stop import TRAINED_LONG
+from vlnlib.recipes.scout import ROOM_LADDER, STREET_LADDER
+from vlnlib.records import Run
+from vlnlib.study import label, recorded_runs
+
+Runs = Sequence[Run]
+PAGES = [PACKAGE.parent / page for page in ("README.md", "docs/results.md", "docs/method.md")]
+TABLE = re.compile(r"<!-- table: (.+?) -->\n.*?<!-- end -->", re.DOTALL)
+
+
+def scores(names: str, splits: str, runs: Runs) -> str:
+    """The headline score of each experiment on each split."""
+    own = pick(runs, *names.split())
+    rows = {
+        label(name) + " ⚠" * bool(collapses(runs_of(own, name))): [
+            _score(runs_of(own, name), split) for split in splits.split()
+        ]
+        for name in experiments_of(own)
+    }
+    table = pd.DataFrame(rows, splits.split()).T.rename_axis(HEADLINE[own[0].config.setting])
+    return markdown(table.reset_index())
+
+
+def gains(pairs: Sequence[tuple[str, str, str]], runs: Runs) -> str:
+    """For each (text, experiment, rival), both scores on the reported split and their difference."""
+    rows = []
+    for text, *pair in pairs:
+        after, before = (runs_of(runs, name) for name in pair)
+        means = (_score(arm, arm[0].reported).split()[0] for arm in (before, after))
+        mark, metric = " ⚠" * bool(collapses(before + after)), HEADLINE[after[0].config.setting]
+        rows.append([text + mark, metric, *means, claims.beats(runs, *pair).difference])
+    columns = ["change", "score", "before", "after", "gain [95% interval]"]
+    return markdown(pd.DataFrame(rows, columns=columns))
+
+
+def ladder(names: Sequence[str], runs: Runs) -> str:
+    return gains([(label(rung), rung, below) for below, rung in pairwise(names)], runs)
+
+
+def findings(chosen: Sequence[claims.Claim], runs: Runs) -> str:
+    found = claims.findings(runs, chosen)
+    return "\n\n".join([markdown(claims.as_text(found)), *claims.footnotes(found)])
+
+
+def probes(runs: Runs) -> str:
+    """The runs that settings were chosen with. They are kept apart from the reported ones."""
+    rows = []
+    for run in map(Run.load, sorted(shipped("results").glob("tuning/*"))):
+        config, at = run.config, run.by_threshold("dev").mean()
+        settings = [config.dropout, config.learning_rate, f"{config.stop_weight:g}"]
+        rows.append([config.agent.upper(), config.head, *settings, at.idxmax(), f"{at.max():.1f}"])
+    columns = ["agent", "head", "dropout", "rate", "λ", "best threshold", "dev TC"]
+    return markdown(pd.DataFrame(rows, columns=columns).sort_values(columns[:5]))
+
+
+def trained_long(runs: Runs) -> str:
+    return markdown(stopping.threshold_table(pick(runs, *TRAINED_LONG)).reset_index())
+
+
+def markdown(table: pd.DataFrame) -> str:
+    rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
+    text = "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
+    return re.sub(r"(?<![\w-])-(?=\d)", "−", text)
+
+
+def _score(seeds: Runs, split: str) -> str:
+    row = summarise(seeds, split).loc[seeds[0].experiment, HEADLINE[seeds[0].config.setting]]
+    return f"{row['mean']:z.1f} [{row.low:z.1f}, {row.high:z.1f}]"
+
+
+STREETS = (
+    "street-random ga ga-l2stop rconcat rconcat-l2stop arc arc-l2stop l2stop-blind "
+    "l2stop-no-instruction scout-streets street-teacher"
+)
+ROOMS = (
+    "room-random follower follower-three press-lstm-tf press-lstm-sf press-lstm press-gpt-tf "
+    "press-gpt-sf press-gpt press-bert-tf press-bert-sf press-bert press-three press-falling "
+    "press-gpt-frozen press-gpt-two-stage press-gpt-tuned press-blind press-no-instruction "
+    "scout-rooms"
+)
+HEADLINES = [
+    ("L2STOP as published, added to the agent ARC", "arc-l2stop-full", "arc-full"),
+    ("BERT, in place of words learned from scratch", "press-bert", "press-lstm"),
+    ("stochastic sampling, in place of teacher forcing", "press-bert", "press-bert-tf"),
+    ("three instructions, in place of one", "press-three", "press-bert"),
+    ("our own agent, Scout, in place of ARC", "scout-streets", "arc"),
+    ("Scout, in place of PRESS without BERT", "scout-rooms", "press-lstm"),
+]
+CROSSED = [
+    ("L2STOP's head, added to PRESS with the LSTM", "press-l2stop", "press-lstm"),
+    ("only its two branches, with λ = 1", "press-two-branches", "press-lstm"),
+    ("stochastic sampling, added to ARC + L2STOP", "l2stop-sampling", "arc-l2stop"),
+    ("a frozen MiniLM encoder, added to ARC + L2STOP", "l2stop-pretrained", "arc-l2stop"),
+]
+TABLES: dict[str, Callable[[Runs], str]] = {
+    "headlines": partial(gains, HEADLINES),
+    "streets": partial(scores, STREETS, "dev test touchdown"),
+    "rooms": partial(scores, ROOMS, "val_seen val_unseen"),
+    "trained long": trained_long,
+    "L2STOP": partial(findings, claims.L2STOP),
+    "PRESS": partial(findings, claims.PRESS),
+    "crossed": partial(gains, CROSSED),
+    "street ladder": partial(ladder, ["arc", *STREET_LADDER]),
+    "room ladder": partial(ladder, ["press-lstm", *ROOM_LADDER]),
+    "probes": probes,
+}
+
+
+def current_pages() -> dict[Path, str]:
+    """Each page of a checkout, with its tables as the published runs give them now."""
+    runs = [run for run in recorded_runs("study") if run.origin == "published"]
+
+    def fill(found: re.Match[str]) -> str:
+        return f"<!-- table: {found[1]} -->\n\n{TABLES[found[1]](runs)}\n\n<!-- end -->"
+
+    return {path: TABLE.sub(fill, read_text(path)) for path in PAGES}
+
+
+def refresh_pages() -> None:
+    for path, text in current_pages().items():
+        if text != read_text(path):
+            write_atomically(path, text.encode())
