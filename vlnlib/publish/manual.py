@@ -40,7 +40,7 @@ def scores(names: str, splits: str, runs: Runs) -> str:
 
 
 def gains(pairs: Sequence[tuple[str, str, str]], runs: Runs) -> str:
-    """For each (text, experiment, rival), both scores on the reported split and their difference."""
+    """For each (text, experiment, rival), both reported scores and their difference."""
     rows = []
     for text, *pair in pairs:
         after, before = (runs_of(runs, name) for name in pair)
@@ -97,7 +97,7 @@ ROOMS = (
     "scout-rooms"
 )
 HEADLINES = [
-    ("L2STOP as published, added to the agent ARC", "arc-l2stop-full", "arc-full"),
+    ("L2STOP as published, added to the agent ARC", "arc-l2stop", "arc"),
     ("BERT, in place of words learned from scratch", "press-bert", "press-lstm"),
     ("stochastic sampling, in place of teacher forcing", "press-bert", "press-bert-tf"),
     ("three instructions, in place of one", "press-three", "press-bert"),

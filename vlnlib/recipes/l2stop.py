@@ -114,7 +114,7 @@ long("arc-l2stop-long", "ARC + L2STOP, twice as long", agent="arc", **L2STOP)
 
 # Table 1 with four times the updates, five seeds, and settings that docs/method.md chose on dev
 full = partial(register_experiment, setting="streets", budget=4, seeds=5)
-TUNED = L2STOP | dict(stop_weight=5.0, direction_weight=0.8)
+TUNED: Settings = L2STOP | dict(stop_weight=5.0, direction_weight=0.8)
 full("arc-full", "ARC, tuned", agent="arc", dropout=0.2, learning_rate=0.01)
 full("arc-l2stop-full", "ARC + L2STOP as published", agent="arc", **L2STOP)
 full("arc-l2stop-tuned", "ARC + L2STOP, tuned", agent="arc", **TUNED)
