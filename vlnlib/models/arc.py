@@ -63,7 +63,7 @@ class ARC(StreetAgent):
         """The states [h_t, t] of T steps, and their attention α [B, T, L]."""
         words, padding, h, c, steps = memory
         seen = torch.cat([self.dropout(v), self.action(action)], -1)  # [v_t, a_t-1]
-        # Whole walks have a faster way to the same result, unless a subclass has its own loop.
+        # Whole walks have a faster way to the same result. A subclass may change the loop.
         if seen.shape[1] > 1 and seen.is_cpu and type(self) is ARC:
             h, c, alpha = whole_walks(words, padding, seen, (h, c), self.query, self.trajectory)
         else:

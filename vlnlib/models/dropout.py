@@ -1,4 +1,4 @@
-"""Dropout, with masks that are five times as fast to draw on a CPU as PyTorch's."""
+"""Dropout, with masks that are several times as fast to draw on a CPU as PyTorch's."""
 
 import torch
 from torch import Tensor, nn

@@ -57,9 +57,9 @@ class PRESS(Agent):
     def forward(self, observation: Any, memory: Memory) -> tuple[Decision, Memory]:
         words, padding, h, c, last = memory
         views = self.vision(observation.views)  # [B, T, V, view_width]
-        width = views.shape[-1]
         panoramas = self._with_angles(views, observation.view_angles)
-        ahead = views.gather(2, observation.candidate_view[..., None].expand(-1, -1, -1, width))
+        lies_in = observation.candidate_view[..., None].expand(-1, -1, -1, views.shape[-1])
+        ahead = views.gather(2, lies_in)  # the view in each candidate's direction
         candidates = self._with_angles(ahead, observation.candidate_angles)  # [B, T, K, S]
         episode, states, attention = torch.arange(len(h), device=h.device), [], []
         steps = zip(
