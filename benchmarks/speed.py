@@ -161,8 +161,9 @@ def _efficiency(trainer: Trainer) -> dict[str, float]:
         ]:
             stack.enter_context(patch.object(owner, name, timed(getattr(owner, name))))
         total = seconds(updates, 1)
-    trainer.done = first  # the same batches again; the counter can't see inside oneDNN's LSTM
+    trainer.done = first  # the same batches again; the counter sees neither oneDNN nor NumPy
     with (
+        patch.object(torch.Tensor, "is_cpu", False),
         torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
         FlopCounterMode(display=False) as counter,
     ):
