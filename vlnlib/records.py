@@ -4,6 +4,7 @@ import hashlib
 import json
 import lzma
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -24,6 +25,7 @@ SCORES = {name for names in METRICS.values() for name in names}
 RESCORE = "Trained street agents are, when run by this vlnlib: for an older run, use --retrain"
 AT_THRESHOLD = "TC@"  # the column TC@0.2 holds TC with a stop threshold of 0.2
 AFTER_STEP = "SR@"  # the column "SR@wrong 2" holds SR after a forced wrong second step
+FOLD = "fold"  # in a cross-validated run, this column says which fold's agent walked an episode
 
 
 class Evaluation(NamedTuple):
@@ -112,9 +114,11 @@ class Run:
         store = shipped("results") / self.record["profile"]
         if self.folder.parent == store:
             return "published"
-        for twin in map(Run.load, store.glob(f"{self.name}-seed{self.config.seed}-*")):
-            if (twin.config, twin.record["inputs"]) == (self.config, self.record["inputs"]):
-                return "published" if twin.record == self.record else "your rerun"
+        for folder in store.glob(f"{self.name}-seed{self.config.seed}-*"):
+            with suppress(VLNError):  # a damaged run is nobody's twin
+                twin = Run.load(folder)
+                if (twin.config, twin.record["inputs"]) == (self.config, self.record["inputs"]):
+                    return "published" if twin.record == self.record else "your rerun"
         return "yours"
 
     @property
@@ -143,9 +147,20 @@ class Run:
 
         A street agent is also scored with an `oracle` for its "direction" or its "stop".
         """
-        table, text = self.scores(split, oracle), self._rows_of(split, oracle)["path"]
-        table.insert(1, "path", pd.Series([list(map(int, x.split())) for x in text], table.index))
+        table = self.scores(split, oracle)
+        table.insert(1, "path", self.evaluation(split, oracle)["path"])
         return table
+
+    def evaluation(self, split: str, oracle: str | None = None) -> pd.DataFrame:
+        """`episodes` with all the other columns that were recorded."""
+        table = self._rows_of(split, oracle).drop(columns="evaluation")
+        paths = pd.Series([list(map(int, x.split())) for x in table["path"]], table.index)
+        return table.assign(path=paths)
+
+    def folds(self, split: str) -> pd.Series:
+        """For each episode, the fold whose agent walked it; 0 if the run has a single agent."""
+        table = self._rows_of(split, None)
+        return table[FOLD] if FOLD in table else pd.Series(0, table.index)
 
     def scores(self, split: str, oracle: str | None = None) -> pd.DataFrame:
         """`episodes` without the paths, which is quicker."""

@@ -1,13 +1,14 @@
 """The data sets by name: their files, splits and terms."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from vlnlib.datasets import r2r, streets
 from vlnlib.datasets.download import sources, verified
+from vlnlib.datasets.folds import FOLDS, split_of_fold
 from vlnlib.datasets.houses import make_houses
 from vlnlib.datasets.town import make_town
 from vlnlib.datasets.types import Dataset, Episode, Graph, Place, Setting
@@ -22,7 +23,7 @@ STREET_FOLDERS = {
     "touchdown": "streets/touchdown/seen",
     "touchdown-unseen": "streets/touchdown/unseen",
 }
-REAL = ("r2r", *STREET_FOLDERS)
+REAL = ("r2r", *STREET_FOLDERS, "touchdown-small")
 STREET_SPLITS = ("train", "dev", "test")
 GRAPH = ("streets/graph/nodes.txt", "streets/graph/links.txt")
 PLACES = ("streets/osm/pois.txt", "streets/osm/poi_links.txt")
@@ -51,6 +52,8 @@ def files_of(name: str) -> list[str]:
     """The files of a real data set, as paths under the data root."""
     if name not in REAL:
         raise VLNError(f"there is no data set {name!r} to fetch; choose from {', '.join(REAL)}")
+    if name == "touchdown-small":
+        return files_of("map2seq-small")
     if name == "r2r":
         return sorted(path for path in sources() if path.startswith("r2r/"))
     train, *others = (f"{STREET_FOLDERS[name]}/{split}.json" for split in STREET_SPLITS)
@@ -74,6 +77,7 @@ class DatasetKind:
     needs: str = ""  # the real data set whose downloaded files it reads
     settings: dict[str, Any] = field(default_factory=dict)  # that runs on it start from
     generated: bool = False
+    folds: tuple[str, ...] = ()  # if it is cross-validated, the data sets that agents train on
 
 
 DATASETS = Registry[DatasetKind]("data set", __name__)
@@ -90,6 +94,11 @@ def check_files(name: str) -> None:
     if real := DATASETS[name].needs:
         for path in files_of(real):
             verified(path, real)
+
+
+def dataset_checksum(name: str) -> str:
+    """What stands for a data set's content in a run's key."""
+    return DATASETS[name].checksum()
 
 
 def is_generated(name: str) -> bool:
@@ -167,9 +176,37 @@ def _small_training_split(graph: Graph, held_out: list[Episode]) -> list[Episode
     return [e for e in pool.values() if e.id not in taken and seen.issuperset(e.route)]
 
 
+def _load_touchdown_small(name: str, folds: Sequence[int]) -> Dataset:
+    """One fold of the 800 real Touchdown episodes, or the dev and test episodes of all folds.
+
+    map2seq's training episodes are added to each fold's. Its dev and test splits are left out,
+    because they lie in the area of these Touchdown episodes, which is then no longer new.
+    """
+    map2seq = load_dataset("map2seq-small")
+
+    def split(part: str) -> list[Episode]:
+        own = [e for k in folds for e in split_of_fold(map2seq.episodes("touchdown"), k, part)]
+        return map2seq.episodes("train") + own if part == "train" else own
+
+    parts = STREET_SPLITS if len(folds) == 1 else STREET_SPLITS[1:]
+    return replace(map2seq, name=name, splits={part: partial(split, part) for part in parts})
+
+
+def _touchdown_small(name: str, folds: Sequence[int]) -> DatasetKind:
+    read = partial(_load_touchdown_small, name, folds)
+    kind = _real("touchdown-small", "streets", read, "places")
+    return replace(kind, checksum=lambda: digest([kind.checksum(), FOLDS, list(folds)]))
+
+
 DATASETS.add("town", _generated("streets", make_town, "places"))
 DATASETS.add("houses", _generated("rooms", make_houses, "captions"))
 DATASETS.add("r2r", _real("r2r", "rooms", _load_r2r, "captions"))
 for _name in STREET_FOLDERS:
     DATASETS.add(_name, _real(_name, "streets", partial(_load_streets, _name), "places"))
+_folds = tuple(f"touchdown-small-{k + 1}" for k in range(FOLDS))
+DATASETS.add(
+    "touchdown-small", replace(_touchdown_small("touchdown-small", range(FOLDS)), folds=_folds)
+)
+for _fold, _name in enumerate(_folds):
+    DATASETS.add(_name, _touchdown_small(_name, [_fold]))
 seal(__name__)

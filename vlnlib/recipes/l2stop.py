@@ -120,6 +120,21 @@ full("arc-l2stop-full", "ARC + L2STOP as published", agent="arc", **L2STOP)
 full("arc-l2stop-tuned", "ARC + L2STOP, tuned", agent="arc", **TUNED)
 TRAINED_LONG = [name for name in EXPERIMENTS if EXPERIMENTS[name].budget == 4]
 
+# Table 1 on real Touchdown episodes, by cross-validation. docs/method.md has the plan.
+touchdown = partial(long, dataset="touchdown-small", dropout=0.2)
+touchdown("touchdown-ga", "GA on Touchdown", agent="ga", learning_rate=0.01)
+touchdown("touchdown-ga-l2stop", "GA + tuned L2STOP on Touchdown", agent="ga", **TUNED)
+touchdown("touchdown-rconcat", "RCONCAT on Touchdown", agent="rconcat", learning_rate=0.01)
+touchdown(
+    "touchdown-rconcat-l2stop", "RCONCAT + tuned L2STOP on Touchdown", agent="rconcat", **TUNED
+)
+touchdown("touchdown-arc", "ARC on Touchdown", agent="arc", learning_rate=0.01)
+touchdown("touchdown-arc-l2stop", "ARC + L2STOP on Touchdown", agent="arc", **L2STOP)
+touchdown("touchdown-arc-tuned", "ARC + tuned L2STOP on Touchdown", agent="arc", **TUNED)
+register_experiment(
+    "touchdown-random", "Random on Touchdown", "streets", agent="random", dataset="touchdown-small"
+)
+
 # Table 2: each lacks one part of the module
 variant("l2stop-one-branch", "one branch", head="one-branch")
 variant("l2stop-no-key-points", "no key points", key_points=False)

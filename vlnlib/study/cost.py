@@ -7,6 +7,7 @@ import numpy as np
 from vlnlib.datasets import load_dataset
 from vlnlib.models.language_model import BERT, CAPTION_MODEL, GPT
 from vlnlib.study.experiments import Job
+from vlnlib.study.folds import fold_jobs
 from vlnlib.training.captions import all_captions
 from vlnlib.training.config import Config
 from vlnlib.training.features import uncached_words
@@ -21,7 +22,7 @@ TUNED_EPISODES_PER_SECOND = 16  # through one layer of BERT or GPT
 
 def describe_cost(jobs: Sequence[Job], workers: int) -> str:
     plural = "run" if len(jobs) == 1 else "runs"
-    configs = [job.config for job in jobs if job.config.learns]
+    configs = [x.config for job in jobs if job.config.learns for x in fold_jobs(job) or [job]]
     if any(c.source.needs == "resnet" or c.kind.version is None for c in configs):
         updates = sum(config.updates for config in configs)  # the time can't be foreseen
         return f"{len(jobs)} {plural} to do, {updates:,} updates in all; each bar shows its time."

@@ -17,6 +17,7 @@ from vlnlib.records import Run, write_record
 from vlnlib.study.checkup import check_up
 from vlnlib.study.evaluation import evaluate
 from vlnlib.study.experiments import Job
+from vlnlib.study.folds import fold_jobs, join
 from vlnlib.study.keys import folder_name, inputs
 from vlnlib.study.stores import find, lock, move_into_place, stores
 from vlnlib.study.tensorboard import watcher
@@ -44,7 +45,11 @@ def run_job(job: Job, how: How) -> Run:
     with lock(folder), one_core(), _within_memory(job):
         if not how.retrain and (run := find(job)):
             return run
-        _train(job, made_from, how, draft)
+        if folds := fold_jobs(job):
+            made, results = join(job, [run_job(fold, how) for fold in folds])
+            write_record(draft, job.description() | {"inputs": made_from} | made, results)
+        else:
+            _train(job, made_from, how, draft)
         move_into_place(draft, folder)
         for leftover in [folder / CHECKPOINT, *folder.glob(".*.part")]:
             leftover.unlink(missing_ok=True)
