@@ -8,6 +8,7 @@ dependencies:
   - pip
   - cloudpickle>=3.0
   - filelock>=3.16
+  - h5py>=3.11
   - huggingface_hub>=1.0
   - ipykernel>=6.17
   - ipywidgets>=7.7
@@ -18,6 +19,7 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2
   - papermill>=2.6
+  - pillow>=10.3
   - platformdirs>=4.2
   - pydantic>=2.8
   - pytorch>=2.6,<2.14
@@ -40,3 +42,4 @@ dependencies:
   # this checkout itself, so that the notebooks can import it
   - pip:
       - --editable .
+      - py360convert  # for the tests

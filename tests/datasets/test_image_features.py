@@ -8,8 +8,8 @@ from tests.helpers import CPU, graph_of
 from vlnlib.datasets import Dataset, Episode
 from vlnlib.datasets.image_features import room_panoramas, street_panorama
 from vlnlib.envs import StreetEnv
-from vlnlib.envs.street_views import FeatureViews
 from vlnlib.errors import VLNError
+from vlnlib.recipes.observations import street_features
 from vlnlib.study import plan
 from vlnlib.training import loop
 
@@ -41,7 +41,7 @@ def test_the_street_crop_follows_the_heading(root, shape, yaw_column):
     np.save(root / "streets/features/n0.npy", panorama)
     dataset = Dataset("square", "streets", replace(SQUARE, yaw=np.full(4, 10.0)), {})
     episodes = [replace(EPISODE, heading=heading) for heading in (100, 120, 280)]
-    env = StreetEnv(dataset.graph, episodes, lambda env: FeatureViews(dataset, env))
+    env = StreetEnv(dataset.graph, episodes, lambda env: street_features(dataset, env))
     views = env.observe(env.reset(episodes)[0]).view
     assert views.shape == (3, 1, 100, 100)
     assert views[:2, 0, 0].argmax(1).tolist() == pytest.approx([50, 50 - 464 * 20 / 360], abs=1.3)

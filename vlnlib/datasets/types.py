@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -103,6 +104,15 @@ class Place:
     outline: Floats  # [points, 2] metres east and north
 
 
+@dataclass(frozen=True, eq=False)
+class Photograph:
+    """Where a node's 360° picture is stored, and which way it faces."""
+
+    files: tuple[Path, ...]  # one picture, or a skybox's six faces
+    heading: float = 0.0  # the compass heading of an equirectangular picture's centre
+    rotation: Floats | None = None  # [3, 3] of a skybox: its camera's axes to east, north and up
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """A world and its episodes. Files are read when first needed."""
@@ -115,6 +125,7 @@ class Dataset:
     captions: Callable[[], list[list[list[str]]]] = list  # [N][8 sectors][captions]
     buildings: tuple[str, ...] = ()  # [N] in rooms
     panoramas: NDArray[np.uint8] | None = None  # [N, 3, height, width] in generated worlds
+    photographs: Callable[[], dict[str, Photograph]] = dict  # by id, those that the user holds
     _episodes: dict[str, list[Episode]] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:

@@ -1,5 +1,6 @@
 """What a street agent sees: the map's places, a rendered panorama, or the paper's features."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -8,7 +9,6 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from vlnlib.datasets import Dataset
-from vlnlib.datasets.image_features import STREET_SHAPE, street_panorama
 from vlnlib.datasets.streets import KINDS
 from vlnlib.datasets.types import NO_EXIT
 from vlnlib.envs.base import State, rows, signed
@@ -17,6 +17,7 @@ from vlnlib.envs.streets import FORWARD, StreetEnv
 SIGHT, BESIDE = 30.0, 8.0  # metres: how far places are seen, and the half-length of "beside"
 ZONES = tuple(f"{z} {side}" for side in ("left", "right") for z in ("behind", "beside", "ahead"))
 EXIT_SECTORS, DEGREES, NODES_AHEAD = 8, 4, 3
+MARGIN = 182 / 464  # the share of a feature map that is cut off on each side
 
 
 class PlaceViews:
@@ -91,18 +92,22 @@ class PanoramaViews:
 
 
 class FeatureViews:
-    """The paper's ResNet map, turned to the heading and cropped to 78°: [..., 1, 100, 100]."""
+    """The paper's ResNet map, turned to the heading and cropped to 78°: [..., 1, 100, 100].
 
-    def __init__(self, dataset: Dataset, env: StreetEnv) -> None:
-        self.env, self.panorama = env, lru_cache(4096)(street_panorama)  # at most 760 MB
+    `read(node)` gives a node's map, [100, 464] in the paper, and the heading that its middle faces.
+    """
+
+    def __init__(
+        self, dataset: Dataset, env: StreetEnv, read: Callable[[int], tuple[np.ndarray, float]]
+    ) -> None:
+        self.env, self.read = env, lru_cache(4096)(read)  # at most 760 MB
 
     def __call__(self, state: State) -> Tensor:
         poses, index = state.pose.unique(return_inverse=True)
         return rows(torch.from_numpy(np.stack([self._crop(p) for p in poses.tolist()])), index)
 
     def _crop(self, pose: int) -> np.ndarray:
-        graph, node = self.env.graph, int(self.env.node[pose])
-        assert graph.yaw is not None
-        panorama, offset = self.panorama(graph.ids[node])
-        angle = offset + graph.yaw[node] - float(self.env.heading[pose])
-        return np.roll(panorama, int(STREET_SHAPE[1] * angle / 360), axis=1)[None, :, 182:282]
+        panorama, middle = self.read(int(self.env.node[pose]))
+        angle, width = middle - float(self.env.heading[pose]), panorama.shape[1]
+        margin = round(width * MARGIN)
+        return np.roll(panorama, int(width * angle / 360), axis=1)[None, :, margin : width - margin]

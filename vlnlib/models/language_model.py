@@ -32,23 +32,23 @@ MAX_TOKENS = 80  # where PRESS cuts an instruction
 STREET_TOKENS = 512  # street instructions are longer, and this is all that BERT takes
 
 
-def revision(name: str) -> str:
+def revision(name: str, kind: str = "language model") -> str:
     """What identifies a model's weights: its commit on the hub, or a hash of its folder."""
     if Path(name).is_dir():
         return digest(
             [(f.name, file_digest(f)) for f in sorted(Path(name).iterdir()) if f.is_file()]
         )
-    return REVISIONS.get(name) or _latest_commit(name)
+    return REVISIONS.get(name) or _latest_commit(name, kind)
 
 
 @cache
-def _latest_commit(name: str) -> str:
+def _latest_commit(name: str, kind: str) -> str:
     from huggingface_hub import hf_hub_download
 
     try:
         return Path(hf_hub_download(name, "config.json")).parent.name
     except Exception as error:  # the hub's client raises many unrelated types
-        raise VLNError(f"cannot find the language model {name!r}: {error}") from None
+        raise VLNError(f"cannot find the {kind} {name!r}: {error}") from None
 
 
 def _pinned_folder(name: str, weights: bool) -> Path:
@@ -80,7 +80,7 @@ def _pretrained(loader: Any, name: str, weights: bool = False, **options: Any) -
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[None]:
+def loading(name: str, kind: str = "language model") -> Iterator[None]:
     """Name the model in any error, leave the run's random numbers alone, and save some time."""
     collecting = gc.isenabled()
     gc.disable()  # it would spend a second looking for garbage among transformers' imports
@@ -91,7 +91,7 @@ def _loading(name: str) -> Iterator[None]:
         raise
     except Exception as error:  # transformers and the hub's client raise many unrelated types
         cause = str(error).strip().partition("\n")[0]
-        raise VLNError(f"cannot load the language model {name!r}: {cause}") from None
+        raise VLNError(f"cannot load the {kind} {name!r}: {cause}") from None
     finally:
         if collecting:
             gc.enable()
@@ -104,7 +104,7 @@ class LanguageModel:
         self, name: str, device: torch.device | str = "cpu", limit: int = MAX_TOKENS
     ) -> None:
         self.name, self.device = name, device
-        with _loading(name):
+        with loading(name):
             import transformers  # takes a second, and cached features never need it
 
             transformers.logging.set_verbosity_error()
@@ -122,7 +122,7 @@ class LanguageModel:
     @cached_property
     def model(self) -> Any:
         """The network. Its weights are fetched and loaded on first use, as tokens need none."""
-        with _loading(self.name):
+        with loading(self.name):
             from transformers import AutoModel
 
             model = _pretrained(

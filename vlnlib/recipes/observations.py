@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -11,6 +12,7 @@ from vlnlib.datasets.image_features import (
     check_street_panoramas,
     features_checksum,
     room_panoramas,
+    street_panorama,
 )
 from vlnlib.datasets.r2r import SECTORS
 from vlnlib.envs import StreetEnv
@@ -57,7 +59,13 @@ def street_pictures(dataset: Dataset, env: StreetEnv) -> Views:
 )
 def street_features(dataset: Dataset, env: StreetEnv) -> Views:
     check_street_panoramas(dataset.graph)
-    return FeatureViews(dataset, env)
+
+    def read(node: int) -> tuple[np.ndarray, float]:
+        assert dataset.graph.yaw is not None
+        panorama, offset = street_panorama(dataset.graph.ids[node])
+        return panorama, offset + dataset.graph.yaw[node]
+
+    return FeatureViews(dataset, env, read)
 
 
 @streets("exits", about=EXITS, encoder=one_layer, mirrors=True)
