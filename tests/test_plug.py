@@ -231,3 +231,30 @@ def test_a_navigator_refuses_episodes_of_another_world(houses):
                 walk(foreign)
     start_and_goal = replace(own[0], route=(own[0].route[0], own[0].route[-1]))
     assert navigator.paths([start_and_goal]) == navigator.paths(own[:1])
+
+
+def test_going_back_to_a_settings_default_is_a_change_from_its_experiment(angles):
+    plug.register_experiment("wide", "Wide", "rooms", agent="angles", width=48)
+    (usual,), (narrow,) = study.plan(["wide"]), study.plan(["wide"], width=24)
+    assert (usual.experiment, narrow.experiment) == ("wide", "wide[width=24]")
+
+
+def test_an_experiment_that_sets_what_its_agent_never_reads_gets_a_warning(angles):
+    plug.register_experiment("deaf", "Deaf", "rooms", agent="angles", stop_threshold=0.2)
+    with pytest.warns(match="stop_threshold has no effect on deaf"):
+        study.plan(["deaf"])
+
+
+def test_a_declarations_options_are_part_of_its_identity():
+    def identity(**options):
+        plug.register_agent("angles", "rooms", **options)(lambda parts: Angles(parts, 4))
+        return Config(dataset="houses", agent="angles", observations="exits").kind.identity
+
+    assert identity() == identity() != identity(hears="together")
+
+
+def test_an_agent_scored_elsewhere_is_named_apart_from_one_trained_there(angles):
+    (run,) = study.get_runs(study.plan(["angles"], updates=2, observations="exits"))
+    moved = study.evaluate_run(run, "grid")
+    assert moved.experiment == "angles[dataset=grid,observations=exits,trained_on=houses,updates=2]"
+    assert study.evaluate_run(moved, "houses").experiment.count("trained_on") == 0

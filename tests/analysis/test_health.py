@@ -3,6 +3,7 @@ import pytest
 from tests.helpers import graph_of, tiny
 from vlnlib import study
 from vlnlib.analysis import claims, health
+from vlnlib.datasets import Dataset, Episode
 
 # A crossroads at node 1, entered from the south.
 CROSS = graph_of([(0, -9), (0, 0), (-9, 0), (9, 0), (0, 9)], [(0, 1), (1, 2), (1, 3), (1, 4)])
@@ -35,3 +36,10 @@ def test_the_recorded_collapses_are_flagged_in_the_findings():
     assert "GA + L2STOP takes its first turn" in caution["L2STOP helps GA"]
     assert "runs out of steps" in caution["BERT: sampling beats student forcing"]
     assert caution["L2STOP helps ARC"] == caution["BERT beats LSTM"] == ""
+
+
+def test_never_turning_is_a_failure_only_where_routes_turn():
+    world = Dataset("cross", "streets", CROSS, {})
+    straight, bent = (Episode("e", "e", "", route, 0) for route in [(0, 1, 4), (0, 1, 2)])
+    assert health.first_turns_right(world, [straight], [[0, 1, 4]]) is None
+    assert health.first_turns_right(world, [bent], [[0, 1, 4]]) == 0

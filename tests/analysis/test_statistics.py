@@ -9,6 +9,7 @@ from vlnlib.analysis.statistics import (
     compare,
     compare_all,
     compare_twins,
+    estimate,
     judge_size,
     judge_small,
     summarise,
@@ -19,12 +20,12 @@ RANDOM = np.random.default_rng(0).normal(size=400)
 PATHS = [str(k) for k in range(400)]
 
 
-def run(experiment, scores):
+def run(experiment, scores, seed=None):
     table = pd.DataFrame({"path_id": PATHS, "TC": scores, "SPD": scores})
     return SimpleNamespace(
         experiment=experiment,
         name=experiment[0],
-        config=SimpleNamespace(dataset=""),
+        config=SimpleNamespace(dataset="", seed=scores[0] if seed is None else seed),
         scores=lambda *split: table,
     )
 
@@ -86,8 +87,9 @@ def test_pairing_finds_a_small_steady_gain():
     assert compare(runs, "b", "a", "test", "TC").verdict == "reversed"
     assert compare(runs, "a", "b", "test", "SPD").verdict == "reversed"
     assert compare(runs, "a", "c", "test", "TC").verdict == "inconclusive"
+    again = [run("a[hidden=9]", 10 * RANDOM + 0.1, 1), run("b", 10 * RANDOM, 1)]
     claims = {"a wins": ("a", "b"), "c wins": ("c", "b")}
-    judged = compare_all(runs + runs[:2], claims, "test", "TC")
+    judged = compare_all(runs + runs + again, claims, "test", "TC")
     assert {claim: c.verdict for claim, c in judged.items()} == {
         "a wins": "holds",
         "c wins (one seed)": "inconclusive",
@@ -95,3 +97,10 @@ def test_pairing_finds_a_small_steady_gain():
     assert summarise(runs, "test").loc[("b", "TC"), "seeds"] == pytest.approx([10 * RANDOM.mean()])
     with pytest.raises(VLNError, match="'d' must name one"):
         compare(runs, "a", "d", "test", "TC")
+    with pytest.raises(VLNError, match="b has two different runs of seed 1"):
+        summarise([*again, run("b", RANDOM, 1)], "test")
+
+
+def test_a_table_indexed_by_routes_alone_has_an_interval_over_them():
+    mean, _, high = estimate(pd.DataFrame({0: RANDOM}, PATHS))
+    assert high - mean == pytest.approx(1.96 * RANDOM.std() / 20, rel=0.01)

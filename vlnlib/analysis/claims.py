@@ -31,6 +31,7 @@ from vlnlib.records import Run
 Test = Callable[..., Comparison]  # of the runs, and the names of a claim's experiments
 # How a paper's protocol differs from ours, beyond its image features and its larger agents.
 TOUCHDOWN = "the paper uses Touchdown's routes and instructions, and we use map2seq's"
+FEW_ROUTES = "the paper trains on 6,525 Touchdown routes, and we on 444 and on map2seq's"
 FULL_RECIPE = "the paper seems to use three instructions and speaker-made data, and we use neither"
 
 
@@ -94,20 +95,49 @@ _FULL, _ORACLES = "arc-l2stop", papers.L2STOP_TABLE_3["dev", "TC"]
 _table_1 = _table(4, papers.L2STOP_TABLE_1["test", "TC"], TOUCHDOWN)
 _table_2 = _table(5, papers.L2STOP_TABLE_2["dev", "TC"], TOUCHDOWN)
 _table_4 = _table(5, papers.L2STOP_TABLE_4["test", "TC"], TOUCHDOWN)
-_helps_arc = _table_1("helps", "L2STOP helps ARC", _FULL, "arc")
+_HELPS = {
+    agent: _table_1("helps", f"L2STOP helps {agent}", f"{agent.lower()}-l2stop", agent.lower())
+    for agent in ("GA", "RCONCAT", "ARC")
+}
+_BEATS = {
+    agent: _table_1("agents", f"ARC beats {agent}", "arc", agent.lower())
+    for agent in ("RCONCAT", "GA")
+}
+_HARDER = Claim(
+    "stopping is the harder half", 5, "oracles", (_FULL,),
+    _ORACLES["oracle stop"] - _ORACLES["oracle direction"], TOUCHDOWN, _stopping_is_harder,
+)  # fmt: skip
+
+
+def _trained_long(claim: Claim, *experiments: str) -> Claim:
+    text = f"trained long, {claim.text}"
+    return claim._replace(text=text, group="long", experiments=experiments)
+
+
+def _on_touchdown(claim: Claim, *experiments: str) -> Claim:
+    names, text = tuple(f"touchdown-{name}" for name in experiments), f"on Touchdown, {claim.text}"
+    return Claim(text, 12, "touchdown", names, claim.published, FEW_ROUTES, claim.test)
+
+
+def _tuned(claim: Claim) -> Claim:
+    """The same claim, when both arms have tuned settings and a tuned stop threshold."""
+    return claim._replace(text=f"{claim.text} when both are tuned", test=at_best_thresholds)
+
+
 L2STOP = [
-    _table_1("helps", "L2STOP helps GA", "ga-l2stop", "ga"),
-    _table_1("helps", "L2STOP helps RCONCAT", "rconcat-l2stop", "rconcat"),
-    _helps_arc,
-    _table_1("agents", "ARC beats RCONCAT", "arc", "rconcat"),
-    _table_1("agents", "ARC beats GA", "arc", "ga"),
+    _trained_long(_HELPS["ARC"], "arc-l2stop-full", "arc-full"),
+    _trained_long(_tuned(_HELPS["ARC"]), "arc-l2stop-tuned", "arc-full"),
+    _on_touchdown(_HELPS["ARC"], "arc-l2stop", "arc"),
+    _on_touchdown(_tuned(_HELPS["ARC"]), "arc-tuned", "arc"),
+    _on_touchdown(_tuned(_HELPS["RCONCAT"]), "rconcat-l2stop", "rconcat"),
+    _on_touchdown(_tuned(_HELPS["GA"]), "ga-l2stop", "ga"),
+    _on_touchdown(_HARDER, "arc-l2stop"),
+    *_HELPS.values(),
+    *_BEATS.values(),
     _table_2("parts", "two branches help", _FULL, "l2stop-one-branch"),
     _table_2("parts", "key points help", _FULL, "l2stop-no-key-points"),
     _table_2("parts", "weighting helps", _FULL, "l2stop-no-weighting"),
-    Claim(
-        "stopping is the harder half", 5, "oracles", (_FULL,),
-        _ORACLES["oracle stop"] - _ORACLES["oracle direction"], TOUCHDOWN, _stopping_is_harder,
-    ),
+    _HARDER,
     _table_4("sharing", "sharing all beats sharing the encoder", _FULL, "l2stop-shared-encoder"),
     _table_4("sharing", "sharing all beats sharing the decoder", _FULL, "l2stop-shared-decoder"),
     _table_4("sharing", "sharing all beats sharing nothing", _FULL, "l2stop-separate"),
@@ -169,14 +199,19 @@ def among(runs: Sequence[Run], *groups: str) -> list[Claim]:
 def verdicts(runs: Sequence[Run], *groups: str) -> dict[str, Comparison]:
     """Each of those claims, tested."""
     return {
-        marked(claim.text, runs, claim.experiments): claim.test(runs, *claim.experiments)
+        marked(_flagged(claim, runs), runs, claim.experiments): claim.test(runs, *claim.experiments)
         for claim in among(runs, *groups)
     }
 
 
 def pairs(runs: Sequence[Run], *groups: str) -> dict[str, tuple[str, ...]]:
     """The experiments of those claims, to compare them by another score or on another split."""
-    return {claim.text: claim.experiments for claim in among(runs, *groups)}
+    return {_flagged(claim, runs): claim.experiments for claim in among(runs, *groups)}
+
+
+def _flagged(claim: Claim, runs: Sequence[Run]) -> str:
+    """Its text, with ⚠ if one of its arms did not learn."""
+    return claim.text + " ⚠" * bool(collapses(pick(runs, *claim.experiments)))
 
 
 def findings(runs: Sequence[Run], chosen: Sequence[Claim] = (*L2STOP, *PRESS)) -> pd.DataFrame:

@@ -32,15 +32,18 @@ def first_turns_right(
 ) -> float | None:
     """The percentage of paths whose first turn is to the route's side, of those where both turn.
 
-    In rooms, it is the percentage whose first step is the route's.
+    It is 0 if only routes turn, and None if none does. In rooms, it is the percentage
+    whose first step is the route's.
     """
     pairs = list(zip((episode.route for episode in episodes), paths, strict=True))
     if dataset.setting == "rooms":
         right = [tuple(path[:2]) == route[:2] for route, path in pairs]
     else:
         sides = [[first_turn(dataset.graph, walk) for walk in pair] for pair in pairs]
+        if not any(a for a, _ in sides):
+            return None
         right = [a == b for a, b in sides if a and b]
-    return round(100 * sum(right) / len(right), 2) if right else None
+    return round(100 * sum(right) / max(len(right), 1), 2)
 
 
 def health(run: Run) -> dict[str, float | None]:
@@ -69,7 +72,7 @@ def collapse(run: Run) -> str:
     if (found["out_of_steps"] or 0) > HALF:
         return "runs out of steps in most walks"
     turns = found["first_turn"]
-    if run.config.setting == "streets" and (turns is None or turns < CHANCE):
+    if run.config.setting == "streets" and turns is not None and turns < CHANCE:
         return "takes its first turn no better than a coin"
     return ""
 

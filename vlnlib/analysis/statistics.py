@@ -112,7 +112,9 @@ def by_column(
 
 def estimate(*arms: pd.DataFrame) -> Estimate:
     """`interval` for `by_seed` tables. To pair the seeds too, pass their difference as one arm."""
-    routes, places = (np.unique(x, return_inverse=True)[1] for x in arms[0].index.codes)
+    index = arms[0].index  # one with a single level names the routes alone
+    levels = index.codes if index.nlevels > 1 else [index, index]
+    routes, places = (np.unique(x, return_inverse=True)[1] for x in levels)
     scores = [arm.to_numpy(float).T for arm in arms]
     found = interval(scores, places if places.max() + 1 >= FEWEST_PLACES else routes)
     if len(arms) > 1:
@@ -152,7 +154,11 @@ def runs_of(runs: Sequence[Run], experiment: str) -> list[Run]:
     matches = [experiment] if experiment in names else experiments_of(pick(runs, experiment))
     if len(matches) != 1:
         raise VLNError(f"{experiment!r} must name one of these experiments: {names}. {ADD_IT}")
-    return [run for run in runs if run.experiment in matches]
+    seeds: dict[int, Run] = {}
+    for run in (run for run in runs if run.experiment in matches):
+        if seeds.setdefault(run.config.seed, run) != run:  # the very same run just counts once
+            raise VLNError(f"{run.experiment} has two different runs of seed {run.config.seed}")
+    return list(seeds.values())
 
 
 def pick(runs: Sequence[Run], *experiments: str) -> list[Run]:

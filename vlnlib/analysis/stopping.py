@@ -1,7 +1,9 @@
 """Where street agents go wrong, and what oracles and thresholds change. All from recorded runs."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from vlnlib.analysis.health import collapses
@@ -35,22 +37,29 @@ def at_thresholds(runs: Sequence[Run], experiment: str, split: str) -> dict[floa
     return by_column(seeds, split, tables)
 
 
-def at_best_threshold(runs: Sequence[Run], experiment: str) -> tuple[float, pd.DataFrame]:
-    """The threshold with the best mean TC on dev, and [episodes, seeds] its TC on test."""
-    dev = at_thresholds(runs, experiment, "dev")
-    best = max(dev, key=lambda threshold: dev[threshold].to_numpy().mean())
-    return best, at_thresholds(runs, experiment, "test")[best]
+def at_best_threshold(runs: Sequence[Run], experiment: str) -> tuple[Any, pd.DataFrame]:
+    """The threshold with the best mean TC on dev, and [episodes, seeds] its TC on test.
+
+    A cross-validated run has a list of thresholds: each fold chooses on its own dev episodes.
+    """
+    run, best = runs_of(runs, experiment)[0], []
+    dev, test = (at_thresholds(runs, experiment, split) for split in run.config.splits)
+    dev_fold, test_fold = (run.folds(split).to_numpy() for split in run.config.splits)
+    scores = test[0.5].copy()
+    for fold in np.unique(dev_fold):
+        means = {x: table[dev_fold == fold].to_numpy().mean() for x, table in dev.items()}
+        best.append(max(means, key=means.__getitem__))
+        scores[test_fold == fold] = test[best[-1]][test_fold == fold].to_numpy()
+    return best if len(best) > 1 else best[0], scores
 
 
 def threshold_table(runs: Sequence[Run]) -> pd.DataFrame:
     """Each experiment's test TC with its own stop rule, and with dev's best threshold."""
-    rows = {}
-    for name in experiments_of(runs):
-        threshold, scores = at_best_threshold(runs, name)
-        own, failed = (
-            estimate(with_oracle(runs, name, "test", None)),
-            collapses(runs_of(runs, name)),
-        )
-        rows[label(name) + " ⚠" * bool(failed)] = [str(own), threshold, str(estimate(scores))]
+    names, rows = experiments_of(runs), []
+    for name in names:
+        best, scores = at_best_threshold(runs, name)
+        own = estimate(with_oracle(runs, name, runs_of(runs, name)[0].reported, None))
+        rows.append([str(own), ", ".join(map(str, np.ravel(best))), str(estimate(scores))])
+    agents = [label(name) + " ⚠" * bool(collapses(runs_of(runs, name))) for name in names]
     columns = ["test TC as trained", "best threshold on dev", "test TC with it"]
-    return pd.DataFrame(rows.values(), pd.Index(rows, name="agent"), columns)
+    return pd.DataFrame(rows, pd.Index(agents, name="agent"), columns)

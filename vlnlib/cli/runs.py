@@ -132,6 +132,8 @@ def verify(options: argparse.Namespace) -> int:
     print(f"{name}, {metric} on {config.dataset} {split}")
     print(f"The recorded seeds ({recorded[0].origin}): {', '.join(f'{x:.1f}' for x in scores)}.")
     print(f"A further seed should score {expected.low:.1f} to {expected.high:.1f}, 19 times in 20.")
+    if recorded[0].origin != "published":
+        print("On the same machine a seed repeats exactly, so only a new --seed tests the spread.")
     for run in reruns:
         score = run.scores(split)[metric].mean()
         if min(scores) - 1e-6 <= score <= max(scores) + 1e-6:

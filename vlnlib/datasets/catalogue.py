@@ -96,11 +96,6 @@ def check_files(name: str) -> None:
             verified(path, real)
 
 
-def dataset_checksum(name: str) -> str:
-    """What stands for a data set's content in a run's key."""
-    return DATASETS[name].checksum()
-
-
 def is_generated(name: str) -> bool:
     return name in DATASETS and DATASETS[name].generated
 

@@ -20,7 +20,7 @@ def label(notebook: NotebookNode, defaults: dict[str, Any], problem: str = "") -
     text = "This notebook takes no profile."
     if shown:
         text = f"This copy shows the {code(shown)} profile ({DATA.get(shown, 'your own')})."
-    if shown == "quick" and values.get("recorded") and _shows_study(values):
+    if shown in ("quick", "paper") and "experiments" in values and _shows_study(values):
         text = (
             f"This copy was executed under {code(shown)}. Its findings are the recorded "
             f"{code('study')} runs, on real data; whatever it trains is a toy in a generated world."
@@ -42,13 +42,9 @@ def label(notebook: NotebookNode, defaults: dict[str, Any], problem: str = "") -
 
 
 def _shows_study(values: dict[str, Any]) -> bool:
-    asked = (
-        values.get("experiments", ()),
-        "quick",
-        values.get("seeds", ()),
-        values.get("changes", {}),
-    )
-    return any(job.profile == "study" for job in plan_to_show(*asked, recorded=True))
+    asked = values.get("seeds", ()), values.get("changes", {}), values.get("recorded", False)
+    jobs = plan_to_show(values["experiments"], values["profile"], *asked)
+    return any(job.profile == "study" for job in jobs)
 
 
 def profile(notebook: NotebookNode) -> str:

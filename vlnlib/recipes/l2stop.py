@@ -113,7 +113,7 @@ long("arc-long", "ARC, twice as long", agent="arc")
 long("arc-l2stop-long", "ARC + L2STOP, twice as long", agent="arc", **L2STOP)
 
 # Table 1 with four times the updates, five seeds, and settings that docs/method.md chose on dev
-full = partial(register_experiment, setting="streets", budget=4, seeds=5)
+full = partial(register_experiment, setting="streets", budget=4, seeds=5, profile="study")
 TUNED: Settings = L2STOP | dict(stop_weight=5.0, direction_weight=0.8)
 full("arc-full", "ARC, tuned", agent="arc", dropout=0.2, learning_rate=0.01)
 full("arc-l2stop-full", "ARC + L2STOP as published", agent="arc", **L2STOP)
@@ -121,7 +121,7 @@ full("arc-l2stop-tuned", "ARC + L2STOP, tuned", agent="arc", **TUNED)
 TRAINED_LONG = [name for name in EXPERIMENTS if EXPERIMENTS[name].budget == 4]
 
 # Table 1 on real Touchdown episodes, by cross-validation. docs/method.md has the plan.
-touchdown = partial(long, dataset="touchdown-small", dropout=0.2)
+touchdown = partial(long, profile="study", dataset="touchdown-small", dropout=0.2)
 touchdown("touchdown-ga", "GA on Touchdown", agent="ga", learning_rate=0.01)
 touchdown("touchdown-ga-l2stop", "GA + tuned L2STOP on Touchdown", agent="ga", **TUNED)
 touchdown("touchdown-rconcat", "RCONCAT on Touchdown", agent="rconcat", learning_rate=0.01)
@@ -131,9 +131,7 @@ touchdown(
 touchdown("touchdown-arc", "ARC on Touchdown", agent="arc", learning_rate=0.01)
 touchdown("touchdown-arc-l2stop", "ARC + L2STOP on Touchdown", agent="arc", **L2STOP)
 touchdown("touchdown-arc-tuned", "ARC + tuned L2STOP on Touchdown", agent="arc", **TUNED)
-register_experiment(
-    "touchdown-random", "Random on Touchdown", "streets", agent="random", dataset="touchdown-small"
-)
+touchdown("touchdown-random", "Random on Touchdown", agent="random")
 
 # Table 2: each lacks one part of the module
 variant("l2stop-one-branch", "one branch", head="one-branch")

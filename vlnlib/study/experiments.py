@@ -53,8 +53,7 @@ class Job:
     @property
     def experiment(self) -> str:
         """Its name together with any changes, such as `arc[hidden=128]`."""
-        changes = ",".join(sorted(f"{name}={value}" for name, value in self.changes.items()))
-        return f"{self.name}[{changes}]" if changes else self.name
+        return self.name + changes_text(self.changes)
 
     def description(self) -> dict[str, Any]:
         """The part of a run's record that says what was asked for."""
@@ -63,6 +62,11 @@ class Job:
 
     def __str__(self) -> str:
         return f"{self.experiment} seed {self.config.seed}"
+
+
+def changes_text(changes: Settings) -> str:
+    text = ",".join(sorted(f"{name}={value}" for name, value in changes.items()))
+    return f"[{text}]" if text else ""
 
 
 def get_profile(name: str) -> Profile:
@@ -91,13 +95,15 @@ def plan(
     for name in experiments:
         experiment = EXPERIMENTS[name]
         config = _configure(experiment, chosen, changes)
-        before = _defaults(config) | usual_settings(name, profile, config.dataset)
+        before = config.defaults | usual_settings(name, profile, config.dataset)
         changed = tuple(sorted(k for k, value in config if value != before[k]))
         own_seeds = seeds or (len(chosen.seeds) > 1 and range(experiment.seeds)) or chosen.seeds
         jobs += [Job(name, changed, profile, config.replace(seed=seed)) for seed in own_seeds]
-        for setting in changes.keys() - config.reads():
-            if changes[setting] != before.get(setting):
-                unread[setting].append(jobs[-1])
+        asked = {k for k, value in changes.items() if value != before.get(k)}
+        if name not in EXPERIMENTS.ours:  # some of ours remove a part, and keep its settings
+            asked |= experiment.settings.keys()
+        for setting in asked - config.reads():
+            unread[setting].append(jobs[-1])
     trains = any(job.config.learns for job in jobs)
     for setting, deaf in sorted(unread.items()):
         # Random and the teacher stand beside trained agents in many plans, and need no remark.
@@ -149,14 +155,13 @@ def _configure(experiment: Experiment, profile: Profile, changes: Settings) -> C
     draft = Config.stored(settings)
     if not draft.learns:
         return Config(**{name: x for name, x in settings.items() if name in draft.reads()})
-    # Another agent's own setting is left out, and so is one of this agent's that has its default.
-    own, others = _defaults(draft), all_settings().keys() - Config.model_fields.keys()
-    config = Config(
-        **{k: x for k, x in settings.items() if k not in others or (k in own and x != own[k])}
-    )
+    # Of the settings that users have declared, a config holds those that its own parts read, and
+    # only where it or its experiment departs from their default.
+    declared = all_settings().keys() - Config.model_fields.keys()
+    departs = {
+        k
+        for k, x in draft.defaults.items()
+        if {settings.get(k, x), experiment.settings.get(k, x)} != {x}
+    }
+    config = Config(**{k: x for k, x in settings.items() if k not in declared or k in departs})
     return config.replace(updates=math.ceil(config.updates * experiment.budget))
-
-
-def _defaults(config: Config) -> Settings:
-    """The defaults of the settings that a config's agent, head and observations declare."""
-    return {k: x for part in config.declarations.values() for k, x in part.settings.items()}

@@ -8,7 +8,7 @@ from vlnlib.errors import VLNError
 from vlnlib.files import digest, file_digest, read_text
 from vlnlib.models.language_model import revision
 from vlnlib.records import Run
-from vlnlib.study.experiments import Job, usual_settings
+from vlnlib.study.experiments import Job, changes_text, usual_settings
 from vlnlib.training.config import Config
 from vlnlib.training.loading import weights_in
 
@@ -38,7 +38,7 @@ def folder_name(job: Job, made_from: dict[str, Any] | None = None) -> str:
 
     Settings that have their default are left out, so that adding a setting keeps the old keys.
     """
-    changes = job.experiment[len(job.name) + 1 :]
+    changes = changes_text(job.changes)[1:]  # spelt out below, exactly as version 0.1 hashed them
     settings = job.config.model_dump(exclude_defaults=True)
     key = digest([settings, made_from or inputs(job.config), *changes])
     return f"{job.name}-seed{job.config.seed}-{key[:12]}"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from vlnlib.files import shipped
 from vlnlib.study.experiments import Job, plan
 from vlnlib.study.keys import folder_name
-from vlnlib.training.declarations import Settings
+from vlnlib.training.declarations import EXPERIMENTS, Settings
 
 
 def plan_to_show(
@@ -19,9 +19,13 @@ def plan_to_show(
 
     One short run in a generated world can't judge a paper. `quick` still trains all of its own if
     `recorded` is false, or if there are `seeds`, `changes` or experiments that no record answers.
+
+    An experiment that was tuned for another profile is left out. If that leaves nothing, its
+    published runs are shown.
     """
     own = plan(experiments, profile, seeds, **changes)
-    if profile != "quick" or not recorded or seeds or changes:
+    own = [job for job in own if EXPERIMENTS[job.name].profile in ("", profile)]
+    if own and (profile != "quick" or not recorded or seeds or changes):
         return own
     real, store = plan(experiments, "study"), shipped("results") / "study"
-    return real if all((store / folder_name(job)).exists() for job in real) else own
+    return real if not own or all((store / folder_name(job)).exists() for job in real) else own

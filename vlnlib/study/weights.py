@@ -9,7 +9,7 @@ from vlnlib.datasets.types import has_goals
 from vlnlib.errors import VLNError, command
 from vlnlib.files import shipped
 from vlnlib.records import Evaluation, Run, episode_table
-from vlnlib.study.experiments import Job
+from vlnlib.study.experiments import Job, changes_text
 from vlnlib.training.checkpoint import WEIGHTS, Checkpoint
 from vlnlib.training.config import Config
 from vlnlib.training.declarations import EXPERIMENTS
@@ -35,6 +35,8 @@ def load_navigator(run: Run, device: str = "cpu", dataset: str = "") -> Navigato
     """A run's trained agent, ready to follow instructions in its own data set, or in another."""
     if not run.trained:
         raise VLNError(f"{run} was not trained here, so it has no agent")
+    if folds := DATASETS[run.record.get("trained_on", run.config.dataset)].folds:
+        raise VLNError(f"{run} has an agent for each fold; set dataset to one, such as {folds[0]}")
     if (twin := with_weights(run)) is not run:
         warnings.warn(f"{run}: {SHOWCASE}", stacklevel=2)
     if not (path := twin.folder / WEIGHTS).exists():
@@ -42,8 +44,10 @@ def load_navigator(run: Run, device: str = "cpu", dataset: str = "") -> Navigato
     saved, where = Checkpoint.load(path), {"dataset", "max_steps"}  # `evaluate_run` changes these
     if saved.config.model_dump(exclude=where) != run.config.model_dump(exclude=where):
         raise VLNError(f"{path} belongs to another run; delete its folder")
-    if run.config.kind.identity != run.record["inputs"]["method"]:
-        warnings.warn(f"the code of {run}'s agent has changed since it was trained", stacklevel=2)
+    for part, declared in run.config.declarations.items():
+        if declared.identity != run.record["inputs"].get("method" if part == "agent" else part, 1):
+            problem = f"the code of {run}'s {part} has changed since it was trained"
+            warnings.warn(problem, stacklevel=2)
     with one_core():
         return restore_navigator(saved, _config_on(run, dataset), pick_device(device))
 
@@ -69,18 +73,28 @@ def evaluate_run(
     changed = {*run.changes, *(name for name, x in config if x != getattr(run.config, name))}
     job = Job(run.name, tuple(changed), run.record["profile"], config)
     record = {k: x for k, x in run.record.items() if k in ("profile", "inputs", "cost")}
-    record |= job.description() | {"trained_on": run.record.get("trained_on", run.config.dataset)}
+    record |= job.description()
+    if (home := run.record.get("trained_on", run.config.dataset)) != config.dataset:
+        # Its name keeps it apart from the runs that were trained on this data set.
+        changes = job.changes | {"trained_on": home}
+        record |= {"experiment": run.name + changes_text(changes), "trained_on": home}
+        if home in DATASETS["touchdown-small"].folds:
+            problem = f"{run} has trained in the area that the other street data sets hold out"
+            warnings.warn(f"{problem}, so this is no test in new streets", stacklevel=2)
     return Run.in_memory(run.folder, record, results)
 
 
 def _config_on(run: Run, dataset: str) -> Config:
-    """The run's config in another data set, with that data set's step limit if it has one."""
+    """The run's config in another data set, with that data set's step limit if it has one.
+
+    A street agent keeps its own limit, because it has learned a vector for each step's number.
+    """
     if dataset in ("", run.config.dataset):
         return run.config
     if (other := DATASETS[dataset]).setting != run.config.setting:
         raise VLNError(f"{run} works in {run.config.setting}, and {dataset} has {other.setting}")
-    limit = other.settings.get("max_steps", run.config.max_steps)
-    return run.config.replace(dataset=dataset, max_steps=limit)
+    limit = other.settings.get("max_steps") if other.setting == "rooms" else None
+    return run.config.replace(dataset=dataset, max_steps=limit or run.config.max_steps)
 
 
 def _how_to_retrain(run: Run) -> str:

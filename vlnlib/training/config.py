@@ -57,9 +57,8 @@ class Config(BaseModel):
     dataset: str = "map2seq-small"
     agent: str = "arc"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    max_steps: Annotated[int, Field(ge=0, le=1000)] = (
-        0  # 0 for the usual: 55 on streets, 8 in rooms
-    )
+    # The step limit; 0 for the usual one, which is 55 on streets and 8 in rooms.
+    max_steps: Annotated[int, Field(ge=0, le=1000)] = 0
     # In rooms, the teacher takes the shortest way to the goal, or else follows the episode's route.
     teacher: Literal["shortest", "route"] = "shortest"
 
@@ -177,6 +176,11 @@ class Config(BaseModel):
             return {"agent": self.kind}
         return {"agent": self.kind, "head": HEADS[self.head], "observations": self.source}
 
+    @property
+    def defaults(self) -> Settings:
+        """The defaults of the settings that its agent, head and observations declare."""
+        return {k: x for part in self.declarations.values() for k, x in part.settings.items()}
+
     def reads(self) -> set[str]:
         """The settings that have any effect on this run."""
         rooms, pretrained = self.setting == "rooms", self.encoder != "lstm"
@@ -203,14 +207,12 @@ class Config(BaseModel):
         return read | {name for names, met in conditions.items() if met for name in names.split()}
 
     def _check(self) -> None:
-        own = {k: v for part in self.declarations.values() for k, v in part.settings.items()}
+        own = self.defaults
         for name, value in (self.model_extra or {}).items():
             if name not in own:
                 raise VLNError(f"there is no setting {name!r}")
-            if type(value) is not type(own[name]) and (type(value), type(own[name])) != (
-                int,
-                float,
-            ):
+            whole_number = type(value) is int and type(own[name]) is float
+            if type(value) is not type(own[name]) and not whole_number:
                 raise VLNError(f"{name} = {value!r}: it must be of the same type as {own[name]!r}")
         if not self.learns:
             return

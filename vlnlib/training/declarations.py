@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeVar
 
 from vlnlib.datasets.types import Setting
 from vlnlib.errors import VLNError
+from vlnlib.files import digest
 from vlnlib.fingerprint import Fingerprint
 from vlnlib.registry import Registry
 
@@ -78,7 +79,10 @@ class Declaration:
     @property
     def identity(self) -> int | str:
         """What stands for this code in a run's key."""
-        return self.fingerprint.hash if self.version is None else self.version
+        if self.version is not None:
+            return self.version
+        options = {k: x for k, x in vars(self).items() if isinstance(x, int | str) and k != "about"}
+        return digest([self.fingerprint.hash, options])[:16]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +123,7 @@ class Experiment:
     settings: Settings = field(default_factory=dict)  # where it departs from the profile
     budget: float = 1  # how many times the profile's updates
     seeds: int = 0  # how many it gets where the profile has several; 0 for the profile's number
+    profile: str = ""  # if its settings suit only this profile, notebooks leave it out of others
 
 
 AGENTS = {task: Registry[AgentKind](f"{word} agent", HOME) for task, word in TASKS.items()}
@@ -173,12 +178,13 @@ def register_experiment(
     *,
     budget: float = 1,
     seeds: int = 0,
+    profile: str = "",
     **settings: Any,
 ) -> None:
     """Give a name to an `agent` with some settings. The profile supplies all the others."""
     if "agent" not in settings or "seed" in settings or not isinstance(seeds, int):
         raise VLNError(f"the experiment {name!r} must name an agent, and of seeds only how many")
-    EXPERIMENTS.add(name, Experiment(label, _task(setting), settings, budget, seeds))
+    EXPERIMENTS.add(name, Experiment(label, _task(setting), settings, budget, seeds, profile))
 
 
 def label(experiment: str) -> str:

@@ -37,7 +37,16 @@ def restore_navigator(saved: Checkpoint, config: Config, device: torch.device) -
 def first_weights(config: Config) -> Checkpoint:
     """The weights that `start_from` names. The new run also takes over their vocabulary."""
     saved = Checkpoint.load(weights_in(config.start_from))
-    for name in ("agent", "encoder", "observations", "whiten", "no_instruction", "match_words"):
+    fitted = sorted({"min_count", "word_width", "view_width"} & config.reads())
+    for name in (
+        "agent",
+        "encoder",
+        "observations",
+        "whiten",
+        "no_instruction",
+        "match_words",
+        *fitted,
+    ):
         if (theirs := getattr(saved.config, name)) != getattr(config, name):
             raise VLNError(
                 f"start_from = {config.start_from}: that run has {name} = {theirs!r}, and this one "

@@ -30,7 +30,8 @@ def probe(navigator: Navigator, episodes: Sequence[Episode]) -> Probes:
     env, routes = navigator.env, navigator.env.reset(episodes)[1]
 
     def own_direction(log_p: Tensor, state: State, live: Tensor) -> Tensor:
-        return log_p[:, :-1].argmax(1)
+        chosen = navigator.agent.head.choose(log_p)
+        return torch.where(chosen == env.stop, log_p[:, :-1].argmax(1), chosen)
 
     def oracle_direction(log_p: Tensor, state: State, live: Tensor) -> Tensor:
         """The teacher steers as far as the goal. Past it there is no right way."""

@@ -1,4 +1,4 @@
-"""Plots, maps, tables and widgets for the notebooks. Nothing else in vlnlib imports matplotlib."""
+"""Plots, maps, tables and widgets for the notebooks."""
 
 from vlnlib.analysis.provenance import describe
 from vlnlib.viz.cases import plot_episode, show_case

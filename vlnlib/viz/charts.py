@@ -86,7 +86,10 @@ def plot_sweep(
     """Scores, by default the headline one, against a `Config` setting in which the runs differ."""
     summary, metrics = summarise(runs, split), metrics or [HEADLINE[runs[0].config.setting]]
     check_settings([setting])
-    value = {run.experiment: getattr(run.config, setting, all_settings()[setting]) for run in runs}
+    value = {
+        run.experiment: (all_settings() | run.config.defaults | dict(run.config))[setting]
+        for run in runs
+    }
     if not all(type(x) in (int, float) for x in value.values()):
         value = {name: str(x) for name, x in value.items()}
     axes = panels(len(metrics), 7 if len(metrics) == 1 else 10, 3.2, sharey=True)
