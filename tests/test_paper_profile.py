@@ -24,6 +24,7 @@ ARGUMENTS = [
     "precision",
     "float32",
 ]
+GUESSED = "ignore:which way the maps"  # these files are of both conventions, as 0.1 allowed
 
 
 @pytest.fixture
@@ -74,6 +75,7 @@ def features(tmp_path, monkeypatch):
         ),
     ],
 )
+@pytest.mark.filterwarnings(GUESSED)
 def test_train_records_an_agent_of_the_papers_sizes(features, experiment, shapes):
     assert main(["train", experiment, *ARGUMENTS]) == 0
     (run,) = recorded_runs("paper")
@@ -84,10 +86,13 @@ def test_train_records_an_agent_of_the_papers_sizes(features, experiment, shapes
     assert {name: weights[name].shape for name in shapes} == shapes
 
 
-def test_missing_features_are_named_before_training_with_where_to_ask(features, capsys):
+def test_missing_features_are_named_before_training_with_how_to_make_them(features, capsys):
     (features / "d.npy").unlink()
     assert main(["train", "rconcat", *ARGUMENTS]) == 1
-    assert "lacks 1 of 4 panoramas, such as d.npy. Ask for StreetLearn" in capsys.readouterr().err
+    assert (
+        "lacks 1 of 4 panoramas, such as d.npy. Make them from StreetLearn"
+        in capsys.readouterr().err
+    )
     features.rename(features.with_name("elsewhere"))
     assert main(["train", "rconcat", *ARGUMENTS]) == 1
-    assert "features are missing. Ask for StreetLearn" in capsys.readouterr().err
+    assert "features are missing. Make them from StreetLearn" in capsys.readouterr().err

@@ -83,7 +83,10 @@ def test_the_tsv_is_converted_in_the_memory_of_a_few_lines(root, monkeypatch):
     write_tsv(root, graph.ids)
     tracemalloc.start()
     try:
-        views, (_, peak) = room_panoramas(graph), tracemalloc.get_traced_memory()
+        views, (_, peak) = (
+            room_panoramas(root / "r2r/ResNet-152-imagenet.tsv", graph),
+            tracemalloc.get_traced_memory(),
+        )
     finally:
         tracemalloc.stop()
     assert views.shape == (150, 36, 2048) and peak < views.nbytes / 10

@@ -25,7 +25,7 @@ def describe(runs: Sequence[Run], split: str) -> str:
     parts = [
         profile and f"{profile} profile",
         f"{data} {split}",
-        _both(run.config.source.about for run in runs if run.trained),
+        _both(run.config.source.label(run.config) for run in runs if run.trained),
         f"{' or '.join(map(str, seeds))} seed{'s' * (seeds[-1] > 1)}",
         _both(REMARKS.get(run.origin, "") for run in runs),
     ]

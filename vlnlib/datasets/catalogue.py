@@ -10,6 +10,7 @@ from vlnlib.datasets import r2r, streets
 from vlnlib.datasets.download import sources, verified
 from vlnlib.datasets.folds import FOLDS, split_of_fold
 from vlnlib.datasets.houses import make_houses
+from vlnlib.datasets.photographs import Photographs, equirectangular, skybox_files, skyboxes
 from vlnlib.datasets.town import make_town
 from vlnlib.datasets.types import Dataset, Episode, Graph, Place, Setting
 from vlnlib.errors import VLNError
@@ -139,9 +140,14 @@ def _load_r2r() -> Dataset:
         found = {k: v for path in folder("captions") for k, v in r2r.read_captions(path).items()}
         return [found[viewpoint] for viewpoint in graph.ids]
 
+    def photographs() -> Photographs:
+        files = skybox_files(data_root() / "r2r/photographs")
+        return skyboxes(files, folder("connectivity")) if files else {}
+
     graph, buildings = r2r.read_connectivity(folder("connectivity"))
     splits = {name: partial(split, name) for name in ("train", "val_seen", "val_unseen", "test")}
-    return Dataset("r2r", "rooms", graph, splits, captions=cache(captions), buildings=buildings)
+    world = Dataset("r2r", "rooms", graph, splits, captions=cache(captions), buildings=buildings)
+    return replace(world, photographs=cache(photographs))
 
 
 def _load_streets(name: str) -> Dataset:
@@ -157,7 +163,8 @@ def _load_streets(name: str) -> Dataset:
     graph = streets.read_graph(verified(GRAPH[0], name), verified(GRAPH[1], name))
     parts = (*STREET_SPLITS, "touchdown") if name == "map2seq-small" else STREET_SPLITS
     splits = {part: partial(split, part) for part in parts}
-    return Dataset(name, "streets", graph, splits, places=cache(places))
+    photographs = cache(lambda: equirectangular(data_root() / "streets/photographs", graph.yaws))
+    return Dataset(name, "streets", graph, splits, places=cache(places), photographs=photographs)
 
 
 def _small_training_split(graph: Graph, held_out: list[Episode]) -> list[Episode]:

@@ -1,7 +1,10 @@
-"""The papers' ResNet features, which their owners hand out on request. Too large for memory."""
+"""Image features that a user holds, as TSV, HDF5 or NumPy files. They are too large for memory."""
 
 import base64
+import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -22,18 +25,41 @@ from vlnlib.files import (
 )
 from vlnlib.progress import progress
 
-STREET_SHAPE, STREET_CHANNELS, ROOM_SHAPE = (100, 464), 128, (36, 2048)
-MAX_LINE_BYTES = 2**20  # a viewpoint's line has about 393,000
+Features = NDArray[np.float32]
+STREET_SHAPE, STREET_CHANNELS, VIEWS, RESNET_WIDTH = (100, 464), 128, 36, 2048
+MAX_LINE_BYTES = 2**24  # a line of ResNet-152's features has about 393,000
+WITH_LOGITS = 768 + 1000  # HAMT's script appends ImageNet's class scores to a ViT's features
+# Where a street map shows the panorama's yaw, and so the angle from there to the map's middle.
+HEADINGS = {"first-slice": 157.5, "centre": 0.0}
+STATE_HEADING = (
+    "set feature_heading to first-slice if the first of the eight slices faces the panorama's "
+    "yaw, as in Touchdown's files, or to centre if the middle column does, as in VLN-Transformer's"
+)
 LOCATIONS = {"streets": "streets/features", "rooms": "r2r/ResNet-152-imagenet.tsv"}
-WHERE_TO_ASK = {
-    "streets": "Ask for StreetLearn's panoramas as https://github.com/lil-lab/touchdown describes",
+WHERE_TO_GET = {
+    "streets": "Make them from StreetLearn's panoramas, as docs/pictures.md describes",
     "rooms": "It is linked from https://github.com/peteanderson80/Matterport3DSimulator",
 }
 
 
-def features_checksum(setting: Setting) -> str:
+def papers_features(setting: Setting) -> Path:
+    """The file or folder under the data root that holds a paper's own ResNet features."""
+    if not (path := data_root() / LOCATIONS[setting]).exists():
+        raise VLNError(
+            f"the image features {path} are missing. {WHERE_TO_GET[setting]}. "
+            "For any other features, give their path as the setting image_features"
+        )
+    return path
+
+
+def given_features(name: str) -> Path:
+    if not (name and (path := Path(name).expanduser()).exists()):
+        raise VLNError(f"image_features = {name!r}: there is no such file or folder")
+    return path
+
+
+def checksum(path: Path) -> str:
     """A hash of the files' content. That takes long, so it is kept until one of them changes."""
-    path = _present(data_root() / LOCATIONS[setting], setting)
     files = sorted(path.glob("*.npy")) if path.is_dir() else [path]
     kept = cache_root() / "features" / f"checksum-{_state(files)}.txt"
     if not kept.exists():
@@ -44,31 +70,99 @@ def features_checksum(setting: Setting) -> str:
     return read_text(kept)
 
 
-def street_panorama(name: str) -> tuple[NDArray[np.float32], float]:
-    """A panorama's [100, 464] feature map, and the angle that brings its yaw to the middle."""
-    path = _present(data_root() / LOCATIONS["streets"] / f"{name}.npy", "streets")
+def open_hdf5(path: Path) -> Any:
+    import h5py
+
+    try:
+        return h5py.File(path, "r", locking=False)  # many network disks have no locks
+    except OSError as error:
+        raise VLNError(f"{path} is not a whole HDF5 file: {error}") from None
+
+
+def _state(files: list[Path]) -> str:
+    """Changes whenever one of the files does."""
+    stats = [(str(f), (s := f.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for f in files]
+    return digest(stats)[:24]
+
+
+def _numbers(stored: Any) -> Features:
+    """A copy in memory, or each array would hold its file open."""
+    values = np.array(stored, np.float32)
+    if not np.isfinite(values).all():
+        raise ValueError("some of its values are not finite numbers")
+    return values
+
+
+# Streets
+
+
+def street_maps(
+    path: Path, graph: Graph, heading: str, guess: bool = False
+) -> Callable[[int], tuple[Features, float]]:
+    """A function from a node to its [100, 464] map, and the heading that the map's middle faces.
+
+    `heading` is one of HEADINGS. It may be empty if the file states it, or if it is to be guessed.
+    """
+    if heading not in ("", *HEADINGS):
+        raise VLNError(f"feature_heading = {heading!r}: {STATE_HEADING}")
+    if (yaw := graph.yaw) is None:
+        raise VLNError(f"{path} cannot be turned to a heading: this graph's nodes have no yaw")
+    file = None if path.is_dir() else open_hdf5(path)
+    names = {each.stem for each in path.glob("*.npy")} if file is None else set(file)
+    if missing := set(graph.ids) - names:  # find a gap now, and not hours into a run
+        raise VLNError(
+            f"{path} lacks {len(missing):,} of {len(graph):,} panoramas, such as "
+            f"{min(missing)}{'.npy' * (file is None)}. {WHERE_TO_GET['streets']}"
+        )
+    stated = "" if file is None else file.attrs.get("feature_heading", "")
+    if file is not None and "backbone" in file.attrs and not stated:
+        raise VLNError(f"{path} holds the {VIEWS} views of rooms; make it again with --street-maps")
+    if stated and heading not in ("", stated):
+        raise VLNError(f"feature_heading = {heading!r}, but {path} states that it is {stated}")
+    if not (heading := heading or stated):
+        if not guess:
+            raise VLNError(f"{path} does not say which way its maps face: {STATE_HEADING}")
+        problem = f"which way the maps in {path} face is guessed from their shape"
+        warnings.warn(f"{problem}. To be sure, {STATE_HEADING}", stacklevel=2)
+
+    def read(node: int) -> tuple[Features, float]:
+        name = graph.ids[node]
+        try:
+            if file is None:
+                values, usual = _map_in_file(path / f"{name}.npy", bool(heading))
+            else:  # our own files state their heading, and may be of any size
+                values = _numbers(file[name]) if stated else _as_map(_numbers(file[name]))
+                usual = ""
+        except (ValueError, TypeError, EOFError, OSError) as error:
+            raise VLNError(f"{path}, panorama {name}: {error}") from None
+        return values, HEADINGS[heading or usual] + yaw[node]
+
+    return read
+
+
+def _map_in_file(path: Path, heading_is_known: bool) -> tuple[Features, str]:
+    """The map, and the heading that is usual for an array of its shape."""
     try:
         array = np.load(path, mmap_mode="r", allow_pickle=False).squeeze()
-    except (ValueError, EOFError, OSError) as error:
-        raise VLNError(f"{path} is not a NumPy array of numbers: {error}") from None
-    if array.shape == (*STREET_SHAPE, STREET_CHANNELS):  # Touchdown: the first slice faces the yaw
-        return _channel_mean(path, array), 157.5
-    if array.shape == STREET_SHAPE:  # VLN-Transformer: averaged over channels, and centred
-        return np.array(array, np.float32), 0.0  # a copy, or each would hold its file open
-    raise VLNError(f"{path} has shape {array.shape}, not 100×464 or 100×464×128")
+    except (ValueError, EOFError) as error:
+        raise ValueError(f"{path.name} is not a NumPy array of numbers: {error}") from None
+    if array.shape == (*STREET_SHAPE, STREET_CHANNELS):
+        return _numbers(_channel_mean(path, array)), "first-slice"
+    if array.shape == STREET_SHAPE[::-1] and not heading_is_known:
+        raise ValueError(f"for an array of 464×100, {STATE_HEADING}")
+    return _as_map(_numbers(array)), "centre"
 
 
-def check_street_panoramas(graph: Graph) -> None:
-    """An agent may wander anywhere, so find a gap now, and not hours into a run."""
-    folder = _present(data_root() / LOCATIONS["streets"], "streets")
-    if missing := set(graph.ids) - {path.stem for path in folder.glob("*.npy")}:
-        raise VLNError(
-            f"{folder} lacks {len(missing):,} of {len(graph):,} panoramas, such as "
-            f"{min(missing)}.npy. {WHERE_TO_ASK['streets']}"
-        )
+def _as_map(array: Features) -> Features:
+    """[100, 464], from an array with its axes in either order, and with or without channels."""
+    values = array.squeeze()
+    values = values.mean(-1) if values.shape[2:] == (STREET_CHANNELS,) else values
+    if values.shape not in (STREET_SHAPE, STREET_SHAPE[::-1]):
+        raise ValueError(f"it has shape {array.shape}, not 100×464, 464×100 or 100×464×128")
+    return values if values.shape == STREET_SHAPE else values.T
 
 
-def _channel_mean(path: Path, array: NDArray[np.float32]) -> NDArray[np.float32]:
+def _channel_mean(path: Path, array: Features) -> Features:
     """Kept in the cache: a batch shows some 2,000 panoramas, and each file has 24 MB."""
     kept = cache_root() / "features" / "streets" / f"{_state([path])}.safetensors"
     try:
@@ -79,64 +173,109 @@ def _channel_mean(path: Path, array: NDArray[np.float32]) -> NDArray[np.float32]
         return mean
 
 
-def _state(files: list[Path]) -> str:
-    """Changes whenever one of the files does."""
-    stats = [(str(f), (s := f.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for f in files]
-    return digest(stats)[:24]
+# Rooms
 
 
-def room_panoramas(graph: Graph) -> NDArray[np.float32]:
-    """[N, 36, 2048] memory-mapped. The official TSV is converted once, a line at a time."""
-    key = digest([features_checksum("rooms"), graph.ids])
-    converted = cache_root() / "features" / f"resnet-{key[:24]}.npy"
+def room_panoramas(path: Path, graph: Graph, width: int = 0, whole: bool = False) -> Features:
+    """[N, 36, width] memory-mapped. The file is converted once, a viewpoint at a time.
+
+    The first `width` values of each view are kept, or all for 0. `whole` refuses any more.
+    """
+    if width < 0:
+        raise VLNError(f"feature_width = {width}: give a number of values, or 0 for all")
+    if path.is_dir():
+        raise VLNError(f"room features are one TSV or HDF5 file, and {path} is a folder")
+    kind, cut = ("resnet", []) if whole else ("views", [width])
+    key = digest([checksum(path), graph.ids, *cut])
+    converted = cache_root() / "features" / f"{kind}-{key[:24]}.npy"
     if not converted.exists():  # a cache that has the file may be read-only, so take no lock then
         with FileLock(converted.with_suffix(".lock")):
             if not converted.exists():
                 with atomic_path(converted) as draft:
-                    _convert(data_root() / LOCATIONS["rooms"], draft, graph)
+                    _convert(path, draft, graph, width, whole)
     try:
-        return np.asarray(np.load(converted, mmap_mode="c"))
+        views = np.asarray(np.load(converted, mmap_mode="c"))
     except (ValueError, EOFError):
         raise VLNError(f"{converted} is damaged; delete it to have it converted again") from None
+    if not width and views.shape[2] == WITH_LOGITS:
+        warnings.warn(
+            f"{path} has {WITH_LOGITS} values a view, and all are used. In HAMT's and DUET's files "
+            "the last 1,000 are class scores, which they leave out: set feature_width to 768",
+            stacklevel=2,
+        )
+    return views
 
 
-def _convert(tsv: Path, target: Path, graph: Graph) -> None:
-    missing = set(graph.ids)
-    header = {"descr": "<f4", "fortran_order": False, "shape": (len(graph), *ROOM_SHAPE)}
-    with tsv.open("rb") as lines, target.open("wb") as out:
-        np.lib.format.write_array_header_1_0(out, header)
-        start = out.tell()
-        for number, line in enumerate(iter(lambda: lines.readline(MAX_LINE_BYTES), b""), 1):
-            if not line.strip():
-                continue
-            try:
-                name, views = _viewpoint(line)
-            except ValueError as error:
-                raise VLNError(f"{tsv}, line {number}: {error}") from None
+def _convert(path: Path, target: Path, graph: Graph, width: int, whole: bool) -> None:
+    import h5py
+
+    missing, usual, start = set(graph.ids), 0, 0
+    entries = _in_hdf5(path, graph) if h5py.is_hdf5(path) else _in_tsv(path)
+    with target.open("wb") as out:
+        for where, name, views in progress(iterable=entries, desc="converting", delay=5):
+            found = views.shape[1]
+            if whole and found != width:
+                raise VLNError(
+                    f"{path}, {where}: found {found} values a view, but ResNet-152 gives {width}. "
+                    "For other features, give their path as the setting image_features"
+                )
+            if found < width:
+                raise VLNError(f"feature_width = {width}, but {path} has {found} values a view")
+            if not usual:
+                usual, shape = found, (len(graph), VIEWS, width or found)
+                header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+                np.lib.format.write_array_header_1_0(out, header)
+                start = out.tell()
+            if found != usual:
+                raise VLNError(
+                    f"{path}, {where}: found {found} values a view, after {usual} so far"
+                )
             if name in graph.index:
-                out.seek(start + graph.index[name] * views.nbytes)
-                out.write(views.data)
+                kept = views[:, : width or found].astype("<f4").tobytes()
+                out.seek(start + graph.index[name] * len(kept))
+                out.write(kept)
                 missing.discard(name)
     if missing:
-        raise VLNError(f"{tsv} lacks {len(missing)} viewpoints, such as {min(missing)}")
+        raise VLNError(f"{path} lacks {len(missing)} viewpoints, such as {min(missing)}")
 
 
-def _viewpoint(line: bytes) -> tuple[str, NDArray[np.float32]]:
-    """The id and the [36, 2048] features on one line of the TSV."""
-    views, width = ROOM_SHAPE
-    try:
-        _, name, _, _, _, encoded = line.split(b"\t")
-        values = np.frombuffer(base64.b64decode(encoded), "<f4").reshape(views, -1)
-    except ValueError:
-        raise ValueError(
-            f"expected six fields, the last {views}×{width} floats in base64"
-        ) from None
-    if values.shape != ROOM_SHAPE:
-        raise ValueError(f"found {values.shape[1]} values a view, but ResNet-152 gives {width}")
-    return name.decode(), values
+def _in_tsv(path: Path) -> Iterator[tuple[str, str, Features]]:
+    """Each line's place in the file, its viewpoint, and its [36, width] features."""
+    with path.open("rb") as lines:
+        for number, line in enumerate(iter(lambda: lines.readline(MAX_LINE_BYTES), b""), 1):
+            fields = [field.strip(b'" \r\n') for field in line.split(b"\t")]
+            if not any(fields) or fields[1:2] == [b"viewpointId"]:  # blank, or a header
+                continue
+            try:
+                _, name, _, _, _, encoded = fields
+                values = np.frombuffer(base64.b64decode(encoded), "<f4").reshape(VIEWS, -1)
+                if not values.size or len(line) == MAX_LINE_BYTES:
+                    raise ValueError
+            except ValueError:
+                raise VLNError(
+                    f"{path}, line {number}: expected six fields between tabs, the last with the "
+                    f"floats of {VIEWS} views in base64. If the file is compressed, unpack it"
+                ) from None
+            try:
+                yield f"line {number}", name.decode(), _numbers(values)
+            except ValueError as error:
+                raise VLNError(f"{path}, line {number}: {error}") from None
 
 
-def _present(path: Path, setting: Setting) -> Path:
-    if not path.exists():
-        raise VLNError(f"the image features {path} are missing. {WHERE_TO_ASK[setting]}")
-    return path
+def _in_hdf5(path: Path, graph: Graph) -> Iterator[tuple[str, str, Features]]:
+    """The same for each array, whose key is `<viewpoint>` or `<scan>_<viewpoint>`."""
+    with open_hdf5(path) as file:
+        if "feature_heading" in file.attrs:
+            raise VLNError(f"{path} holds street maps, and a room agent needs {VIEWS} views")
+        for key in file:
+            tails = (key.split("_", k)[-1] for k in range(key.count("_") + 1))
+            name = next((tail for tail in tails if tail in graph.index), None)
+            if name is None or (name != key and name in file):
+                continue
+            try:
+                shape: Any = getattr(file[key], "shape", ())
+                if len(shape) != 2 or shape[0] != VIEWS or not shape[1]:
+                    raise ValueError(f"it has shape {shape}, not {VIEWS} views by some width")
+                yield key, name, _numbers(file[key])
+            except (ValueError, TypeError, OSError) as error:
+                raise VLNError(f"{path}, {key}: {error}") from None

@@ -1,4 +1,4 @@
-"""A user's data set: read from a folder in R2R's or Touchdown's format, or made in Python."""
+"""A user's data set: a folder in R2R's or Touchdown's format, a place, or made in Python."""
 
 import hashlib
 import re
@@ -14,14 +14,12 @@ from scipy.sparse.csgraph import connected_components
 
 from vlnlib.datasets import r2r, streets
 from vlnlib.datasets.catalogue import DATASETS, USUAL_SPLITS, DatasetKind, load_dataset
-from vlnlib.datasets.types import Dataset, Episode, Graph, has_goals
+from vlnlib.datasets.photographs import equirectangular, skybox_files, skyboxes
+from vlnlib.datasets.place import PLACE_FILE, read_place
+from vlnlib.datasets.types import SPLITS, Dataset, Episode, Graph, has_goals
 from vlnlib.errors import VLNError
 from vlnlib.files import digest
 
-SPLITS = (
-    *("train", "val_seen", "dev_seen", "dev", "val", "val_unseen", "dev_unseen"),
-    *("test_seen", "test", "test_unseen"),
-)
 SPLIT_FILE = re.compile(rf"(?:^|[ ._-])({'|'.join(SPLITS)})\.jsonl?(?:\.gz|\.bz2|\.xz)?$")
 Splits = dict[str, list[Episode]]
 
@@ -41,6 +39,9 @@ def register_dataset(
     """
     if world and isinstance(source, Dataset):
         raise VLNError("world goes with a folder of episodes; a Dataset has a graph of its own")
+    if not (world or isinstance(source, Dataset)):
+        place = Path(source).expanduser() / PLACE_FILE
+        source = read_place(place) if place.exists() else source
     if isinstance(source, Dataset):
         scenery, episodes = source, {split: source.episodes(split) for split in source.splits}
     else:
@@ -100,12 +101,15 @@ def _read_world(folder: Path) -> Dataset:
     if not (nodes and links):
         raise VLNError(
             f"{folder} holds no graph: neither <building>_connectivity.json files, nor nodes.txt "
-            'and links.txt. For new episodes in a known world, name it, as in world="r2r"'
+            f"and links.txt, nor {PLACE_FILE}. For new episodes in a known world, name it, as in "
+            'world="r2r"'
         )
     if bool(pois) != bool(outlines):
         raise VLNError(f"{folder} has only one of pois.txt and poi_links.txt; places need both")
     places = streets.read_places(pois, outlines) if pois and outlines else []
-    return Dataset("", "streets", streets.read_graph(nodes, links), {}, places.copy)
+    graph = streets.read_graph(nodes, links)
+    photographs = equirectangular(folder / "photographs", graph.yaws)
+    return Dataset("", "streets", graph, {}, places.copy, photographs=photographs.copy)
 
 
 def _read_rooms(folder: Path, connectivity: list[Path]) -> Dataset:
@@ -115,7 +119,9 @@ def _read_rooms(folder: Path, connectivity: list[Path]) -> Dataset:
     if found and (missing := set(graph.ids) - set(found)):
         raise VLNError(f"{folder / 'captions'} lacks viewpoints, such as {min(missing)}")
     captions = [found[viewpoint] for viewpoint in graph.ids if found]
-    return Dataset("", "rooms", graph, {}, captions=captions.copy, buildings=buildings)
+    world = Dataset("", "rooms", graph, {}, captions=captions.copy, buildings=buildings)
+    photographs = skyboxes(skybox_files(folder / "photographs"), connectivity)
+    return replace(world, photographs=photographs.copy)
 
 
 def _read_splits(folder: Path, world: Dataset) -> Splits:
@@ -173,6 +179,7 @@ def _in_memory(world: Dataset) -> Dataset:
         part = connected_components(world.graph.edges, directed=False)[1]
         buildings = tuple(f"building {k + 1}" for k in part)
     places, captions = world.places().copy, world.captions().copy
+    world = replace(world, photographs=world.photographs().copy)
     return replace(world, splits={}, places=places, captions=captions, buildings=buildings)
 
 
@@ -180,7 +187,9 @@ def _holds(world: Dataset) -> tuple[str, ...]:
     symbols = (
         ("places", world.places()) if world.setting == "streets" else ("captions", world.captions())
     )
-    found = [symbols, ("panoramas", world.panoramas is not None), ("exits", True)]
+    photographed = world.photographs().keys() >= set(world.graph.ids)
+    pictures = [("panoramas", world.panoramas is not None), ("photographs", photographed)]
+    found = [symbols, *pictures, ("exits", True)]
     return tuple(name for name, present in found if present)
 
 

@@ -15,12 +15,12 @@ T = TypeVar("T")
 def read_lines(path: Path, parse: Callable[[str], T]) -> list[T]:
     """Parse each line that is not blank."""
     lines = enumerate(map(str.strip, read_text(path).split("\n")), 1)
-    return _parse_each(path, ((f"line {number}", line) for number, line in lines if line), parse)
+    return parse_each(path, ((f"line {number}", line) for number, line in lines if line), parse)
 
 
 def read_records(path: Path, parse: Callable[[Any], T]) -> list[T]:
     """Parse each object of a JSON array, or of a file with one JSON object after another."""
-    return _parse_each(path, json_records(path), parse)
+    return parse_each(path, json_records(path), parse)
 
 
 def json_records(
@@ -69,7 +69,7 @@ def as_nodes(names: Iterable[object], index: dict[str, int]) -> tuple[int, ...]:
     return nodes
 
 
-def _parse_each(
+def parse_each(
     path: Path, records: Iterable[tuple[str, Any]], parse: Callable[[Any], T]
 ) -> list[T]:
     parsed = []

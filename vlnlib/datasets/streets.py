@@ -71,6 +71,16 @@ def read_graph(nodes: Path, links: Path) -> Graph:
     return Graph.from_links(list(index), table[:, :3], pairs, headings, yaw=table[:, 3])
 
 
+def read_yaws(nodes: Path) -> dict[str, float]:
+    """The heading that the centre of each panorama faces."""
+
+    def parse(line: str) -> tuple[str, float]:
+        name, yaw, *_ = _fields(line, "id,yaw,latitude,longitude")
+        return name, as_heading(yaw)
+
+    return dict(read_lines(nodes, parse))
+
+
 def read_seen_area(path: Path, graph: Graph) -> set[int]:
     """The nodes of the part of the city that training may use."""
 

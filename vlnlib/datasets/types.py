@@ -16,6 +16,11 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Setting = Literal["streets", "rooms"]
 NO_EXIT = -1
+# The names that a user's splits may have, in the order in which they are preferred.
+SPLITS = (
+    *("train", "val_seen", "dev_seen", "dev", "val", "val_unseen", "dev_unseen"),
+    *("test_seen", "test", "test_unseen"),
+)
 
 
 def bearing(offset: Floats) -> Floats:
@@ -62,6 +67,12 @@ class Graph:
     @cached_property
     def index(self) -> dict[str, int]:
         return {name: node for node, name in enumerate(self.ids)}
+
+    @property
+    def yaws(self) -> dict[str, float]:
+        """Each node's yaw by its id. In a graph without any, pictures are centred on north."""
+        yaw = np.zeros(len(self)) if self.yaw is None else self.yaw
+        return dict(zip(self.ids, yaw.tolist(), strict=True))
 
     @cached_property
     def degree(self) -> Ints:
@@ -111,6 +122,7 @@ class Photograph:
     files: tuple[Path, ...]  # one picture, or a skybox's six faces
     heading: float = 0.0  # the compass heading of an equirectangular picture's centre
     rotation: Floats | None = None  # [3, 3] of a skybox: its camera's axes to east, north and up
+    scan: str = ""  # Matterport's name for a skybox's building
 
 
 @dataclass(frozen=True, eq=False, repr=False)

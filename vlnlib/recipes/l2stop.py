@@ -88,7 +88,8 @@ def ga(parts: Parts, hidden: int, key_points: bool, dropout: float, observations
         """GA has its own layers for ResNet features: (channels, kernel, stride) of each."""
         return ImageEncoder(view.shape, ((128, 8, 4), (64, 4, 2)), 64), 64
 
-    encoder = own_cnn if observations == "resnet" and parts.view.ndim == 3 else None
+    maps = observations in ("resnet", "image-features", "photographs")
+    encoder = own_cnn if maps and parts.view.ndim == 3 else None
     return GA(*street_layers(parts, hidden, key_points, dropout, encoder))
 
 

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from vlnlib.datasets import Dataset
 from vlnlib.datasets.image_features import (
-    check_street_panoramas,
-    features_checksum,
+    RESNET_WIDTH,
+    checksum,
+    papers_features,
     room_panoramas,
-    street_panorama,
+    street_maps,
 )
 from vlnlib.datasets.r2r import SECTORS
 from vlnlib.envs import StreetEnv
@@ -55,17 +55,11 @@ def street_pictures(dataset: Dataset, env: StreetEnv) -> Views:
     about=RESNET,
     encoder=papers_cnn,
     needs="resnet",
-    inputs=lambda: {"image_features": features_checksum("streets")},
+    inputs=lambda: {"image_features": checksum(papers_features("streets"))},
 )
-def street_features(dataset: Dataset, env: StreetEnv) -> Views:
-    check_street_panoramas(dataset.graph)
-
-    def read(node: int) -> tuple[np.ndarray, float]:
-        assert dataset.graph.yaw is not None
-        panorama, offset = street_panorama(dataset.graph.ids[node])
-        return panorama, offset + dataset.graph.yaw[node]
-
-    return FeatureViews(dataset, env, read)
+def street_features(dataset: Dataset, env: StreetEnv, feature_heading: str = "") -> Views:
+    maps = street_maps(papers_features("streets"), dataset.graph, feature_heading, guess=True)
+    return FeatureViews(dataset, env, maps)
 
 
 @streets("exits", about=EXITS, encoder=one_layer, mirrors=True)
@@ -101,10 +95,11 @@ def room_pictures(dataset: Dataset) -> Tensor:
     encoder=as_it_is,
     needs="resnet",
     rings=3,
-    inputs=lambda: {"image_features": features_checksum("rooms")},
+    inputs=lambda: {"image_features": checksum(papers_features("rooms"))},
 )
 def room_features(dataset: Dataset) -> Tensor:
-    return torch.from_numpy(room_panoramas(dataset.graph))
+    path = papers_features("rooms")
+    return torch.from_numpy(room_panoramas(path, dataset.graph, RESNET_WIDTH, whole=True))
 
 
 @rooms("exits", about=EXITS, encoder=as_it_is)

@@ -23,7 +23,10 @@ TUNED_EPISODES_PER_SECOND = 16  # through one layer of BERT or GPT
 def describe_cost(jobs: Sequence[Job], workers: int) -> str:
     plural = "run" if len(jobs) == 1 else "runs"
     configs = [x.config for job in jobs if job.config.learns for x in fold_jobs(job) or [job]]
-    if any(c.source.needs == "resnet" or c.kind.version is None for c in configs):
+    if any(
+        c.source.needs == "resnet" or c.source.chosen_inputs or c.kind.version is None
+        for c in configs
+    ):
         updates = sum(config.updates for config in configs)  # the time can't be foreseen
         return f"{len(jobs)} {plural} to do, {updates:,} updates in all; each bar shows its time."
     workers = max(1, min(workers, len(configs)))

@@ -148,6 +148,10 @@ def _configure(experiment: Experiment, profile: Profile, changes: Settings) -> C
         )
     if SOURCES[dataset.setting][sizes["observations"]].needs not in dataset.holds:
         sizes = sizes | {"observations": dataset.holds[0]}  # the run's name will say so
+    if (dataset.settings | asked).get("image_features"):
+        sizes = sizes | {"observations": "image-features"}
+    if (sizes | dataset.settings | asked)["observations"] in ("image-features", "photographs"):
+        sizes = sizes | {"mirror": False}  # nobody has photographed the mirror image of a street
     settings = (profile.tuning if asked.get("tuning_share") else {}) | sizes
     settings |= dataset.settings | asked
     if isinstance(encoder := settings.get("encoder"), str):

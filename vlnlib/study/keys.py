@@ -22,6 +22,8 @@ def inputs(config: Config) -> dict[str, Any]:
     # The first version of one of our heads or sources is left out, as it was in version 0.1.
     found |= {part: identity for part, identity in code.items() if identity != 1}
     found |= config.source.inputs()
+    if config.source.chosen_inputs:
+        found |= config.source.chosen_inputs(config)
     if config.encoder != "lstm":
         found["encoder"] = revision(config.encoder)
         if config.setting == "streets":

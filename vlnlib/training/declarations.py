@@ -114,6 +114,12 @@ class Source(Declaration):
     rings: int = 1  # rooms: the views make so many rings, one above the other
     mirrors: bool = False  # streets: it works on the mirror image of a map too
     inputs: Callable[[], Settings] = dict  # what identifies its models and files in a run's key
+    # Where settings choose its models and files: () gives more `inputs`, and () a closer `about`.
+    chosen_inputs: Builder | None = None
+    chosen_about: Builder | None = None
+
+    def label(self, config: Any) -> str:
+        return self.chosen_about(config) if self.chosen_about else self.about
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ def protocol(run: Run) -> str:
         return "is told the route" if config.kind.oracle else "sees and reads nothing"
     heard = ("one instruction", "two instructions", "three instructions")[config.instructions - 1]
     extra = "extra data" if config.extra_paths else "no extra data"
-    return f"{config.source.about}, {heard}; {extra}; last checkpoint"
+    return f"{config.source.label(config)}, {heard}; {extra}; last checkpoint"
 
 
 def score_table(runs: Sequence[Run], split: str, metrics: Sequence[str] = ()) -> pd.DataFrame:

@@ -1,0 +1,106 @@
+"""What agents see of real pictures: a file of features that you hold, or your photographs."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from vlnlib.datasets import Dataset, load_dataset
+from vlnlib.datasets.image_features import checksum, given_features, room_panoramas, street_maps
+from vlnlib.datasets.photographs import Photographs
+from vlnlib.envs import StreetEnv
+from vlnlib.envs.street_views import FeatureViews
+from vlnlib.envs.streets import Views
+from vlnlib.errors import VLNError
+from vlnlib.files import cache_root, digest
+from vlnlib.models.language_model import revision
+from vlnlib.recipes.observations import papers_cnn, rooms, streets
+from vlnlib.training.build import as_it_is
+from vlnlib.training.declarations import Builder, Settings
+from vlnlib.vision.extraction import Recipe, extract, fingerprint
+
+RESNET_18 = "microsoft/resnet-18"
+
+
+def file_inputs(image_features: str = "") -> Settings:
+    return {"image_features": checksum(given_features(image_features))}
+
+
+def file_label(image_features: str = "") -> str:
+    return f"image features from {Path(image_features).name}"
+
+
+from_a_file: Settings = dict(
+    about="image features",
+    chosen_inputs=Builder(file_inputs, 0),
+    chosen_about=Builder(file_label, 0),
+)
+
+
+@rooms("image-features", encoder=as_it_is, rings=3, **from_a_file)
+def room_file(dataset: Dataset, image_features: str = "", feature_width: int = 0) -> Tensor:
+    path = given_features(image_features)
+    return torch.from_numpy(room_panoramas(path, dataset.graph, feature_width))
+
+
+@streets("image-features", encoder=papers_cnn, **from_a_file)
+def street_file(
+    dataset: Dataset, env: StreetEnv, image_features: str = "", feature_heading: str = ""
+) -> Views:
+    maps = street_maps(given_features(image_features), dataset.graph, feature_heading)
+    return FeatureViews(dataset, env, maps)
+
+
+def photograph_inputs(dataset: str, backbone: str = RESNET_18) -> Settings:
+    marks = {name: fingerprint(one) for name, one in _photographs(load_dataset(dataset)).items()}
+    return {"photographs": digest(marks), "backbone": revision(backbone, "backbone")}
+
+
+def photograph_label(backbone: str = RESNET_18) -> str:
+    return f"{Path(backbone).name} features of photographs"
+
+
+from_photographs: Settings = dict(
+    about="features of photographs",
+    chosen_inputs=Builder(photograph_inputs, 0),
+    chosen_about=Builder(photograph_label, 0),
+)
+
+
+@rooms("photographs", encoder=as_it_is, rings=3, **from_photographs)
+def room_photographs(
+    dataset: Dataset, device: torch.device, backbone: str = RESNET_18, view_height: int = 0
+) -> Tensor:
+    path = _features(dataset, Recipe(backbone, False, view_height), device)
+    return torch.from_numpy(room_panoramas(path, dataset.graph))
+
+
+@streets("photographs", encoder=papers_cnn, **from_photographs)
+def street_photographs(
+    dataset: Dataset,
+    env: StreetEnv,
+    device: torch.device,
+    backbone: str = RESNET_18,
+    view_height: int = 0,
+) -> Views:
+    path = _features(dataset, Recipe(backbone, True, view_height), device)
+    return FeatureViews(dataset, env, street_maps(path, dataset.graph, ""))
+
+
+def _features(dataset: Dataset, recipe: Recipe, device: torch.device) -> Path:
+    """A file in the cache. Only new or changed photographs go through the backbone."""
+    photographs = _photographs(dataset)
+    folder = photographs[dataset.graph.ids[0]].files[0].parent
+    key = digest([recipe.stamp(), dataset.name, str(folder)])
+    path = cache_root() / "features" / f"photographs-{key[:24]}.hdf5"
+    extract(photographs, path, recipe, device)
+    return path
+
+
+def _photographs(dataset: Dataset) -> Photographs:
+    if missing := set(dataset.graph.ids) - dataset.photographs().keys():
+        raise VLNError(
+            f"observations = 'photographs' needs a picture of every node, and {dataset.name} lacks "
+            f"{len(missing):,} of {len(dataset.graph):,}, such as {min(missing)}"
+        )
+    return dataset.photographs()
