@@ -11,6 +11,7 @@ from vlnlib.viz.charts import (
     plot_sweep,
 )
 from vlnlib.viz.findings import plot_cost, plot_findings, show_findings
+from vlnlib.viz.first_person import plot_walk
 from vlnlib.viz.maps import plot_paths, plot_world
 from vlnlib.viz.mechanisms import plot_novelty, plot_recovery
 from vlnlib.viz.pictures import plot_attention, plot_matrix, plot_panorama, plot_places
@@ -67,6 +68,7 @@ __all__ = [
     "plot_stop_probability",
     "plot_sweep",
     "plot_thresholds",
+    "plot_walk",
     "plot_world",
     "protocol",
     "say",

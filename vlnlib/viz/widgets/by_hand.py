@@ -14,6 +14,7 @@ from vlnlib.envs.baselines import visited
 from vlnlib.envs.streets import ACTIONS
 from vlnlib.metrics import METRICS, score
 from vlnlib.study import Run
+from vlnlib.viz.first_person import draw_view, has_view
 from vlnlib.viz.maps import draw_paths
 from vlnlib.viz.theme import PALETTE, colours, labels
 from vlnlib.viz.widgets import sight
@@ -31,6 +32,7 @@ class BeTheAgent(Panel):
         self.episodes, graph = cases.episodes_of(shown, split), self.dataset.graph
         self.rivals = {name[run.experiment]: run.episodes(split).path for run in shown}
         self.colours = ["black", *colours(shown).values()]
+        self.note = paragraph(sight.more_than_agents_see(self.dataset, shown))
         self.streets = config.setting == "streets"
         self.env = StreetEnv(graph, self.episodes) if self.streets else RoomEnv(graph)
         self.env.max_steps = config.max_steps or self.env.max_steps
@@ -68,10 +70,10 @@ class BeTheAgent(Panel):
             one.disabled = self.ended
         text = paragraph(episode.instruction)
         if not self.ended:
-            figure.set_size_inches(6, 0.1 if self.dataset.panoramas is None else 1.2)
-            sight.draw_panorama(figure.add_axes((0, 0, 1, 1)), *here)
+            figure.set_size_inches(11, 3.2 if has_view(self.dataset) else 0.1)
+            draw_view(figure.add_axes((0, 0.08, 1, 0.92)), *here)
             steps = paragraph(f"Step {len(self.states)} of at most {self.env.max_steps}.")
-            return text + steps + table(["in view", ""], sight.in_view(*here))
+            return text + steps + table(["in view", ""], sight.in_view(*here)) + self.note
         (mine,) = visited(self.env, torch.stack([state.pose for state in self.states], 1))
         paths = {"you": mine} | {name: found[episode.id] for name, found in self.rivals.items()}
         return text + _scored(figure, self.dataset, episode, paths, self.colours)

@@ -14,6 +14,7 @@ from vlnlib.study.weights import SHOWCASE, with_weights
 from vlnlib.training.navigator import Navigator
 from vlnlib.viz.theme import colours, labels
 from vlnlib.viz.widgets.panel import Panel, button, paragraph
+from vlnlib.viz.widgets.sight import more_than_agents_see
 from vlnlib.viz.widgets.walks import Walk, draw_walks, follow, replay
 
 ANY, MAX_CHARACTERS = "anything", 1000
@@ -53,6 +54,7 @@ class EpisodePlayer(Panel):
         self.dataset, self.colours = load_dataset(config.dataset), list(colours(first).values())
         self.episodes = {episode.id: episode for episode in cases.episodes_of(first, split)}
         self.notes = [SHOWCASE] * any(run.origin == "showcase" for run in first)
+        self.notes.append(more_than_agents_see(self.dataset, first))
         self.tables = {name: cases.outcomes(run, split) for name, run in shown.items()}
         self.agents = {
             name: _agent(run) if run.config.instructions == 1 else f"{run} hears several at once"
@@ -125,6 +127,7 @@ class OwnInstruction(Panel):
         run = with_weights(run)
         self.dataset, self.agent = load_dataset(run.config.dataset), _agent(run)
         self.colours = list(colours([run]).values())
+        self.note = paragraph(more_than_agents_see(self.dataset, [run]))
         self.name, episodes = label(run.experiment), self.dataset.episodes(run.reported)
         self.starts = list({(e.route[0], e.heading): e for e in episodes}.values())
         self.instruction = ui.Textarea(
@@ -162,11 +165,5 @@ class OwnInstruction(Panel):
         if isinstance(self.walk, str):
             figure.set_size_inches(1, 0.1)
             return paragraph(self.walk)
-        return draw_walks(
-            figure,
-            self.dataset,
-            self.episode,
-            {self.name: self.walk},
-            self.step.value - 1,
-            self.colours,
-        )
+        walks, step = {self.name: self.walk}, self.step.value - 1
+        return draw_walks(figure, self.dataset, self.episode, walks, step, self.colours) + self.note

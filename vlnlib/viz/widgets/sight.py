@@ -1,15 +1,17 @@
 """What can be seen from a pose, put so that a person can read it."""
 
-from functools import lru_cache
+from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
-from scipy.spatial import KDTree
 
 from vlnlib.datasets import Dataset
 from vlnlib.datasets.r2r import SECTORS
 from vlnlib.datasets.types import Place, bearing
 from vlnlib.envs.street_views import SIGHT
+from vlnlib.recipes.observations import papers_cnn
+from vlnlib.scenes.street import outlines
+from vlnlib.study import Run
+from vlnlib.viz.first_person import has_view
 
 SIDES = (
     "ahead",
@@ -47,7 +49,7 @@ def in_view(dataset: Dataset, node: int, heading: float) -> list[tuple[str, str]
             return [("exits", "; ".join(exits(dataset, node, heading)))]
         sectors = [(round(heading / 45) + k) % SECTORS for k in range(SECTORS)]
         return [(SIDES[k], dataset.captions()[node][s][0]) for k, s in enumerate(sectors)]
-    here, (tree, owners) = dataset.graph.position[node, :2], _outlines(dataset)
+    here, (tree, owners) = dataset.graph.position[node, :2], outlines(dataset)
     near = sorted(tree.query_ball_point(here, SIGHT), key=lambda i: np.hypot(*tree.data[i] - here))
     seen: dict[Place, tuple[str, str]] = {}
     for i in near:
@@ -60,19 +62,20 @@ def in_view(dataset: Dataset, node: int, heading: float) -> list[tuple[str, str]
     return [streets, *list(seen.values())[:MOST_PLACES]]
 
 
-def draw_panorama(ax: Axes, dataset: Dataset, node: int, heading: float) -> None:
-    """A generated world's picture, with the heading in the middle. Real ones have none."""
-    ax.set_axis_off()
-    if dataset.panoramas is not None:
-        picture = dataset.panoramas[node].transpose(1, 2, 0)
-        width = picture.shape[1]
-        picture = np.roll(picture, width // 2 - round(heading * width / 360), 1)
-        crop = width * 3 // 16 * (dataset.setting == "streets")  # a street agent sees 225°
-        ax.imshow(picture[:, crop : width - crop], interpolation="nearest")
+def more_than_agents_see(dataset: Dataset, runs: Sequence[Run]) -> str:
+    """What these runs' agents get in place of the picture. Empty if there is no picture."""
+    gets = dict.fromkeys(_gets(run) for run in runs if run.trained)
+    if not gets or not has_view(dataset):
+        return ""
+    who = "an agent sees. It gets" if len(gets) == 1 else "these agents see. They get"
+    return f"The picture shows more than {who} {', or '.join(gets)}."
 
 
-@lru_cache(2)
-def _outlines(dataset: Dataset) -> tuple[KDTree, list[Place]]:
-    places = dataset.places()
-    points = np.concatenate([np.zeros((0, 2)), *(place.outline for place in places)])
-    return KDTree(points), [place for place in places for _ in place.outline]
+def _gets(run: Run) -> str:
+    config = run.config
+    if config.blind:
+        return "no view at all"
+    if config.observations == "panoramas":
+        return "a strip 8 pixels high, in which each landmark is a coloured bar"
+    cropped = config.source.encoder.function is papers_cnn
+    return config.source.about + ", and only of the 78° ahead" * cropped

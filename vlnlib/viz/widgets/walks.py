@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from html import escape
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, zip_longest
 from typing import NamedTuple
 
 import torch
@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from vlnlib.datasets import Dataset, Episode
 from vlnlib.envs.streets import ACTIONS
 from vlnlib.training.navigator import Navigator, Trace
+from vlnlib.viz.first_person import draw_view, has_view
 from vlnlib.viz.maps import draw_heading, draw_paths
 from vlnlib.viz.widgets import sight
 from vlnlib.viz.widgets.panel import EDGES, paragraph, side_by_side, table
@@ -49,17 +50,28 @@ def draw_walks(
     step: int,
     colours: Sequence[str],
 ) -> str:
-    """A column for each walk, as it stands before `step`. One that has ended stays at its end."""
-    grid = figure.add_gridspec(2, len(walks), height_ratios=(6, 1), hspace=0.04, **EDGES)
-    maps, columns = [figure.add_subplot(grid[0, k]) for k in range(len(walks))], []
+    """Each walk as it stands before `step`, on a map and from within, and a column of text for it.
+
+    One that has ended stays at its end.
+    """
+    count, columns = len(walks), []
+    if has_view(dataset):
+        figure.set_size_inches(11.5, 2.9 * count)
+        edges = EDGES | dict(top=1 - 0.16 / count, bottom=0.09 / count, hspace=0.33)
+        maps, views = figure.subplots(
+            count, 2, squeeze=False, width_ratios=(1, 3.4), gridspec_kw=edges
+        ).T
+    else:
+        maps, views = figure.subplots(1, count, squeeze=False, gridspec_kw=EDGES)[0], []
     so_far = {name: [node for node, _ in walk.poses[: step + 1]] for name, walk in walks.items()}
     ahead = [node for walk in walks.values() for node in walk.path]
     draw_paths(maps, dataset, episode, so_far, colours, ahead)
-    for k, (ax, walk) in enumerate(zip(maps, walks.values(), strict=True)):
+    for ax, view, walk in zip_longest(maps, views, walks.values()):
         t = min(step, len(walk.poses) - 1)
         ax.set_axis_off()
         draw_heading(ax, dataset, *walk.poses[t])
-        sight.draw_panorama(figure.add_subplot(grid[1, k]), dataset, *walk.poses[t])
+        if view:
+            draw_view(view, dataset, *walk.poses[t])
         steps = len(walk.trace.actions if walk.trace else walk.poses)
         state = f"step {t + 1} of {steps}" if t < steps else "out of steps"
         seen = table(["in view", ""], sight.in_view(dataset, *walk.poses[t]))

@@ -1,0 +1,107 @@
+"""What a person would see from a pose: the user's photograph if there is one, or else a drawing."""
+
+from functools import lru_cache
+from textwrap import fill
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+from PIL import Image
+
+from vlnlib import scenes
+from vlnlib.datasets import Dataset, Episode
+from vlnlib.datasets.catalogue import DATASETS
+from vlnlib.datasets.types import bearing
+from vlnlib.errors import VLNError
+from vlnlib.scenes.tracer import Pixels
+from vlnlib.vision import photograph, unroll
+
+WIDTH = 1800  # pixels all round: about twice what is shown, which smooths the edges
+# Degrees: left, right, bottom and top. Rooms are shown all round, and no doorway is cut in two.
+WINDOWS = {"streets": (-135, 135, -26, 42), "rooms": (-135, 225, -46, 40)}
+SIDES = {-90: "left", 0: "ahead", 90: "right", 180: "behind"}
+DRAWN = "drawn from the map, with made-up buildings"
+CREDIT = "; places © OpenStreetMap contributors"
+MOST_PICTURES = 8
+EDGED = [withStroke(linewidth=2.5, foreground="black")]
+
+
+def has_view(dataset: Dataset) -> bool:
+    return scenes.can_draw(dataset) or bool(dataset.photographs())
+
+
+def plot_walk(dataset: Dataset, episode: Episode, show_text: bool = True) -> None:
+    """The view along an episode's route, with an arrow for the way that it goes on.
+
+    A long route gets pictures of its start, its goal and its sharpest turns alone.
+    """
+    if not has_view(dataset):
+        raise VLNError(f"{dataset.name} cannot be drawn, and there are no photographs of it")
+    route = list(episode.route)
+    onward = bearing(np.diff(dataset.graph.position[route], axis=0))
+    headings = np.r_[episode.heading, onward]
+    turns = (np.diff(headings) + 180) % 360 - 180
+    telling = np.r_[np.inf, abs(turns[1:]) + 30 * (dataset.graph.degree[route[1:-1]] > 2), np.inf]
+    steps = np.sort(np.argsort(-telling[: len(route)], kind="stable")[:MOST_PICTURES]).tolist()
+    title = f"“{episode.instruction}”" if show_text else f"{dataset.name}, episode {episode.id}"
+    title = fill(title, 100, max_lines=12)
+    above = 0.3 + 0.2 * title.count("\n")  # inches
+    height = above + 2.6 * len(steps)
+    edges = dict(left=0.04, right=0.99, bottom=0.3 / height, top=1 - above / height, hspace=0.14)
+    figure = plt.figure(figsize=(9.8, height), layout="none")
+    axes = figure.subplots(len(steps), squeeze=False, gridspec_kw=edges)
+    axes[0, 0].set_title(title, size="large", parse_math=False)
+    for ax, k in zip(axes[:, 0], steps, strict=True):
+        draw_view(ax, dataset, route[k], headings[k], mark_exits=False)
+        last = k == len(route) - 1
+        ax.set_ylabel(f"{k} move{'s' * (k > 1)} on{': the goal' * last}" if k else "the start")
+        if not last:
+            left, right, bottom, _ = WINDOWS[dataset.setting]
+            x = min((turns[k] - left) % 360 + left, right - 6)
+            mark = "↶" if x == right - 6 else "⬆"  # it turns round, out of the picture
+            ax.text(x, bottom + 2, mark, size=26, color="#ffd21f", ha="center", path_effects=EDGED)
+
+
+def draw_view(
+    ax: Axes, dataset: Dataset, node: int, heading: float, mark_exits: bool = True
+) -> None:
+    """The view, with a label that says what kind of picture it is. Rooms' exits get numbers."""
+    left, right, bottom, top = WINDOWS[dataset.setting]
+    if not (found := _all_round(dataset, node)):
+        ax.text(0.5, 0.5, "There is no photograph of this spot." * has_view(dataset), ha="center")
+        return ax.set_axis_off()
+    (pixels, label), scale = found, WIDTH / 360
+    columns = round((heading + left + 180) * scale) + np.arange(round((right - left) * scale))
+    picture = Image.fromarray(pixels.take(columns, 1, mode="wrap"))
+    ratio = ax.bbox.width / picture.width  # Pillow shrinks it much faster than Matplotlib
+    size = round(picture.width * ratio), round(picture.height * ratio)
+    ax.imshow(picture.resize(size, Image.Resampling.HAMMING), extent=(left, right, bottom, top))
+    sides = {angle: name for angle, name in SIDES.items() if angle < right}
+    ax.set_xticks(list(sides), list(sides.values()))
+    ax.set_yticks([])
+    ax.spines[:].set_visible(False)
+    plate = dict(facecolor="white", alpha=0.8, linewidth=0, pad=1.5)
+    ax.text(right - 1, top - 1.5, label, size=8, ha="right", va="top", bbox=plate)
+    ways = dataset.graph.headings[node, : dataset.graph.degree[node] * mark_exits]
+    for k, x in enumerate((ways - heading - left) % 360 + left, 1):
+        if x < right:
+            mark, disc = (
+                str(k) if dataset.setting == "rooms" else "↑",
+                dict(boxstyle="circle", fc="white"),
+            )
+            ax.text(x, bottom + 5, mark, size=9, ha="center", va="center", bbox=disc)
+
+
+@lru_cache(64)  # at most 150 MB
+def _all_round(dataset: Dataset, node: int) -> tuple[Pixels, str] | None:
+    """The rows that are shown of a node's panorama, with north in the middle, and their label."""
+    _, _, bottom, top = WINDOWS[dataset.setting]
+    rows = slice((90 - top) * WIDTH // 360, (90 - bottom) * WIDTH // 360)
+    if real := photograph(dataset, node):
+        return unroll(real, size=(WIDTH // 2, WIDTH))[rows].copy(), "a photograph"
+    if not scenes.can_draw(dataset):
+        return None
+    fetched = dataset.name in DATASETS and DATASETS[dataset.name].needs
+    label = "a generated world" if scenes.is_made_up(dataset) else DRAWN + CREDIT * bool(fetched)
+    return scenes.draw(dataset, node, WIDTH, max(top, -bottom))[rows].copy(), label
