@@ -78,4 +78,4 @@ def _gets(run: Run) -> str:
     if config.observations == "panoramas":
         return "a strip 8 pixels high, in which each landmark is a coloured bar"
     cropped = config.source.encoder.function is papers_cnn
-    return config.source.about + ", and only of the 78° ahead" * cropped
+    return config.source.label(config) + ", and only of the 78° ahead" * cropped
