@@ -7,6 +7,7 @@ from functools import partial
 
 import pandas as pd
 
+from benchmarks.pictures import pictures
 from benchmarks.runs import runs
 from benchmarks.scaling import scaling
 from benchmarks.speed import Rows, speed
@@ -19,6 +20,7 @@ PARTS: dict[str, Callable[[str], Iterable[Rows]]] = {  # each gives tables for a
     "rooms": partial(speed, "rooms"),
     "scaling": lambda profile: [scaling()],
     "widgets": lambda profile: [widgets(profile)],
+    "pictures": pictures,
     "runs": runs,
 }
 

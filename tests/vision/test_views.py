@@ -94,7 +94,7 @@ def test_rays_meet_a_real_skybox_where_the_matterport_simulator_has_them():
         (second, math.degrees(2.551962), math.degrees(0.008557), middle, (3, 0, 0)),
     ]:
         turn = Rotation.from_euler("z", -heading, degrees=True)
-        ray = turn.apply(camera.rays(elevation)[pixels].mean((0, 1)).numpy())
+        ray = turn.apply(camera.rays(elevation).permute(1, 2, 0)[pixels].mean((0, 1)).numpy())
         where = on_cube(torch.tensor(ray).float(), found[name].rotation)
         assert [float(x) for x in where] == pytest.approx(expected, abs=0.001)
 

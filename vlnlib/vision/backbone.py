@@ -86,7 +86,7 @@ class Backbone:
         budget = BATCH_PIXELS["cpu" if self.device.type == "cpu" else "gpu"]
         for first in remaining:
             batch = torch.stack([first, *islice(remaining, max(0, budget // first[0].numel() - 1))])
-            pixels = (batch.to(self.device) - self.mean).div_(self.deviation)
+            pixels = batch.to(self.device, torch.float32).sub_(self.mean).div_(self.deviation)
             start = time.perf_counter()
             with torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16"):
                 output = network(pixels.contiguous(memory_format=torch.channels_last))

@@ -23,18 +23,6 @@ ROOM_SIZE, STREET_SIZE, MAX_SIDE = (480, 640), (800, 460), 2048
 ROOM_FOV, STREET_FOV = 60.0, 90.0  # from top to bottom; a street slice is then 60° wide
 ROOM_ANGLES = tuple((30.0 * k, elevation) for elevation in (-30.0, 0.0, 30.0) for k in range(12))
 SLICE_ANGLES = tuple((45.0 * k, 0.0) for k in range(8))
-# For each face of a skybox, in the camera's axes: its middle, its right, and its down.
-FACES = torch.tensor(
-    [
-        [(0, -1, 0), (-1, 0, 0), (0, 0, -1)],
-        [(0, 0, -1), (-1, 0, 0), (0, 1, 0)],
-        [(-1, 0, 0), (0, 0, 1), (0, 1, 0)],
-        [(0, 0, 1), (1, 0, 0), (0, 1, 0)],
-        [(1, 0, 0), (0, 0, -1), (0, 1, 0)],
-        [(0, 1, 0), (-1, 0, 0), (0, 0, 1)],
-    ],
-    dtype=torch.float32,
-)
 
 
 def view(
@@ -65,7 +53,7 @@ def unroll(panorama: Panorama | Skybox, heading: float = 0.0, size: Size = (256,
         _centres(size[1]) * math.tau / size[1],
         indexing="ij",
     )
-    rays = torch.stack([right.sin() * up.cos(), right.cos() * up.cos(), up.sin()], -1)
+    rays = torch.stack([right.sin() * up.cos(), right.cos() * up.cos(), up.sin()])
     sheet = _tensor(panorama.sheet(size[1] / math.tau), "cpu")
     return _pixels([_sample(sheet, _locate(panorama, sheet, rays, heading))])[0]
 
@@ -104,13 +92,11 @@ class Camera:
 
     @lru_cache(8)  # noqa: B019 (cameras are equal by value, and hold nothing)
     def rays(self, elevation: float) -> Tensor:
-        """[height, width, 3] the ray of each pixel, when the camera faces north."""
+        """[3, height, width] the ray of each pixel, when the camera faces north."""
         sin, cos = math.sin(math.radians(elevation)), math.cos(math.radians(elevation))
         up, right = torch.meshgrid(-_centres(self.size[0]), _centres(self.size[1]), indexing="ij")
         ahead = self.focal_length
-        return torch.stack([right, ahead * cos - up * sin, ahead * sin + up * cos], -1).to(
-            self.device
-        )
+        return torch.stack([right, ahead * cos - up * sin, ahead * sin + up * cos]).to(self.device)
 
     @lru_cache(8)  # noqa: B019
     def on_sphere(self, elevation: float) -> Tensor:
@@ -118,23 +104,30 @@ class Camera:
 
 
 def on_cube(rays: Tensor, rotation: NDArray[np.float64]) -> tuple[Tensor, Tensor, Tensor]:
-    """The face that each ray [..., 3] meets, and how far right and down on it, from -1 to 1."""
-    axes = FACES.to(rays.device) @ torch.tensor(rotation.T).to(rays)  # [6, 3, 3] in the world
-    depth, face = (rays @ axes[:, 0].T).max(-1, keepdim=True)
-    right, down = ((rays @ axes[:, k].T).gather(-1, face) / depth for k in (1, 2))
-    return face[..., 0], right[..., 0], down[..., 0]
+    """The face that each ray [3, ...] meets, and how far right and down on it, from -1 to 1.
+
+    In the camera's own axes, faces 0 to 5 lie towards -y, -z, -x, +z, +x and +y.
+    """
+    x, y, z = torch.tensordot(torch.tensor(rotation.T).to(rays), rays, 1)
+    sideways = x.abs().maximum(z.abs())
+    up_or_down, along_x = y.abs() > sideways, x.abs() == sideways
+    face = torch.where(
+        up_or_down, 2.5 + 2.5 * y.sign(), torch.where(along_x, 3 + x.sign(), 2 + z.sign())
+    )
+    right = torch.where(up_or_down, -x / y.abs(), torch.where(along_x, -z / x, x / z))
+    return face, right, torch.where(up_or_down, z / y, y / sideways)
 
 
 def _on_sphere(rays: Tensor) -> Tensor:
     """[2, ...] each ray's heading, in turns, and how far down it points, from -1 to 1."""
-    east, north, up = rays.unbind(-1)
+    east, north, up = rays
     return torch.stack([east.atan2(north) / math.tau, up.atan2(east.hypot(north)) / (-math.pi / 2)])
 
 
 def _on_picture(sheet: Tensor, on_sphere: Tensor, turn: float) -> Tensor:
     around = (on_sphere[0] + (turn / 360 % 1 + 1.5)).frac_()  # from 0 at the left to 1
     half = 1 - 2 / sheet.shape[-1]  # the sheet has one more column on each side
-    return torch.stack([around.mul_(2 * half).sub_(half), on_sphere[1]], -1)
+    return _pairs(around.mul_(2 * half).sub_(half), on_sphere[1])
 
 
 def _locate(panorama: Panorama | Skybox, sheet: Tensor, rays: Tensor, turn: float) -> Tensor:
@@ -145,7 +138,12 @@ def _locate(panorama: Panorama | Skybox, sheet: Tensor, rays: Tensor, turn: floa
     back = np.array([(cos, -sin, 0), (sin, cos, 0), (0, 0, 1)])  # turns the cube, not every ray
     face, right, down = on_cube(rays, back @ panorama.rotation)
     edge = 1 - 1 / sheet.shape[1]  # the next face on the sheet may not be the next on the cube
-    return torch.stack([(right.clamp(-edge, edge) + 2 * face - 5) / 6, down], -1)
+    return _pairs((right.clamp(-edge, edge) + 2 * face - 5) / 6, down)
+
+
+def _pairs(right: Tensor, down: Tensor) -> Tensor:
+    """[..., 2] as `torch.stack` would give, but several times as fast."""
+    return torch.view_as_real(torch.complex(right, down))
 
 
 def _sample(sheet: Tensor, grid: Tensor) -> Tensor:
