@@ -3,7 +3,7 @@
 They are declared with the same functions as a user's would be.
 """
 
-from vlnlib.recipes import baselines, crossed, l2stop, observations, pictures, press, scout  # noqa: F401
+from vlnlib.recipes import baselines, crossed, drawn, l2stop, observations, pictures, press, scout  # noqa: F401
 from vlnlib.registry import seal
 
 seal(__name__)

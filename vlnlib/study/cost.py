@@ -24,7 +24,7 @@ def describe_cost(jobs: Sequence[Job], workers: int) -> str:
     plural = "run" if len(jobs) == 1 else "runs"
     configs = [x.config for job in jobs if job.config.learns for x in fold_jobs(job) or [job]]
     if any(
-        c.source.needs == "resnet" or c.source.chosen_inputs or c.kind.version is None
+        c.observations in ("resnet", "drawn") or c.source.chosen_inputs or c.kind.version is None
         for c in configs
     ):
         updates = sum(config.updates for config in configs)  # the time can't be foreseen

@@ -14,7 +14,14 @@ from vlnlib.viz.findings import plot_cost, plot_findings, show_findings
 from vlnlib.viz.first_person import plot_walk
 from vlnlib.viz.maps import plot_paths, plot_world
 from vlnlib.viz.mechanisms import plot_novelty, plot_recovery
-from vlnlib.viz.pictures import plot_attention, plot_matrix, plot_panorama, plot_places
+from vlnlib.viz.pictures import (
+    plot_attention,
+    plot_image,
+    plot_matrix,
+    plot_panorama,
+    plot_places,
+    plot_views,
+)
 from vlnlib.viz.stopping import (
     oracle_table,
     outcome_table,
@@ -56,6 +63,7 @@ __all__ = [
     "plot_differences",
     "plot_episode",
     "plot_findings",
+    "plot_image",
     "plot_lines",
     "plot_matrix",
     "plot_novelty",
@@ -68,6 +76,7 @@ __all__ = [
     "plot_stop_probability",
     "plot_sweep",
     "plot_thresholds",
+    "plot_views",
     "plot_walk",
     "plot_world",
     "protocol",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from torch import Tensor
@@ -17,6 +18,30 @@ def plot_panorama(image: Tensor, title: str, degrees: float = 225) -> None:
     (ax,) = panels(1, 7, 2)
     ax.imshow((image.permute(1, 2, 0) + 1) / 2, extent=(-degrees / 2, degrees / 2, 0, 45))
     ax.set(title=title, xlabel="degrees right of the heading", yticks=[])
+
+
+def plot_image(image: np.ndarray, title: str, xlabel: str = "", ylabel: str = "") -> None:
+    """A picture [height, width, 3], or features [height, width] that are brighter where larger."""
+    (ax,) = panels(1, 9.5, 1 + min(3.6, 9 * image.shape[0] / image.shape[1]))
+    ax.imshow(image, cmap="magma", vmax=np.percentile(image, 99.5))
+    ax.set(title=title, xlabel=xlabel, ylabel=ylabel, xticks=[], yticks=[])
+
+
+def plot_views(views: np.ndarray, title: str, weights: Tensor | None = None) -> None:
+    """R2R's 36 views [36, height, width, 3]. With `weights` [36], the lightly weighted fade."""
+    (ax,), (_, height, width, _) = panels(1, 11, 2.9), views.shape
+    if weights is not None:
+        share = (0.2 + 0.8 * weights / weights.max()).numpy()[:, None, None, None]
+        views = (255 - share * (255 - views)).astype(np.uint8)
+        for k in (weights >= 0.05).nonzero()[:, 0].tolist():
+            x, y, plate = 30 * (k % 12), 30 * (k // 12) - 43, dict(fc="white", lw=0, pad=1)
+            ax.text(x, y, f"{weights[k]:.2f}", size=8, ha="center", va="bottom", bbox=plate)
+    framed = np.pad(views, ((0, 0), (2, 2), (2, 2), (0, 0)), constant_values=255)
+    mosaic = np.vstack([np.hstack(list(ring)) for ring in np.split(framed, 3)[::-1]])
+    ax.imshow(mosaic, extent=(-15, 345, -45, 45), aspect=height / width)
+    ax.set(title=title, xticks=range(0, 360, 30), yticks=(-30, 0, 30))
+    ax.set(xlabel="compass heading, degrees", ylabel="elevation")
+    ax.spines[:].set_visible(False)
 
 
 def plot_places(view: Tensor, title: str) -> None:
