@@ -7,6 +7,8 @@ from typing import Any
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
+from vlnlib.datasets.catalogue import is_generated
+from vlnlib.study.experiments import Job
 from vlnlib.study.shown import plan_to_show
 
 BANNER = "vlnlib-banner"  # the tag of such a cell
@@ -20,7 +22,13 @@ def label(notebook: NotebookNode, defaults: dict[str, Any], problem: str = "") -
     text = "This notebook takes no profile."
     if shown:
         text = f"This copy shows the {code(shown)} profile ({DATA.get(shown, 'your own')})."
-    if shown in ("quick", "paper") and "experiments" in values and _shows_study(values):
+    jobs = _study_jobs(values) if shown and "experiments" in values else []
+    if jobs and all(is_generated(job.config.dataset) for job in jobs):
+        text = (
+            f"This copy was executed under {code(shown)}. Its findings are {code('study')} runs "
+            "in generated worlds."
+        )
+    elif jobs and shown != "study":
         text = (
             f"This copy was executed under {code(shown)}. Its findings are the recorded "
             f"{code('study')} runs, on real data; whatever it trains is a toy in a generated world."
@@ -41,10 +49,10 @@ def label(notebook: NotebookNode, defaults: dict[str, Any], problem: str = "") -
     notebook.cells = [notice(text), *failure, *notebook.cells]
 
 
-def _shows_study(values: dict[str, Any]) -> bool:
+def _study_jobs(values: dict[str, Any]) -> list[Job]:
     asked = values.get("seeds", ()), values.get("changes", {}), values.get("recorded", False)
     jobs = plan_to_show(values["experiments"], values["profile"], *asked)
-    return any(job.profile == "study" for job in jobs)
+    return [job for job in jobs if job.profile == "study"]
 
 
 def profile(notebook: NotebookNode) -> str:

@@ -23,6 +23,7 @@ from vlnlib.study import label, recorded_runs
 
 Runs = Sequence[Run]
 PAGES = [PACKAGE.parent / page for page in ("README.md", "docs/results.md", "docs/method.md")]
+PAGES.append(PACKAGE.parent / "docs/drawn-worlds.md")
 TABLE = re.compile(r"<!-- table: (.+?) -->\n.*?<!-- end -->", re.DOTALL)
 
 
@@ -110,6 +111,12 @@ CROSSED = [
     ("stochastic sampling, added to ARC + L2STOP", "l2stop-sampling", "arc-l2stop"),
     ("a frozen MiniLM encoder, added to ARC + L2STOP", "l2stop-pretrained", "arc-l2stop"),
 ]
+DRAWN = [
+    ("ARC + L2STOP in the town: pixels, in place of no sight", "town-pixels", "town-blind"),
+    ("PRESS in the houses: pixels, in place of no sight", "houses-pixels", "houses-blind"),
+    ("ARC + L2STOP in the town: symbols, in place of pixels", "town-symbols", "town-pixels"),
+    ("PRESS in the houses: symbols, in place of pixels", "houses-symbols", "houses-pixels"),
+]
 TABLES: dict[str, Callable[[Runs], str]] = {
     "headlines": partial(gains, HEADLINES),
     "streets": partial(scores, STREETS, "dev test touchdown"),
@@ -120,6 +127,7 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "crossed": partial(gains, CROSSED),
     "street ladder": partial(ladder, ["arc", *STREET_LADDER]),
     "room ladder": partial(ladder, ["press-lstm", *ROOM_LADDER]),
+    "drawn worlds": partial(gains, DRAWN),
     "probes": probes,
 }
 

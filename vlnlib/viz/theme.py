@@ -29,9 +29,11 @@ PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SKY)
 _WEARERS = {
     "#777777": "street-random touchdown-random room-random",
     "#222222": "street-teacher room-teacher",
-    BLUE: "arc-l2stop arc-l2stop-long arc-l2stop-full touchdown-arc-l2stop press-gpt "
+    BLUE: "town-pixels houses-pixels "
+    "arc-l2stop arc-l2stop-long arc-l2stop-full touchdown-arc-l2stop press-gpt "
     "press-gpt-frozen",
-    ORANGE: "arc arc-long arc-full touchdown-arc press-lstm press-gpt-two-stage press-falling",
+    ORANGE: "town-symbols houses-symbols "
+    "arc arc-long arc-full touchdown-arc press-lstm press-gpt-two-stage press-falling",
     GREEN: "rconcat-l2stop rconcat-l2stop-long l2stop-no-weighting press-bert scout-streets-angles "
     "touchdown-rconcat-l2stop",
     RED: "ga ga-long l2stop-separate l2stop-no-instruction press-no-instruction press-bert-sf "
@@ -40,7 +42,7 @@ _WEARERS = {
     "scout-streets-words scout-rooms-odometry touchdown-ga-l2stop",
     BROWN: "l2stop-no-key-points follower press-lstm-tf",
     PINK: "follower-three press-lstm-sf arc-l2stop-tuned touchdown-arc-tuned",
-    GREY: "l2stop-blind press-blind press-gpt-sf",
+    GREY: "l2stop-blind press-blind press-gpt-sf town-blind houses-blind",
     SKY: "rconcat rconcat-long l2stop-one-branch l2stop-shared-encoder press-three press-gpt-tf "
     "scout-streets-stacked scout-rooms-candidates touchdown-rconcat",
 }
