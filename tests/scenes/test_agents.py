@@ -32,7 +32,9 @@ def test_a_street_agent_gets_the_features_of_what_lies_ahead(town):
     panorama = Panorama(scenes.draw(town, episode.route[0], 1280, 46))
     ahead = view(panorama, episode.heading, size=features.STREET_SLICE, fov=90)
     assert episode.heading == 90 and seen.shape == (52, 52)
-    np.testing.assert_allclose(seen[:, 11:41], features.backbone().street_map(ahead[None]), atol=0.02)
+    np.testing.assert_allclose(
+        seen[:, 11:41], features.backbone().street_map(ahead[None]), atol=0.02
+    )
 
 
 def test_the_showcase_agent_walks_todays_pictures_as_recorded_and_draws_no_others(houses, cache):

@@ -7,6 +7,7 @@ from typing import Any
 
 from vlnlib.analysis import cases, detours, facts, health, ngrams, places, transfer
 from vlnlib.datasets import load_dataset
+from vlnlib.datasets.catalogue import is_generated
 from vlnlib.files import shipped, write_atomically
 from vlnlib.study import recorded_runs
 
@@ -14,6 +15,8 @@ from vlnlib.study import recorded_runs
 def compute_facts() -> dict[str, Any]:
     calls: list[tuple[Any, ...]] = []
     for run in (run for run in recorded_runs("study") if run.origin == "published"):
+        if is_generated(run.config.dataset):  # its facts need no download
+            continue
         habit = detours.habits if run.config.setting == "rooms" else transfer.first_moves_right
         calls += product([cases.outcome_codes, habit], [run], run.splits)
         calls += [(health.from_paths, run)] * (run.trained and "health" not in run.record)

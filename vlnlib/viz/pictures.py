@@ -34,8 +34,8 @@ def plot_views(views: np.ndarray, title: str, weights: Tensor | None = None) -> 
         share = (0.2 + 0.8 * weights / weights.max()).numpy()[:, None, None, None]
         views = (255 - share * (255 - views)).astype(np.uint8)
         for k in (weights >= 0.05).nonzero()[:, 0].tolist():
-            x, y, plate = 30 * (k % 12), 30 * (k // 12) - 43, dict(fc="white", lw=0, pad=1)
-            ax.text(x, y, f"{weights[k]:.2f}", size=8, ha="center", va="bottom", bbox=plate)
+            x, y, plate = 30 * (k % 12), 30 * (k // 12) - 17, dict(fc="white", lw=0, pad=1)
+            ax.text(x, y, f"{weights[k]:.2f}", size=8, ha="center", va="top", bbox=plate)
     framed = np.pad(views, ((0, 0), (2, 2), (2, 2), (0, 0)), constant_values=255)
     mosaic = np.vstack([np.hstack(list(ring)) for ring in np.split(framed, 3)[::-1]])
     ax.imshow(mosaic, extent=(-15, 345, -45, 45), aspect=height / width)
