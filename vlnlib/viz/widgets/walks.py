@@ -66,16 +66,20 @@ def draw_walks(
     so_far = {name: [node for node, _ in walk.poses[: step + 1]] for name, walk in walks.items()}
     ahead = [node for walk in walks.values() for node in walk.path]
     draw_paths(maps, dataset, episode, so_far, colours, ahead)
-    for ax, view, walk in zip_longest(maps, views, walks.values()):
+    for ax, view, (name, walk) in zip_longest(maps, views, walks.items()):
         t = min(step, len(walk.poses) - 1)
         ax.set_axis_off()
         draw_heading(ax, dataset, *walk.poses[t])
         if view:
             draw_view(view, dataset, *walk.poses[t])
+            view.set_title(name, loc="left")  # there is more room for it here
+            ax.set_title("")
         steps = len(walk.trace.actions if walk.trace else walk.poses)
         state = f"step {t + 1} of {steps}" if t < steps else "out of steps"
         seen = table(["in view", ""], sight.in_view(dataset, *walk.poses[t]))
-        columns.append(paragraph(state) + _thoughts(dataset, walk, t) + seen)
+        columns.append(
+            paragraph(f"{name}; {state}" if view else state) + _thoughts(dataset, walk, t) + seen
+        )
     return side_by_side(columns)
 
 
