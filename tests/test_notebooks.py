@@ -15,6 +15,7 @@ from vlnlib.publish.notebooks import Notebook
 from vlnlib.publish.runner import jobs_of
 from vlnlib.study import get_runs, plan, recorded_runs
 from vlnlib.study.stores import find
+from vlnlib.training.declarations import EXPERIMENTS
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 REFRESH = "stale: python run_all.py --profile study --publish --only"
@@ -61,7 +62,7 @@ def test_every_quick_run_can_still_be_had_and_gets_no_verdict(tmp_path, monkeypa
     for path in NOTEBOOKS[3:10]:
         asked = Notebook.read(path).parameters
         everything = {job.name for job in jobs_of(asked | {"recorded": False})}
-        assert everything == set(asked["experiments"])
+        assert everything == {x for x in asked["experiments"] if not EXPERIMENTS[x].profile}
     small = json.dumps({"updates": 2, "hidden": 8, "text_hidden": 4})
     run_all(tmp_path, "--only", *(path.stem for path in NOTEBOOKS[3:10]), "-p", "changes", small)
     for path in NOTEBOOKS[3:10]:

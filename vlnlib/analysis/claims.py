@@ -31,7 +31,7 @@ from vlnlib.records import Run
 Test = Callable[..., Comparison]  # of the runs, and the names of a claim's experiments
 # How a paper's protocol differs from ours, beyond its image features and its larger agents.
 TOUCHDOWN = "the paper uses Touchdown's routes and instructions, and we use map2seq's"
-FEW_ROUTES = "the paper trains on 6,525 Touchdown routes, and we on 444 and on map2seq's"
+FEW_ROUTES = "the paper trains on 6,526 Touchdown routes, and we on 444 and on map2seq's"
 FULL_RECIPE = "the paper seems to use three instructions and speaker-made data, and we use neither"
 
 

@@ -16,7 +16,7 @@ from vlnlib.analysis.health import collapses
 from vlnlib.analysis.statistics import experiments_of, pick, runs_of, summarise
 from vlnlib.files import PACKAGE, read_text, shipped, write_atomically
 from vlnlib.metrics import HEADLINE
-from vlnlib.recipes.l2stop import TRAINED_LONG
+from vlnlib.recipes.l2stop import ON_TOUCHDOWN, TRAINED_LONG
 from vlnlib.recipes.scout import ROOM_LADDER, STREET_LADDER
 from vlnlib.records import Run
 from vlnlib.study import label, recorded_runs
@@ -53,7 +53,8 @@ def gains(pairs: Sequence[tuple[str, str, str]], runs: Runs) -> str:
 
 
 def ladder(names: Sequence[str], runs: Runs) -> str:
-    return gains([(label(rung), rung, below) for below, rung in pairwise(names)], runs)
+    steps = pairwise(names)
+    return gains([(f"{label(below)} → {label(rung)}", rung, below) for below, rung in steps], runs)
 
 
 def findings(chosen: Sequence[claims.Claim], runs: Runs) -> str:
@@ -66,14 +67,15 @@ def probes(runs: Runs) -> str:
     rows = []
     for run in map(Run.load, sorted(shipped("results").glob("tuning/*"))):
         config, at = run.config, run.by_threshold("dev").mean()
+        head = "L2STOP" if config.head == "l2stop" else "plain"
         settings = [config.dropout, config.learning_rate, f"{config.stop_weight:g}"]
-        rows.append([config.agent.upper(), config.head, *settings, at.idxmax(), f"{at.max():.1f}"])
+        rows.append([config.agent.upper(), head, *settings, at.idxmax(), f"{at.max():.1f}"])
     columns = ["agent", "head", "dropout", "rate", "λ", "best threshold", "dev TC"]
     return markdown(pd.DataFrame(rows, columns=columns).sort_values(columns[:5]))
 
 
-def trained_long(runs: Runs) -> str:
-    return markdown(stopping.threshold_table(pick(runs, *TRAINED_LONG)).reset_index())
+def thresholds(names: Sequence[str], runs: Runs) -> str:
+    return markdown(stopping.threshold_table(pick(runs, *names)).reset_index())
 
 
 def markdown(table: pd.DataFrame) -> str:
@@ -98,11 +100,12 @@ ROOMS = (
     "scout-rooms"
 )
 HEADLINES = [
-    ("L2STOP as published, added to the agent ARC", "arc-l2stop", "arc"),
+    ("L2STOP as published, added to the agent ARC", "arc-l2stop-full", "arc-full"),
+    ("the same on Touchdown", "touchdown-arc-l2stop", "touchdown-arc"),
     ("BERT, in place of words learned from scratch", "press-bert", "press-lstm"),
     ("stochastic sampling, in place of teacher forcing", "press-bert", "press-bert-tf"),
     ("three instructions, in place of one", "press-three", "press-bert"),
-    ("our own agent, Scout, in place of ARC", "scout-streets", "arc"),
+    ("our own agent, Scout, in place of a briefly trained ARC", "scout-streets", "arc"),
     ("Scout, in place of PRESS without BERT", "scout-rooms", "press-lstm"),
 ]
 CROSSED = [
@@ -121,7 +124,8 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "headlines": partial(gains, HEADLINES),
     "streets": partial(scores, STREETS, "dev test touchdown"),
     "rooms": partial(scores, ROOMS, "val_seen val_unseen"),
-    "trained long": trained_long,
+    "trained long": partial(thresholds, TRAINED_LONG),
+    "touchdown": partial(thresholds, ON_TOUCHDOWN),
     "L2STOP": partial(findings, claims.L2STOP),
     "PRESS": partial(findings, claims.PRESS),
     "crossed": partial(gains, CROSSED),

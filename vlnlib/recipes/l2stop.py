@@ -132,6 +132,7 @@ touchdown(
 touchdown("touchdown-arc", "ARC on Touchdown", agent="arc", learning_rate=0.01)
 touchdown("touchdown-arc-l2stop", "ARC + L2STOP on Touchdown", agent="arc", **L2STOP)
 touchdown("touchdown-arc-tuned", "ARC + tuned L2STOP on Touchdown", agent="arc", **TUNED)
+ON_TOUCHDOWN = [name for name in EXPERIMENTS if name.startswith("touchdown-")]
 touchdown("touchdown-random", "Random on Touchdown", agent="random")
 
 # Table 2: each lacks one part of the module
