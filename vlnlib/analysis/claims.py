@@ -107,11 +107,14 @@ _HARDER = Claim(
     "stopping is the harder half", 5, "oracles", (_FULL,),
     _ORACLES["oracle stop"] - _ORACLES["oracle direction"], TOUCHDOWN, _stopping_is_harder,
 )  # fmt: skip
+_FLAT = Claim(
+    "the threshold hardly matters", 5, "threshold", (_FULL,), test=_threshold_hardly_matters
+)
 
 
 def _trained_long(claim: Claim, *experiments: str) -> Claim:
     text = f"trained long, {claim.text}"
-    return claim._replace(text=text, group="long", experiments=experiments)
+    return claim._replace(text=text, notebook=4, group="long", experiments=experiments)
 
 
 def _on_touchdown(claim: Claim, *experiments: str) -> Claim:
@@ -127,6 +130,7 @@ def _tuned(claim: Claim) -> Claim:
 L2STOP = [
     _trained_long(_HELPS["ARC"], "arc-l2stop-full", "arc-full"),
     _trained_long(_tuned(_HELPS["ARC"]), "arc-l2stop-tuned", "arc-full"),
+    _trained_long(_FLAT, "arc-l2stop-full"),
     _on_touchdown(_HELPS["ARC"], "arc-l2stop", "arc"),
     _on_touchdown(_tuned(_HELPS["ARC"]), "arc-tuned", "arc"),
     _on_touchdown(_tuned(_HELPS["RCONCAT"]), "rconcat-l2stop", "rconcat"),
@@ -141,7 +145,7 @@ L2STOP = [
     _table_4("sharing", "sharing all beats sharing the encoder", _FULL, "l2stop-shared-encoder"),
     _table_4("sharing", "sharing all beats sharing the decoder", _FULL, "l2stop-shared-decoder"),
     _table_4("sharing", "sharing all beats sharing nothing", _FULL, "l2stop-separate"),
-    Claim("the threshold hardly matters", 5, "threshold", (_FULL,), test=_threshold_hardly_matters),
+    _FLAT,
     Claim("γ = 0.6 beats 0.1", 5, "weights", (_FULL, "l2stop-gamma-0.1")),
     Claim("γ = 0.6 beats 0.8", 5, "weights", (_FULL, "l2stop-gamma-0.8")),
     Claim("λ = 20 beats 80", 5, "weights", (_FULL, "l2stop-lambda-80")),

@@ -65,13 +65,31 @@ def findings(chosen: Sequence[claims.Claim], runs: Runs) -> str:
 def probes(runs: Runs) -> str:
     """The runs that settings were chosen with. They are kept apart from the reported ones."""
     rows = []
-    for run in map(Run.load, sorted(shipped("results").glob("tuning/*"))):
+    for run in _probes():
         config, at = run.config, run.by_threshold("dev").mean()
         head = "L2STOP" if config.head == "l2stop" else "plain"
         settings = [config.dropout, config.learning_rate, f"{config.stop_weight:g}"]
         rows.append([config.agent.upper(), head, *settings, at.idxmax(), f"{at.max():.1f}"])
     columns = ["agent", "head", "dropout", "rate", "λ", "best threshold", "dev TC"]
     return markdown(pd.DataFrame(rows, columns=columns).sort_values(columns[:5]))
+
+
+def levelled(runs: Runs) -> str:
+    """Each long-trained arm's dev TC at its best threshold, beside that of its shorter probe."""
+
+    def tuned(run: Run) -> list[object]:
+        return [getattr(run.config, x) for x in ("head", "dropout", "learning_rate", "stop_weight")]
+
+    rows = []
+    for seeds in (runs_of(runs, name) for name in TRAINED_LONG):
+        probe = [run for run in _probes() if tuned(run) == tuned(seeds[0])]
+        best = (pd.concat(r.by_threshold("dev") for r in x).mean().max() for x in (probe, seeds))
+        rows.append([label(seeds[0].experiment), *(f"{score:.1f}" for score in best)])
+    return markdown(pd.DataFrame(rows, columns=["dev TC", "2,800 updates", "5,600 updates"]))
+
+
+def _probes() -> list[Run]:
+    return [Run.load(folder) for folder in sorted(shipped("results").glob("tuning/*"))]
 
 
 def thresholds(names: Sequence[str], runs: Runs) -> str:
@@ -133,6 +151,7 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "room ladder": partial(ladder, ["press-lstm", *ROOM_LADDER]),
     "drawn worlds": partial(gains, DRAWN),
     "probes": probes,
+    "levelled": levelled,
 }
 
 
