@@ -14,6 +14,7 @@ dependencies:
   - ipywidgets>=7.7
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
+  - myst-nb>=1.3
   - nbconvert-core>=7.16
   - nbformat>=5.10
   - numpy>=2.0
@@ -28,6 +29,8 @@ dependencies:
   - safetensors>=0.5
   - scipy>=1.15
   - seaborn-base>=0.13
+  - sphinx>=8.1
+  - sphinx-book-theme>=1.1
   - threadpoolctl>=3.5
   - tqdm>=4.66
   - transformers>=5.0
@@ -42,4 +45,5 @@ dependencies:
   # this checkout itself, so that the notebooks can import it
   - pip:
       - --editable .
+      - math-core>=0.9,<0.10
       - py360convert  # for the tests
