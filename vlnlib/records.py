@@ -16,21 +16,20 @@ import pandas as pd
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.errors import VLNError
 from vlnlib.files import digest, file_digest, read_json, shipped, write_atomically
-from vlnlib.metrics import METRICS, Paths, score
+from vlnlib.metrics import HEADLINE, METRICS, Paths, score
 from vlnlib.training.config import Config
 
 FORMAT = 1
 RECORD, EPISODES = "run.json", "episodes.csv.xz"
 SCORES = {name for names in METRICS.values() for name in names}
-RESCORE = "Trained street agents are, when run by this vlnlib: for an older run, use --retrain"
-AT_THRESHOLD = "TC@"  # the column TC@0.2 holds TC with a stop threshold of 0.2
+RESCORE = "Trained agents with one instruction are: for an older run, use --retrain"
 AFTER_STEP = "SR@"  # the column "SR@wrong 2" holds SR after a forced wrong second step
 FOLD = "fold"  # in a cross-validated run, this column says which fold's agent walked an episode
 
 
 class Evaluation(NamedTuple):
     split: str
-    table: pd.DataFrame  # as `Run.episodes` returns it, perhaps with AT_THRESHOLD or AFTER_STEP
+    table: pd.DataFrame  # as `Run.episodes` returns it, perhaps with columns such as TC@0.2
     oracle: str | None = None
     stop_probability: dict[int, float] | None = None  # by hops past the goal
 
@@ -168,11 +167,12 @@ class Run:
         return table[["path_id", *(name for name in table.columns.tolist() if name in SCORES)]]
 
     def by_threshold(self, split: str) -> pd.DataFrame:
-        """A street agent's TC in each episode, with a column for each stop threshold."""
-        table = self._rows_of(split, None).filter(like=AT_THRESHOLD)
+        """Each episode's TC, or in rooms its SPL, with a column for each stop threshold."""
+        prefix = f"{HEADLINE[self.config.setting]}@"  # as in TC@0.2
+        table = self._rows_of(split, None).filter(like=prefix)
         if table.empty:
             raise VLNError(f"{self} was not scored at other stop thresholds. {RESCORE}")
-        return table.rename(columns=lambda name: float(name.removeprefix(AT_THRESHOLD)))
+        return table.rename(columns=lambda name: float(name.removeprefix(prefix)))
 
     def after_forced_step(self, kind: str) -> pd.DataFrame:
         """A room agent's SR in val-unseen, when led along the route and then one step the "wrong"

@@ -3,6 +3,7 @@ import torch
 
 from tests.training.test_training import trained
 from vlnlib.metrics import score, street_success
+from vlnlib.study.evaluation import evaluate
 from vlnlib.training.stop_probes import probe
 
 
@@ -50,3 +51,14 @@ def test_the_stop_probability_is_lined_up_on_the_goal(trainer, monkeypatch):
     monkeypatch.setattr(trainer.navigator, "walk", sure_at_the_goal)
     profile = probe(trainer.navigator, [episode]).stop_probability
     assert [profile[hops] for hops in (-1, 0, 1)] == [0, 1, 0]
+
+
+def test_a_room_run_records_the_spl_of_an_agent_with_each_threshold(monkeypatch):
+    rooms = trained("press-l2stop", 30, stop_weight=1.0)
+    navigator, episodes = rooms.navigator, rooms.dataset.episodes("val_seen")
+    table = evaluate(rooms.config, navigator)[0].table
+    assert (table["SPL@0.1"] != table["SPL@0.3"]).any()
+    for threshold in (0.1, 0.3):
+        monkeypatch.setattr(navigator.agent.head, "threshold", threshold)
+        walked = score(rooms.dataset, episodes, navigator.paths(episodes, exact=False)).SPL
+        assert table[f"SPL@{threshold}"].tolist() == pytest.approx(walked.tolist())

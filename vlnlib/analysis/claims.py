@@ -200,6 +200,11 @@ def among(runs: Sequence[Run], *groups: str) -> list[Claim]:
     return [claim for claim in chosen if all(pick(runs, name) for name in claim.experiments)]
 
 
+def tested(runs: Sequence[Run]) -> list[Run]:
+    """Those of the runs that some claim rests on."""
+    return pick(runs, *dict.fromkeys(name for claim in among(runs) for name in claim.experiments))
+
+
 def verdicts(runs: Sequence[Run], *groups: str) -> dict[str, Comparison]:
     """Each of those claims, tested."""
     return {

@@ -60,7 +60,7 @@ def findings(options: argparse.Namespace) -> None:
         found = found.drop(columns="ours").rename(columns={"verdict": "sign"}).replace("", None)
         return print(found.to_json(orient="records", indent=1))
     for paper, setting in (("L2STOP", "streets"), ("PRESS", "rooms")):
-        own = [run for run in runs if run.config.setting == setting and run.trained]
+        own = [run for run in claims.tested(runs) if run.config.setting == setting]
         print(f"{paper}, from the recorded runs: {describe(own, own[0].reported)}")
         rows = found[found.paper == paper]
         table = claims.as_text(rows).set_index("claim").rename_axis(None)

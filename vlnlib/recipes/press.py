@@ -8,7 +8,7 @@ from vlnlib.models.encoders import BackwardEncoder
 from vlnlib.models.language_model import BERT, CAPTION_MODEL, GPT, SMALL_BERT, SMALL_GPT
 from vlnlib.models.press import PRESS, Follower
 from vlnlib.training.build import Parts
-from vlnlib.training.declarations import Settings, register_agent, register_experiment
+from vlnlib.training.declarations import EXPERIMENTS, Settings, register_agent, register_experiment
 
 # The settings that every room agent has under each profile.
 SIZES: dict[str, Settings] = {
@@ -89,6 +89,15 @@ half("press-gpt-tuned", "GPT, fine-tuned from the start", encoder="gpt", tuning_
 half("press-bert-frozen", "BERT, frozen throughout")
 half("press-bert-two-stage", "BERT, two stages", tuning_share=0.25)
 half("press-bert-tuned", "BERT, fine-tuned from the start", tuning_share=1.0)
+
+# Table 4 where agents overfit: views five times as wide, and three times the updates. No encoder
+# has word dropout, and BERT's vectors are used whole. docs/method.md has the plan.
+wide = partial(variant, budget=3, profile="study", view_width=128, word_dropout=0.0)
+wide("wide-lstm", "wide: LSTM, stochastic sampling", encoder="lstm")
+wide("wide-lstm-tf", "wide: LSTM, teacher forcing", encoder="lstm", epsilon=1.0)
+wide("wide-lstm-sf", "wide: LSTM, student forcing", encoder="lstm", epsilon=0.0)
+wide("wide-bert", "wide: BERT, stochastic sampling", whiten=False)
+WIDE = [name for name in EXPERIMENTS if name.startswith("wide-")]
 
 # Our own questions: other coins, and two controls
 variant("press-epsilon-0.2", "ε = 0.2", epsilon=0.2)

@@ -6,14 +6,14 @@ import torch
 
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.types import has_goals
-from vlnlib.metrics import street_success
-from vlnlib.records import AFTER_STEP, AT_THRESHOLD, Evaluation, episode_table
+from vlnlib.metrics import score, street_success
+from vlnlib.records import AFTER_STEP, Evaluation, episode_table
 from vlnlib.training.build import build_env
 from vlnlib.training.config import Config
 from vlnlib.training.episodes import check_length
 from vlnlib.training.navigator import Navigator
 from vlnlib.training.recovery import probe_recovery
-from vlnlib.training.stop_probes import probe
+from vlnlib.training.stop_probes import cut_at_thresholds, never_stop, probe
 
 
 def evaluate(config: Config, navigator: Navigator | None) -> list[Evaluation]:
@@ -26,6 +26,10 @@ def evaluate(config: Config, navigator: Navigator | None) -> list[Evaluation]:
     check_length(navigator.env, splits[config.splits[1]], f"{dataset.name} {config.splits[1]}")
     if dataset.setting == "rooms":
         tables = {s: episode_table(dataset, e, navigator.paths(e)) for s, e in splits.items()}
+        for split, episodes in splits.items() if config.instructions == 1 else ():
+            walks = navigator.walk(episodes, partial(never_stop, navigator), exact=False)
+            for threshold, paths in cut_at_thresholds(navigator.env, *walks).items():
+                tables[split][f"SPL@{threshold}"] = score(dataset, episodes, paths).SPL
         if config.instructions == 1 and not config.tuning_share:
             unseen = config.splits[1]
             for (kind, step), scores in probe_recovery(navigator, splits[unseen]).items():
@@ -36,7 +40,7 @@ def evaluate(config: Config, navigator: Navigator | None) -> list[Evaluation]:
         probes = probe(navigator, episodes)
         table = episode_table(dataset, episodes, probes.own)
         for threshold, paths in probes.by_threshold.items():
-            table[f"{AT_THRESHOLD}{threshold}"] = street_success(dataset.graph, episodes, paths)
+            table[f"TC@{threshold}"] = street_success(dataset.graph, episodes, paths)
         plain.append(Evaluation(split, table))
         for oracle, paths in probes.by_oracle.items():
             profile = probes.stop_probability if oracle == "direction" else None

@@ -1,10 +1,11 @@
-"""Other ways to end a street agent's walks: other thresholds, and L2STOP's two oracles.
+"""Other ways to end an agent's walks: other thresholds, and on streets L2STOP's two oracles.
 
 Stopping changes nothing that comes before it. So one walk that never stops holds the path of
 every rule for stopping: cut the walk where the rule first fires.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -26,12 +27,21 @@ class Probes(NamedTuple):
     stop_probability: dict[int, float]  # the mean, by hops past the goal, under oracle direction
 
 
-def probe(navigator: Navigator, episodes: Sequence[Episode]) -> Probes:
-    env, routes = navigator.env, navigator.env.reset(episodes)[1]
+def never_stop(navigator: Navigator, log_p: Tensor, *_: object) -> Tensor:
+    """The agent's own actions [n], with its likeliest move in place of STOP."""
+    chosen = navigator.agent.head.choose(log_p)
+    return torch.where(chosen == navigator.env.stop, log_p[:, :-1].argmax(1), chosen)
 
-    def own_direction(log_p: Tensor, state: State, live: Tensor) -> Tensor:
-        chosen = navigator.agent.head.choose(log_p)
-        return torch.where(chosen == env.stop, log_p[:, :-1].argmax(1), chosen)
+
+def cut_at_thresholds(env: Env, poses: Tensor, log_p: Tensor) -> dict[float, list[list[int]]]:
+    """For each threshold, walks that never stopped, cut where p(STOP) first passes it."""
+    return {x: cut(env, poses, log_p[..., -1].exp() > x) for x in THRESHOLDS}
+
+
+def probe(navigator: Navigator, episodes: Sequence[Episode]) -> Probes:
+    """All the ways to end a street agent's walks."""
+    env, routes = navigator.env, navigator.env.reset(episodes)[1]
+    own_direction = partial(never_stop, navigator)
 
     def oracle_direction(log_p: Tensor, state: State, live: Tensor) -> Tensor:
         """The teacher steers as far as the goal. Past it there is no right way."""
@@ -50,7 +60,7 @@ def probe(navigator: Navigator, episodes: Sequence[Episode]) -> Probes:
     arrives = (nodes == routes[:, -1:]).any(1, keepdim=True)  # a dead end can hold the teacher up
     return Probes(
         own=cut(env, poses, stops(log_p)),
-        by_threshold={x: cut(env, poses, log_p[..., -1].exp() > x) for x in THRESHOLDS},
+        by_threshold=cut_at_thresholds(env, poses, log_p),
         by_oracle={
             "direction": cut(env, led, stops(led_log_p)),
             "stop": cut(env, poses, env.node[poses[:, :-1]] == routes[:, -1:]),
