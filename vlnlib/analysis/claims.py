@@ -67,7 +67,7 @@ def _threshold_hardly_matters(runs: Sequence[Run], name: str) -> Comparison:
 
 
 def at_best_thresholds(runs: Sequence[Run], first: str, second: str) -> Comparison:
-    """Each agent stops at the threshold that is best for it on dev."""
+    """Each agent stops at the threshold that is best for it on dev, or on val-seen."""
     a, b = (stopping.at_best_threshold(runs, name)[1] for name in (first, second))
     return judge(estimate(a, -b))
 
@@ -104,11 +104,11 @@ _BEATS = {
     for agent in ("RCONCAT", "GA")
 }
 _HARDER = Claim(
-    "stopping is the harder half", 5, "oracles", (_FULL,),
+    "stopping is harder than steering", 5, "oracles", (_FULL,),
     _ORACLES["oracle stop"] - _ORACLES["oracle direction"], TOUCHDOWN, _stopping_is_harder,
 )  # fmt: skip
 _FLAT = Claim(
-    "the threshold hardly matters", 5, "threshold", (_FULL,), test=_threshold_hardly_matters
+    "the stop threshold hardly matters", 5, "threshold", (_FULL,), test=_threshold_hardly_matters
 )
 
 
@@ -123,10 +123,15 @@ def _on_touchdown(claim: Claim, *experiments: str) -> Claim:
 
 
 def _tuned(claim: Claim) -> Claim:
-    """The same claim, when both arms have tuned settings and a tuned stop threshold."""
+    """The same claim, when each arm has had the same tuning, its stop threshold included."""
     return claim._replace(text=f"{claim.text} when both are tuned", test=at_best_thresholds)
 
 
+_SHARING = {
+    "shared-encoder": "sharing the encoder",
+    "shared-decoder": "sharing the decoder",
+    "separate": "sharing none",
+}
 L2STOP = [
     _trained_long(_HELPS["ARC"], "arc-l2stop-full", "arc-full"),
     _trained_long(_tuned(_HELPS["ARC"]), "arc-l2stop-tuned", "arc-full"),
@@ -138,29 +143,44 @@ L2STOP = [
     _on_touchdown(_HARDER, "arc-l2stop"),
     *_HELPS.values(),
     *_BEATS.values(),
-    _table_2("parts", "two branches help", _FULL, "l2stop-one-branch"),
-    _table_2("parts", "key points help", _FULL, "l2stop-no-key-points"),
-    _table_2("parts", "weighting helps", _FULL, "l2stop-no-weighting"),
+    _table_2("parts", "a separate branch for STOP helps", _FULL, "l2stop-one-branch"),
+    _table_2("parts", "steering only at junctions helps", _FULL, "l2stop-no-key-points"),
+    _table_2("parts", "a heavier loss on STOP helps", _FULL, "l2stop-no-weighting"),
     _HARDER,
-    _table_4("sharing", "sharing all beats sharing the encoder", _FULL, "l2stop-shared-encoder"),
-    _table_4("sharing", "sharing all beats sharing the decoder", _FULL, "l2stop-shared-decoder"),
-    _table_4("sharing", "sharing all beats sharing nothing", _FULL, "l2stop-separate"),
+    *(
+        _table_4("sharing", f"branches that share all layers beat {text}", _FULL, f"l2stop-{name}")
+        for name, text in _SHARING.items()
+    ),
     _FLAT,
-    Claim("γ = 0.6 beats 0.1", 5, "weights", (_FULL, "l2stop-gamma-0.1")),
-    Claim("γ = 0.6 beats 0.8", 5, "weights", (_FULL, "l2stop-gamma-0.8")),
-    Claim("λ = 20 beats 80", 5, "weights", (_FULL, "l2stop-lambda-80")),
+    Claim("a direction weight γ of 0.6 beats 0.1", 5, "weights", (_FULL, "l2stop-gamma-0.1")),
+    Claim("a direction weight γ of 0.6 beats 0.8", 5, "weights", (_FULL, "l2stop-gamma-0.8")),
+    Claim("a stop weight λ of 20 beats 80", 5, "weights", (_FULL, "l2stop-lambda-80")),
 ]  # fmt: skip
 
 _follower = _table(6, papers.PRESS_TABLE_2["val_unseen", "SPL"], "")
 _encoders = _table(6, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)
 _sampling = _table(7, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)
 _RIVALS = {"teacher forcing": "-tf", "student forcing": "-sf"}
+
+
+def _wide(text: str, first: str, second: str) -> Claim:
+    """A claim of Table 4, tested on the agents with wide views and longer training."""
+    claim = _table(14, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)(
+        "wide", f"with wide views, {text}", f"press-{first}", f"press-{second}"
+    )
+    return claim._replace(experiments=(f"wide-{first}", f"wide-{second}"))
+
+
 PRESS = [
+    _wide("BERT beats LSTM", "bert", "lstm"),
+    _wide("sampling beats teacher forcing", "lstm", "lstm-tf"),
+    _wide("sampling beats student forcing", "lstm", "lstm-sf"),
+    _tuned(_wide("sampling beats student forcing", "lstm", "lstm-sf")),
     _encoders("encoders", "GPT beats LSTM", "press-gpt", "press-lstm"),
     _encoders("encoders", "BERT beats LSTM", "press-bert", "press-lstm"),
     _encoders("encoders", "BERT beats GPT", "press-bert", "press-gpt"),
     Claim(
-        "BERT's lead grows with new language", 6, "novelty", ("press-bert", "press-lstm"),
+        "BERT's lead over LSTM grows with new wording", 6, "novelty", ("press-bert", "press-lstm"),
         test=_leads_when_new, metric="SR",
     ),
     _follower("follower", "PRESS beats the follower", "press-bert", "follower"),
@@ -170,12 +190,12 @@ PRESS = [
     ),
     _follower("follower", "three instructions help PRESS", "press-three", "press-bert"),
     Claim(
-        "two stages beat fine-tuning from the start", 6, "stages",
+        "freezing GPT and then fine-tuning beats fine-tuning throughout", 6, "stages",
         ("press-gpt-two-stage", "press-gpt-tuned"),
     ),
     Claim(
-        "two stages beat staying frozen", 6, "stages", ("press-gpt-two-stage", "press-gpt-frozen"),
-        test=_twins,
+        "freezing GPT and then fine-tuning beats never fine-tuning", 6, "stages",
+        ("press-gpt-two-stage", "press-gpt-frozen"), test=_twins,
     ),
     *(
         _sampling("sampling", f"{e.upper()}: sampling beats {rival}", f"press-{e}", f"press-{e}{x}")
@@ -188,7 +208,7 @@ PRESS = [
         for e in ("gpt", "bert")
     ),
     Claim(
-        "BERT: sampling recovers more often than teacher forcing", 7, "recovery",
+        "BERT: after a wrong step, sampling beats teacher forcing", 7, "recovery",
         ("press-bert", "press-bert-tf"), test=_recovers, metric="SR",
     ),
 ]  # fmt: skip
