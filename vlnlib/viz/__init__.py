@@ -10,6 +10,7 @@ from vlnlib.viz.charts import (
     plot_scores,
     plot_sweep,
 )
+from vlnlib.viz.diagrams import plot_diagram
 from vlnlib.viz.findings import plot_cost, plot_findings, show_findings
 from vlnlib.viz.first_person import plot_walk
 from vlnlib.viz.maps import plot_paths, plot_world
@@ -60,6 +61,7 @@ __all__ = [
     "plot_breakdown",
     "plot_cost",
     "plot_curves",
+    "plot_diagram",
     "plot_differences",
     "plot_episode",
     "plot_findings",
