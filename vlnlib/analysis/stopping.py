@@ -8,6 +8,7 @@ import pandas as pd
 
 from vlnlib.analysis.health import collapses
 from vlnlib.analysis.statistics import by_column, by_seed, estimate, experiments_of, runs_of
+from vlnlib.metrics import HEADLINE
 from vlnlib.records import Run
 from vlnlib.training.declarations import label
 
@@ -31,7 +32,7 @@ def with_oracle(
 
 
 def at_thresholds(runs: Sequence[Run], experiment: str, split: str) -> dict[float, pd.DataFrame]:
-    """For each stop threshold, [episodes, seeds] TC."""
+    """For each stop threshold, [episodes, seeds] TC, or in rooms SPL."""
     seeds = runs_of(runs, experiment)
     tables = [run.by_threshold(split) for run in seeds]
     return by_column(seeds, split, tables)
@@ -54,12 +55,17 @@ def at_best_threshold(runs: Sequence[Run], experiment: str) -> tuple[Any, pd.Dat
 
 
 def threshold_table(runs: Sequence[Run]) -> pd.DataFrame:
-    """Each experiment's test TC with its own stop rule, and with dev's best threshold."""
-    names, rows = experiments_of(runs), []
+    """Each experiment's reported score with its own stop rule, and with its tuned threshold."""
+    names, rows, config = experiments_of(runs), [], runs[0].config
+    (dev, test), metric = config.splits, HEADLINE[config.setting]
     for name in names:
         best, scores = at_best_threshold(runs, name)
-        own = estimate(with_oracle(runs, name, runs_of(runs, name)[0].reported, None))
+        own = estimate(by_seed(runs_of(runs, name), test, lambda run: run.scores(test)[metric]))
         rows.append([str(own), ", ".join(map(str, np.ravel(best))), str(estimate(scores))])
     agents = [label(name) + " ⚠" * bool(collapses(runs_of(runs, name))) for name in names]
-    columns = ["test TC as trained", "best threshold on dev", "test TC with it"]
+    columns = [
+        f"{test} {metric} as trained",
+        f"best threshold on {dev}",
+        f"{test} {metric} with it",
+    ]
     return pd.DataFrame(rows, pd.Index(agents, name="agent"), columns)
