@@ -29,7 +29,8 @@ def site(tmp_path_factory):
     env = tmp_path_factory.mktemp("env")
     venv.create(env, symlinks=True)
     pip = [sys.executable, "-m", "pip", "--python", env / "bin/python"]
-    run(*pip, "install", "--no-deps", ROOT, cwd=env)
+    run(sys.executable, "-m", "vlnlib", "notebooks", env / "class", "--wheel", cwd=ROOT)
+    run(*pip, "install", "--no-deps", *env.glob("class/vlnlib-*-any.whl"), cwd=env)
     site = next(env.glob("lib/*/site-packages"))
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     return site
@@ -56,9 +57,10 @@ def test_the_wheel_works_outside_the_checkout(site, python, tmp_path):
     python("-m", "vlnlib", "run", "--only", "02")
     assert (tmp_path / "out/quick/02_metrics.ipynb").exists()
     python("-m", "vlnlib", "notebooks", "mine")
-    assert sorted(path.name for path in (tmp_path / "mine").iterdir()) == [
+    assert sorted(path.name for path in tmp_path.glob("mine/*.ipynb")) == [
         path.name for path in NOTEBOOKS
     ]
+    assert len(list(tmp_path.glob("mine/assignments/*.ipynb"))) == 3
 
 
 @pytest.fixture

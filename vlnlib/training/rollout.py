@@ -94,11 +94,12 @@ def sampling_loss(
 ) -> Tensor:
     """The mean loss per step. Whoever moves, the target is the teacher's action from here."""
     targets, routes = [], routes.clone()
+    sample = getattr(agent.head, "sample", stochastic_sampling)  # a head may bring its own rule
 
     def act(log_p: Tensor, state: State, live: Tensor) -> Tensor:
         routes[live] = ahead = env.remaining(state, routes[live])
         targets.append(env.guide(state, ahead))
-        return stochastic_sampling(log_p, targets[-1], epsilon)
+        return sample(log_p, targets[-1], epsilon)
 
     log_p = torch.cat(
         [step.decision.log_p[:, 0] for step in rollout(agent, env, tokens, start, act)]
