@@ -40,7 +40,7 @@ def plot_views(views: np.ndarray, title: str, weights: Tensor | None = None) -> 
     mosaic = np.vstack([np.hstack(list(ring)) for ring in np.split(framed, 3)[::-1]])
     ax.imshow(mosaic, extent=(-15, 345, -45, 45), aspect=height / width)
     ax.set(title=title, xticks=range(0, 360, 30), yticks=(-30, 0, 30))
-    ax.set(xlabel="compass heading, degrees", ylabel="elevation")
+    ax.set(xlabel="compass heading, degrees", ylabel="elevation, degrees")
     ax.spines[:].set_visible(False)
 
 

@@ -32,7 +32,7 @@ def plot_outcomes(runs: Sequence[Run], split: str) -> None:
 
 def oracle_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
     """Each experiment's TC with no help, and with each oracle."""
-    caption(runs, split, "TC")
+    caption(runs, split, "TC in percent")
     oracles = {"no oracle": None, "oracle direction": "direction", "oracle stop": "stop"}
     rows = {
         text: [str(estimate(stopping.with_oracle(runs, name, split, x))) for x in oracles.values()]
@@ -50,8 +50,12 @@ def plot_stop_probability(runs: Sequence[Run], split: str) -> None:
         name, curve = run.experiment, run.stop_probability(split)
         (lines[label[name]],) = ax.plot(curve, ".-", color=colour[name], alpha=0.8)
     lines["counts as success"] = ax.axvspan(-1.5, 1.5, color="0.92", zorder=0)
-    ax.set(xlabel="hops past the goal", ylabel="mean probability of STOP", ylim=(0, 1))
-    heading(ax, f"{describe(runs, split)}\noracle direction, never stopping; a line for each run")
+    ax.set(
+        xlabel="hops past the goal (negative: before it)",
+        ylabel="mean probability of STOP",
+        ylim=(0, 1),
+    )
+    heading(ax, f"{describe(runs, split)}\nthe teacher steers to the goal; a line for each run")
     ax.locator_params("x", integer=True)
     ax.legend(lines.values(), lines.keys(), frameon=False, loc="upper left")
 
@@ -65,7 +69,7 @@ def plot_thresholds(runs: Sequence[Run], split: str) -> None:
         table = pd.DataFrame([estimate(x) for x in scores.values()], list(scores))
         ax.plot(table["mean"], ".-", color=colour[name], label=label[name])
         ax.fill_between(table.index, table.low, table.high, color=colour[name], alpha=0.12)
-    ax.set(xlabel="stop threshold", ylabel="TC", xlim=(0, 1), ylim=(0, None))
+    ax.set(xlabel="stop threshold", ylabel="task completion (TC), %", xlim=(0, 1), ylim=(0, None))
     heading(ax, f"{describe(runs, split)}\nline: mean, band: 95% interval")
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
