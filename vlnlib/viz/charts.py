@@ -1,6 +1,7 @@
 """Scores, differences and learning curves. Intervals come from `vlnlib.analysis.statistics`."""
 
 from collections.abc import Mapping, Sequence
+from textwrap import fill
 
 import pandas as pd
 
@@ -10,7 +11,14 @@ from vlnlib.metrics import HEADLINE
 from vlnlib.study import Run, break_down, summarise
 from vlnlib.study.experiments import check_settings
 from vlnlib.training.config import all_settings
-from vlnlib.viz.theme import BLUE, VERDICTS, colours, heading, labels, palette, panels
+from vlnlib.viz.theme import BLUE, ORANGE, VERDICTS, colours, heading, labels, palette, panels
+
+UNITS = {"TL": "metres", "NE": "metres", "SPD": "hops"}  # the other scores are percentages
+
+
+def with_unit(metric: str) -> str:
+    """A score's name as the label of an axis."""
+    return f"{metric} ({UNITS.get(metric, '%')})"
 
 
 def plot_scores(runs: Sequence[Run], split: str, metrics: Sequence[str]) -> None:
@@ -23,7 +31,7 @@ def plot_scores(runs: Sequence[Run], split: str, metrics: Sequence[str]) -> None
         ax.hlines(table.index, table["low"], table["high"], color="black")
         seeds = table["seeds"].explode()
         ax.scatter(seeds, seeds.index, 16, "white", edgecolors="black", zorder=3)
-        ax.set_xlabel(metric)
+        ax.set_xlabel(with_unit(metric))
     axes[0].invert_yaxis()
     heading(axes[0], f"{describe(runs, split)}\nbar: mean, line: 95% interval, dot: a seed")
 
@@ -33,21 +41,23 @@ def plot_differences(
 ) -> None:
     """Paired differences with their 95% intervals. The colour follows the verdict.
 
-    If the `runs` that they come from are toys, the verdicts are left out.
+    If the `runs` that they come from are toys, the verdicts are left out. A claim that is marked
+    ⚠, because one of its agents did not learn, is set apart as no fair test.
     """
     if not comparisons:
         return
-    (ax,) = panels(1, 8, 1.1 + 0.4 * len(comparisons))
-    for row, comparison in enumerate(comparisons.values()):
+    (ax,) = panels(1, 9, 1.1 + 0.45 * len(comparisons))
+    for row, (claim, comparison) in enumerate(comparisons.items()):
         difference, verdict = fit_to_say(comparison, runs)
         colour, marker = VERDICTS[verdict]
+        if "⚠" in claim:
+            colour, marker, verdict = ORANGE, "v", f"{verdict};\nno fair test"
         ax.plot([difference.low, difference.high], [row, row], color=colour)
         ax.plot(difference.mean, row, marker, color=colour)
-        ax.text(
-            1.01, row, f"{difference} {verdict}", va="center", transform=ax.get_yaxis_transform()
-        )
+        text = f"{difference} {verdict}".replace("-", "−")
+        ax.text(1.01, row, text, va="center", transform=ax.get_yaxis_transform())
     ax.axvline(0, color="black", linewidth=0.8)
-    ax.set_yticks(range(len(comparisons)), list(comparisons))
+    ax.set_yticks(range(len(comparisons)), [fill(claim, 44) for claim in comparisons])
     ax.set(xlabel=xlabel, ylim=(len(comparisons) - 0.5, -0.5))
     heading(ax, title)
 
@@ -69,7 +79,7 @@ def plot_curves(runs: Sequence[Run]) -> None:
             curve["update"], curve[metric], style, color=colour[name], alpha=0.8
         )
     loss.set(xlabel="updates", ylabel="training loss per step")
-    score.set(xlabel="updates", ylabel=f"{metric} on {split}", ylim=(0, None))
+    score.set(xlabel="updates", ylabel=f"{with_unit(metric)} on {split}", ylim=(0, None))
     score.legend(
         lines.values(),
         labels(trained).values(),
@@ -92,15 +102,15 @@ def plot_sweep(
     }
     if not all(type(x) in (int, float) for x in value.values()):
         value = {name: str(x) for name, x in value.items()}
-    axes = panels(len(metrics), 7 if len(metrics) == 1 else 10, 3.2, sharey=True)
+    axes = panels(len(metrics), 7 if len(metrics) == 1 else 10, 3.2)
     for ax, metric in zip(axes, metrics, strict=True):
         table = summary.xs(metric, level="metric").rename(value).sort_index()
         seeds = table["seeds"].explode()
         ax.plot(table["mean"], color=BLUE)
         ax.vlines(table.index, table["low"], table["high"], color=BLUE)
         ax.scatter(seeds.index, seeds, 16, "white", edgecolors="black", zorder=3)
-        ax.set(xlabel=xlabel or setting, ylabel=metric, xticks=table.index)
-    axes[0].set_ylim(0, None)
+        ax.set(xlabel=xlabel or setting, ylabel=with_unit(metric), xticks=table.index)
+        ax.set_ylim(0, None)
     heading(axes[0], f"{describe(runs, split)}\nline: mean, bar: 95% interval, dot: a seed")
 
 
@@ -114,7 +124,8 @@ def plot_breakdown(runs: Sequence[Run], split: str, by: str, metric: str = "") -
         y = groups.get_indexer(rows.index) + 0.6 * ((k + 0.5) / len(colour) - 0.5)
         ax.hlines(y, rows.low, rows.high, color=colour[name])
         ax.plot(rows["mean"], y, "os^Dv"[k % 5], color=colour[name], label=text)
-    what = "percent of episodes" if by == "outcome" else metric or HEADLINE[runs[0].config.setting]
+    metric = metric or HEADLINE[runs[0].config.setting]
+    what = "percent of episodes" if by == "outcome" else with_unit(metric)
     ax.set_yticks(range(len(groups)), groups)
     ax.set(xlabel=what, ylabel=groups.name, ylim=(len(groups) - 0.5, -0.5))
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))

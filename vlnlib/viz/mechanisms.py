@@ -12,6 +12,8 @@ from vlnlib.analysis.statistics import check_some, estimate, experiments_of
 from vlnlib.study import Run
 from vlnlib.viz.theme import colours, heading, labels, panels
 
+QUARTERS = ("most familiar", "second", "third", "least familiar")
+
 
 def plot_novelty(runs: Sequence[Run], split: str, n: int) -> None:
     """SR in four equal groups of instructions, by how many of their n-grams are new."""
@@ -19,8 +21,10 @@ def plot_novelty(runs: Sequence[Run], split: str, n: int) -> None:
     groups = {name: ngrams.by_novelty(runs, name, split, n, 4) for name in experiments_of(runs)}
     (ax,) = panels(1, 8, 3.4)
     _draw(ax, runs, {name: [scores for _, scores in found] for name, found in groups.items()})
-    ax.set_xticks(range(4), [f"{new:.0f}%" for new, _ in groups[runs[0].experiment]])
-    ax.set(xlabel=f"{n}-grams that train lacks: the mean in each quarter of the split", ylabel="SR")
+    quarters = zip(QUARTERS, groups[runs[0].experiment], strict=True)
+    ax.set_xticks(range(4), [f"{name}\n{new:.0f}% new" for name, (new, _) in quarters])
+    ax.set_xlabel(f"quarters of the instructions, by their share of {n}-grams that train lacks")
+    ax.set_ylabel("SR (%)")
     heading(ax, f"{describe(runs, split)}\nmean and 95% interval")
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
@@ -34,8 +38,8 @@ def plot_recovery(runs: Sequence[Run]) -> None:
         _draw(ax, runs, {name: list(steps.values()) for name, steps in found.items()})
         steps = found[runs[0].experiment]
         ax.set_xticks(range(len(steps)), [f"{k}\n{len(x)} routes" for k, x in steps.items()])
-        ax.set(title=f"step k is forced the {kind} way", xlabel="k", ylim=(0, 100))
-    axes[0].set_ylabel("SR")
+        ax.set(title=f"step k is forced the {kind} way", xlabel="the forced step, k", ylim=(0, 100))
+    axes[0].set_ylabel("SR (%)")
     axes[0].legend(frameon=False, loc="upper left")
     heading(axes[0], f"{describe(runs, runs[0].config.splits[1])}; mean and 95% interval")
 
