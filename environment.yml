@@ -15,7 +15,6 @@ dependencies:
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
   - myst-nb>=1.3
-  - nbconvert-core>=7.16
   - nbformat>=5.10
   - numpy>=2.0
   - pandas>=2.2
@@ -23,6 +22,7 @@ dependencies:
   - pillow>=10.3
   - platformdirs>=4.2
   - pydantic>=2.8
+  - pypdf>=5.0
   - pytorch>=2.6,<2.14
   - rapidfuzz>=3.9
   - requests>=2.32

@@ -10,10 +10,11 @@ import sysconfig
 import venv
 from functools import partial
 
+import pandas as pd
 import pytest
 
 from tests.helpers import ROOT
-from tests.test_notebooks import NOTEBOOKS
+from tests.test_notebooks import NOTEBOOKS, REFRESH
 
 
 def run(*arguments, cwd):
@@ -37,13 +38,12 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture
-def python(site, tmp_path, monkeypatch):
+def python(site, tmp_path):
     """Runs that environment's Python, which must never write to what is installed."""
 
     def installed():
         return {path: path.stat().st_mtime_ns for path in site.rglob("*") if path.is_file()}
 
-    monkeypatch.setenv("JUPYTER_PATH", f"{sys.prefix}/share/jupyter")  # nbconvert's templates
     before = installed()
     yield partial(run, site.parents[2] / "bin/python", cwd=tmp_path)
     assert installed() == before
@@ -61,6 +61,19 @@ def test_the_wheel_works_outside_the_checkout(site, python, tmp_path):
         path.name for path in NOTEBOOKS
     ]
     assert len(list(tmp_path.glob("mine/assignments/*.ipynb"))) == 3
+
+
+def test_the_book_is_built_with_no_data_and_its_tables_can_be_downloaded(
+    python, tmp_path, monkeypatch, cache
+):
+    monkeypatch.setenv("VLN_DATA", str(tmp_path / "no data"))
+    python("-m", "vlnlib", "book", "--out", "book")
+    assert [path.name for path in cache.iterdir()] == ["book"]  # nothing was trained or fetched
+    pages = tmp_path / "book/html"
+    assert {path.stem for path in NOTEBOOKS} < {path.stem for path in pages.glob("*.html")}
+    links = re.findall(r'href="([^"]+\.csv)"', (pages / "10_findings.html").read_text("utf-8"))
+    assert links, REFRESH
+    assert set(pd.read_csv(pages / links[0]).profile) == {"study"}
 
 
 @pytest.fixture

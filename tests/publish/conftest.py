@@ -9,13 +9,24 @@ PARAMETERS = 'profile = "quick"\nloud = True\nrate = 0.5\nsizes = [1]\nname = "x
 
 
 @pytest.fixture
-def book(tmp_path):
-    """Writes a notebook that names a kernel nobody has, and gives the arguments that run it."""
+def book(tmp_path, monkeypatch):
+    """Writes a notebook that names a kernel nobody has, and gives the arguments that run it.
+
+    A source may come with its cell's metadata. The manual has one page, to keep the builds short.
+    """
+    (manual := tmp_path / "manual").mkdir()
+    (manual / "method.md").write_text("# Method\n\n## Intervals\n")
+    monkeypatch.setattr("vlnlib.publish.book.MANUAL", manual)
+
+    def cell(source):
+        if isinstance(source, str):
+            return new_code_cell(source)
+        return new_code_cell(source[0], metadata=source[1])
 
     def write(*sources, name="01_a", parameters=PARAMETERS):
         cells = [
             new_code_cell(parameters, metadata={"tags": ["parameters"]}),
-            *map(new_code_cell, sources),
+            *map(cell, sources),
         ]
         kernel = {"name": "gone", "display_name": "Gone", "language": "python"}
         notebook = new_notebook(cells=cells, metadata={"kernelspec": kernel})

@@ -14,6 +14,7 @@ from vlnlib.publish import folder, runner
 from vlnlib.publish.batch import FILES
 
 TABLE = f"display({{'text/plain': '', {FILES!r}: {{'csv': 'YSxi'}}}}, raw=True)"  # "a,b" in base 64
+TABLE_FILES = {"01_a_01.csv": b"a,b", "01_a/table-1.csv": b"a,b,numbers,profile,split\n"}
 
 
 def contents(path):
@@ -40,13 +41,13 @@ def test_changed_files_are_kept_and_the_runners_own_are_replaced(book, tmp_path,
     assert main(book(TABLE)) == 0
     (kept,) = (out / "kept").iterdir()
     assert contents(kept) == edits and f"to {kept}: 01_a.ipynb" in capsys.readouterr().out
-    assert contents(out / "tables") == {"01_a_01.csv": b"a,b"}
+    assert contents(out / "tables") == TABLE_FILES
 
-    manual = (out / "html/running.html").stat().st_mtime_ns
+    manual = (out / "html/method.html").stat().st_mtime_ns
     assert main(book("print('new' * 2)")) == 0
     assert list((out / "kept").iterdir()) == [kept] and contents(kept) == edits
     assert "newnew" in (out / "html/01_a.html").read_text() and not contents(out / "tables")
-    assert (out / "html/running.html").stat().st_mtime_ns == manual
+    assert (out / "html/method.html").stat().st_mtime_ns == manual
 
 
 def test_a_folder_with_no_manifest_or_with_damaged_notebooks_is_taken_over(book, tmp_path, capsys):
@@ -79,7 +80,7 @@ def test_a_second_runner_waits_and_leaves_its_tables(book, tmp_path, monkeypatch
         first.write("tables/01_a_01.csv", b"first")
     second.result()
     assert said == [f"Waiting for another run that is writing to {out}"]
-    assert contents(out / "tables") == {"01_a_01.csv": b"a,b"}
+    assert contents(out / "tables") == TABLE_FILES
 
 
 @pytest.mark.parametrize("source", ["1 / 0", "open('../notebooks/01_a.ipynb', 'w').close()"])
@@ -91,6 +92,8 @@ def test_publishing_leaves_out_a_notebook_that_failed_or_was_saved_meanwhile(
     notebooks = (tmp_path / "src").rename(tmp_path / "notebooks")
     left = (notebooks / "01_a.ipynb").read_bytes() if source == "1 / 0" else b""
     monkeypatch.setattr(runner, "PACKAGE", tmp_path / "vlnlib")
+    for refresh in ("refresh_facts", "refresh_pages"):  # they would write to the real checkout
+        monkeypatch.setattr(runner, refresh, lambda: None)
     places = ["--notebooks", str(notebooks), "--out", str(tmp_path / "out")]
     assert main(["run", "--profile", "study", "--publish", *places]) == 1
     assert (notebooks / "01_a.ipynb").read_bytes() == left

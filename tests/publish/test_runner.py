@@ -34,35 +34,6 @@ def test_parameters_arrive_typed_on_this_interpreter_and_sources_stay(book, tmp_
     assert "papermill" not in nbformat.writes(tidied)
 
 
-def test_tables_and_figures_become_files_and_the_pages_link_up(book, tmp_path):
-    arguments = book(
-        "import pandas as pd\nfrom vlnlib import viz\nviz.use_theme()",
-        "table = pd.DataFrame({'γ_1, %': [1.5, 2.0]}, ['[a]', 'b&c'])\ntable",
-        "viz.plot_lines(table, 'y', 'title')",
-        "viz.say('[next](02_b.ipynb), [how](../docs/method.md#intervals), [gone](03_c.ipynb)')",
-    )
-    book(name="02_b")
-    out = tmp_path / "out"
-    (out / "figures").mkdir(parents=True)
-    (out / "figures/01_a_02.pdf").write_text("from an earlier run")
-    assert main(arguments) == 0
-    assert (out / "tables/01_a_01.csv").read_text() == ',"γ_1, %"\n[a],1.5\nb&c,2.0\n'
-    latex = (out / "tables/01_a_01.tex").read_text()
-    assert r"$\gamma$\_1, \%" in latex and r"b\&c & 2.00" in latex and "\n{}[a]" in latex
-    assert [path.read_bytes()[:4] for path in (out / "figures").iterdir()] == [b"%PDF"]
-    assert "vlnlib.files" not in (out / "01_a.ipynb").read_text()
-    links = {
-        page.name: re.findall(r'<a href="(?!http|#)([^"]+)"', page.read_text())
-        for page in (out / "html").iterdir()
-    }
-    assert set(links["01_a.html"]) == {"index.html", "02_b.html", "method.html#intervals"}
-    assert {"01_a.html", "glossary.html", "../figures/01_a_01.pdf"} < set(links["index.html"])
-    for link in {link for own in links.values() for link in own}:
-        page, _, anchor = link.partition("#")
-        assert (out / "html" / page).exists()
-        assert not anchor or f'id="{anchor}"' in (out / "html" / page).read_text()
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -157,11 +128,13 @@ def test_the_rest_run_after_a_failure_and_each_is_reported(book, tmp_path, capsy
     book(name="04_d")
     capsys.readouterr()
     assert main([*arguments, "--profile", "study", "--only", "1", "2", "--jobs", "1"]) == 1
-    pages = {path.stem: text_of(path.read_text()) for path in (tmp_path / "out/html").iterdir()}
+    pages = {path.stem: text_of(path.read_text()) for path in tmp_path.glob("out/html/*.html")}
     expected = {"01_a": "failed", "02_b": "ran", "03_c": "old", "04_d": "not run"}
     assert states(capsys.readouterr().out) == states(pages["index"]) == expected
     assert "did not finish" in pages["01_a"] and "did not finish" not in pages["02_b"]
     assert "the study profile" in pages["02_b"] and "the quick profile" in pages["03_c"]
+    named = {name: re.search(r"Profile: (\w+)", text)[1] for name, text in pages.items()}
+    assert named == dict.fromkeys(pages, "study") | {"03_c": "quick"}
 
 
 def test_a_run_that_cannot_be_had_blocks_only_its_notebooks(book, tmp_path, monkeypatch, capsys):

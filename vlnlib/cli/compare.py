@@ -111,7 +111,7 @@ def breakdown(options: argparse.Namespace) -> None:
         return print(table.reset_index().to_json(orient="records", indent=1))
     what = "percent of episodes" if options.by == "outcome" else metric
     print(f"{runs[0].experiment}, {what} with its 95% interval: {describe(runs, options.split)}")
-    print(table.to_string(float_format="{:.1f}".format))
+    print(table.to_string(float_format="{:z.1f}".format))
 
 
 def _runs(system: str, options: argparse.Namespace) -> "list[Run]":

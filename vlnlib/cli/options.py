@@ -86,7 +86,7 @@ def print_rows(rows: list[dict[str, Any]]) -> None:
 
     for dataset in dict.fromkeys(row["dataset"] for row in rows):
         table = pd.DataFrame([row for row in rows if row["dataset"] == dataset]).drop(columns="run")
-        print(table.fillna("-").to_string(index=False, float_format="{:.2f}".format), end="\n\n")
+        print(table.fillna("-").to_string(index=False, float_format="{:z.2f}".format), end="\n\n")
 
 
 def check_new(path: Path | None) -> None:

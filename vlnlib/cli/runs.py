@@ -95,7 +95,7 @@ def sweep(options: argparse.Namespace) -> None:
     print(f"{metric}, mean [95% interval]: {viz.describe(runs, split)}")
     for value, own in by_value.items():
         mean, low, high, _ = table.loc[own[0].experiment]
-        print(f"  {setting} = {value}: {mean:.1f} [{low:.1f}, {high:.1f}]")
+        print(f"  {setting} = {value}: {mean:z.1f} [{low:z.1f}, {high:z.1f}]")
     plt.switch_backend("agg")
     viz.use_theme()
     viz.plot_sweep(runs, setting, split, metrics=[metric])
@@ -131,7 +131,9 @@ def verify(options: argparse.Namespace) -> int:
     reruns = get_runs(jobs, report=announce, **how(options))
     print(f"{name}, {metric} on {config.dataset} {split}")
     print(f"The recorded seeds ({recorded[0].origin}): {', '.join(f'{x:.1f}' for x in scores)}.")
-    print(f"A further seed should score {expected.low:.1f} to {expected.high:.1f}, 19 times in 20.")
+    print(
+        f"A further seed should score {expected.low:z.1f} to {expected.high:z.1f}, 19 times in 20."
+    )
     if recorded[0].origin != "published":
         print("On the same machine a seed repeats exactly, so only a new --seed tests the spread.")
     for run in reruns:

@@ -61,7 +61,7 @@ def score(options: argparse.Namespace) -> None:
     count = f"{len(scores)} of {len(episodes_of(dataset, split))} episodes"
     print(f"{dataset.name} {split}: {count}{' pass the check' if options.check else ''}")
     if not scores.empty:
-        print(scores.mean().to_string(float_format="{:.2f}".format))
+        print(scores.mean().to_string(float_format="{:z.2f}".format))
     for name in NOTES.keys() & set(scores):
         print(NOTES[name])
 

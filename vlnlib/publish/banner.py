@@ -15,8 +15,13 @@ BANNER = "vlnlib-banner"  # the tag of such a cell
 DATA = {"quick": "generated worlds", "study": "real data", "paper": "the official splits"}
 
 
-def label(notebook: NotebookNode, defaults: dict[str, Any], problem: str = "") -> None:
-    """Put a banner on an executed notebook. `defaults` are the values in its parameters cell."""
+def label(
+    notebook: NotebookNode, defaults: dict[str, Any], problem: str = "", saved: bool = False
+) -> None:
+    """Put a banner on an executed notebook. `defaults` are the values in its parameters cell.
+
+    `saved` is for the outputs that come with the project, which have no date.
+    """
     given = notebook.metadata.papermill.get("parameters", {})
     values, shown = defaults | given, profile(notebook)
     text = "This notebook takes no profile."
@@ -43,7 +48,10 @@ def label(notebook: NotebookNode, defaults: dict[str, Any], problem: str = "") -
             else name in given or (name in ("seeds", "changes") and value)
         )
     ]
-    text = f"<b>{text}</b> It was executed on {executed_at(notebook)}"
+    when = f"It was executed on {executed_at(notebook)}"
+    if saved:
+        when = f"Its outputs were saved from a run that set {code('profile')} to {code(shown)}"
+    text = f"<b>{text}</b> {when}"
     text += f", with {', '.join(notable)}." if notable else "."
     failure = [notice(f"<b>It did not finish:</b> {code(problem)}", True)] if problem else []
     notebook.cells = [notice(text), *failure, *notebook.cells]

@@ -1,4 +1,4 @@
 """What the runner and its kernels agree on. Kept apart because nbformat takes seconds to import."""
 
 BATCH = "VLN_BATCH"  # set in the runner's kernels: widgets are static, and outputs carry FILES
-FILES = "application/vnd.vlnlib.files+json"  # by suffix, an output as a file in base 64
+FILES = "application/vnd.vlnlib.files+json"  # "csv" and "tex", or "pdf" and "title", in base 64

@@ -24,7 +24,6 @@ class OutFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.written: dict[str, str] = {}  # each file's checksum, as the runner left it
-        self.pages: dict[str, str] = {}  # a checksum of what each page was made from
         self.problems: dict[str, str] = {}  # what went wrong at a notebook's last attempt
         self.moved: list[str] = []  # the files that this command has moved to `self.kept`
         today = time.strftime("%Y-%m-%d")
@@ -33,8 +32,7 @@ class OutFolder:
         with suppress(VLNError, KeyError, TypeError):
             saved = read_json(path / MANIFEST)
             if saved["format"] == FORMAT:
-                self.written, self.pages = saved["written"], saved["pages"]
-                self.problems = saved["problems"]
+                self.written, self.problems = saved["written"], saved["problems"]
 
     def untouched(self, name: str) -> bool:
         """Whether the file is there just as the runner wrote it."""
@@ -54,7 +52,7 @@ class OutFolder:
         self.written.pop(name, None)
 
     def save_manifest(self) -> None:
-        saved = {"written": self.written, "pages": self.pages, "problems": self.problems}
+        saved = {"written": self.written, "problems": self.problems}
         write_atomically(self.path / MANIFEST, json.dumps({"format": FORMAT} | saved).encode())
 
     def _keep_if_theirs(self, name: str) -> None:

@@ -16,7 +16,8 @@ from vlnlib.files import PACKAGE, shipped
 from vlnlib.progress import announce
 from vlnlib.publish import checkout
 from vlnlib.publish.banner import label
-from vlnlib.publish.book import save_executed, write_pages
+from vlnlib.publish.book import write_book
+from vlnlib.publish.exports import save_executed
 from vlnlib.publish.facts import refresh_facts
 from vlnlib.publish.folder import OutFolder, writing_to
 from vlnlib.publish.kernel import execute
@@ -86,10 +87,10 @@ def run_study(
         attempted = {task.name for task in tasks}
         names = [path.name for path in find_notebooks(folder) if path not in left_out]
         statuses = [status_of(target, name, name in attempted) for name in names]
-        write_pages(target, statuses)
+        write_book(target, statuses, profile)
         _summarise(profile, tasks, statuses, training, time.monotonic() - began)
     print(f"To read the executed notebooks: {python('jupyter', 'lab', out)}")
-    print(f"As pages, with their tables and figures as files: {out / 'html' / 'index.html'}")
+    print(f"As a book, with its tables and figures as files: {out / 'html' / 'index.html'}")
     if problems := _problems(tasks, out):
         raise VLNError(problems)
 

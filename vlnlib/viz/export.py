@@ -3,6 +3,8 @@
 import base64
 import io
 import os
+import re
+import unicodedata
 from typing import Any
 
 import pandas as pd
@@ -11,7 +13,14 @@ from matplotlib.figure import Figure
 
 from vlnlib.publish.batch import BATCH, FILES
 
-SIGNS = {"γ": r"$\gamma$", "λ": r"$\lambda$", "ε": r"$\epsilon$", "ψ": r"$\psi$", "φ": r"$\phi$"}
+# LaTeX's names for signs that it sets only in mathematics. In text, < would come out as ¡.
+SIGNS = dict(
+    pair.split(":")
+    for pair in r"""<:< >:> |:| −:- ±:\pm ×:\times ·:\cdot ≤:\leq ≥:\geq ≈:\approx ≠:\neq ∞:\infty
+    →:\to ←:\leftarrow ↑:\uparrow ↓:\downarrow †:\dagger ‡:\ddagger °:^\circ ⚠:(!) √:\surd
+    ∈:\in ∑:\sum ϵ:\epsilon ϕ:\phi ς:\varsigma µ:\mu ο:o Α:A Β:B Ε:E Ζ:Z Η:H Ι:I Κ:K Μ:M Ν:N Ο:O
+    Ρ:P Τ:T Χ:X""".split()  # noqa: SIM905
+)
 
 
 def in_batch() -> bool:
@@ -19,23 +28,44 @@ def in_batch() -> bool:
 
 
 def files(thing: pd.DataFrame | Figure) -> dict[str, Any]:
-    """The part of an output that `publish.book` turns into files. Nothing outside a batch run."""
+    """The part of an output that `publish.exports` turns into files. Nothing outside a batch."""
     if not in_batch():
         return {}
     if isinstance(thing, Figure):
         pdf = io.BytesIO()
         thing.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-        contents = {"pdf": pdf.getvalue()}
+        titles = [thing.get_suptitle(), *(ax.get_title() for ax in thing.axes)]
+        contents = {"pdf": pdf.getvalue(), "title": "\n".join(filter(None, titles)).encode()}
     else:
-        contents = {"csv": thing.to_csv().encode(), "tex": latex(thing).encode()}
-    return {FILES: {suffix: base64.b64encode(x).decode() for suffix, x in contents.items()}}
+        text = thing.to_csv(lineterminator="\n")
+        text = re.sub(r"(?<![^,\n])-0\.0(?![^,\n])", "0.0", text)  # a cell that is only -0.0
+        contents = {"csv": text.encode(), "tex": latex(thing).encode()}
+    return {FILES: {part: base64.b64encode(x).decode() for part, x in contents.items()}}
 
 
 def latex(table: pd.DataFrame) -> str:
-    """A tabular for the booktabs package."""
-    text = table.to_latex(escape=True, float_format="%.2f", multirow=False, na_rep="-")
-    # After \\ or a rule, a leading [ would be read as an option.
-    return str(text).replace("\n[", "\n{}[").translate(str.maketrans(SIGNS))
+    """A tabular that needs only the booktabs package."""
+    text = table.to_latex(escape=True, float_format="{:z.2f}".format, multirow=False, na_rep="-")
+    # After \\ or a rule, a leading [ or * would be read as an option.
+    text = re.sub(r"\n(?=[\[*])", "\n{}", text)
+    return re.sub(r"[<>|]|[^\x00-\x7f]", lambda found: _character(found[0]), text)
+
+
+def _character(sign: str) -> str:
+    """LaTeX for one character. One that its usual fonts lack is given by its Unicode number."""
+    name, (base, *marks) = unicodedata.name(sign, ""), unicodedata.normalize("NFKD", sign)
+    if sign in SIGNS:
+        return f"${SIGNS[sign]}$"
+    if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", name):
+        letter = greek[2].lower().replace("lamda", "lambda")
+        return f"$\\{letter if greek[1] == 'SMALL' else letter.title()}$"
+    if script := re.match("(SUB|SUPER)SCRIPT", name):
+        return f"\\text{script[1].lower()}script{{{base if base.isascii() else _character(base)}}}"
+    if sign in "–—‘’“”…•ßæœøłÆŒØŁ" or (marks and base.isascii() and "À" <= sign <= "ÿ"):
+        return sign
+    if base == " " or (name.startswith("LATIN") and base.isascii()):
+        return base
+    return f"(U+{ord(sign):04X})"
 
 
 def attach_files() -> None:

@@ -1,6 +1,7 @@
 """Computed sentences, tables and source listings."""
 
 import inspect
+import re
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -96,8 +97,13 @@ def say_table(table: pd.DataFrame, styles: Mapping[str, Callable[[Any], str]]) -
     """A table in Markdown. `styles` mark up some columns' cells; exported files stay plain."""
     marked = table.assign(**{name: table[name].map(f) for name, f in styles.items()}).reset_index()
     rows = [marked.columns, ["---"] * marked.shape[1], *marked.to_numpy()]
-    markdown = "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
+    markdown = "\n".join(f"| {' | '.join(map(_cell, row))} |" for row in rows)
     display({"text/markdown": markdown} | files(table), raw=True)
+
+
+def _cell(value: object) -> str:
+    text = f"{value:z}" if isinstance(value, float) else str(value)
+    return re.sub(r"(?<!\\)\|", r"\\|", text)  # a bare | would end the cell
 
 
 def show_paper(table: pd.DataFrame, source: str, profile: str) -> None:

@@ -58,7 +58,7 @@ def use_theme() -> None:
         "axes.spines.right": False,
     }
     sns.set_theme("notebook", "ticks", "colorblind", font_scale=0.85, rc=settings)
-    pd.set_option("display.float_format", "{:.2f}".format, "display.max_colwidth", 100)
+    pd.set_option("display.float_format", "{:z.2f}".format, "display.max_colwidth", 100)
     attach_files()
 
 

@@ -1,0 +1,89 @@
+"""The real study's book, as a reader gets it: from files, with no network, on a phone."""
+
+import shutil
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from bs4 import BeautifulSoup
+
+from tests.test_notebooks import NOTEBOOKS, REFRESH
+from vlnlib.cli import main
+from vlnlib.publish import site
+from vlnlib.publish.exhibits import exhibits_of
+from vlnlib.publish.notebooks import load
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+CUT_OFF = """[document.documentElement, ...document.querySelectorAll('.highlight-ipython3 pre, .highlight-python pre')]
+    .filter(x => x.scrollWidth > x.clientWidth + 1).map(x => x.textContent.slice(0, 80))"""  # noqa: E501
+
+
+def check_pages(folder):
+    pages = {x: BeautifulSoup(x.read_bytes(), "html.parser") for x in folder.glob("*.html")}
+    ids = {path: {x["id"] for x in page.select("[id]")} | {""} for path, page in pages.items()}
+    for path, page in pages.items():
+        assert page.select_one(".bd-header-announcement").text.strip() == "Profile: study"
+        assert not page.select(".unread-maths, .problematic, .system-message"), path.name
+        assert all(image.get("alt") for image in page.select("article img")), path.name
+        for tag in page.select("a[href], link[href], [src]"):
+            link = urlsplit(tag.get("href") or tag["src"])
+            assert not link.scheme or tag.name == "a", (path.name, tag)
+            if not link.scheme:
+                target = (folder / unquote(link.path)).resolve() if link.path else path
+                assert target.exists() and link.fragment in ids.get(target, {""}), (path.name, tag)
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the PATH")
+def test_the_book_can_be_read_and_searched_offline_on_a_phone(tmp_path, capsys):
+    assert main(["book", "--out", str(tmp_path / "book")]) == 0
+    assert "In the book's" not in capsys.readouterr().out  # Sphinx had no complaint
+    check_pages(tmp_path / "book/html")
+
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        page = browser.new_page(viewport={"width": 375, "height": 700}, offline=True)
+        page.goto((tmp_path / "book/index.html").as_uri())
+        page.locator("article").get_by_role("link", name="Metrics").click()
+        page.wait_for_url("**/02_metrics.html")
+        assert page.evaluate(CUT_OFF) == []
+        above, below = (x.bounding_box() for x in page.locator("mfrac").first.locator("> *").all())
+        assert above["y"] + above["height"] <= below["y"]  # a fraction is drawn as one
+        assert "\\frac" not in page.inner_text("article")
+
+        page.locator("a.right-next").click()
+        page.wait_for_url("**/03_encoders.html")
+        assert page.evaluate(CUT_OFF) == []
+        page.locator("button.primary-toggle:visible").click()
+        page.locator("dialog").get_by_role("link", name="Glossary").click()
+        page.wait_for_url("**/glossary.html")
+        assert page.evaluate(CUT_OFF) == []
+
+        page.locator("button.search-button__button:visible").click()
+        page.keyboard.type("Bernoulli")
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/search.html?q=Bernoulli")
+        page.locator("#search-results a[href^='07_press_sampling.html']").first.click()
+        page.wait_for_url("**/07_press_sampling.html*")
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_every_saved_table_and_figure_has_its_name_caption_and_source(path):
+    notebook = load(path)
+    notebook.metadata.papermill = {}
+    unnamed = [x.name for x in exhibits_of(notebook) if not (x.caption and x.source)]
+    assert not unnamed, f"see the cells' `exhibits`, or else {REFRESH} {path.stem[:2]}"
+
+
+def test_only_changed_pages_are_made_again_unless_the_contents_change(tmp_path):
+    def build(layout, **pages):
+        pages["index"] = "# Book\n```{toctree}\n" + "\n".join(pages) + "\n```"
+        sources = {f"{name}.md": text.encode() for name, text in pages.items()}
+        made, _ = site.build(sources, {"index": "label"}, layout, tmp_path)
+        return made, (tmp_path / "html/a.html").stat().st_mtime_ns
+
+    _, first = build(1, a="# A", b="# B\nwalrus")
+    made, second = build(1, a="# A", b="# B\nnarwhal")
+    assert first == second and b"narwhal" in made["b.html"]
+    assert b"narwhal" in made["searchindex.js"] and b"walru" not in made["searchindex.js"]
+    made, _ = build(2, a="# A", c="# Cetaceans")
+    assert b"Cetaceans" in made["a.html"] and "b.html" not in made

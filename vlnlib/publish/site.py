@@ -1,0 +1,127 @@
+"""Sphinx, which turns a folder of notebooks and Markdown into a site that needs no network."""
+
+import io
+import shutil
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from docutils import nodes
+from filelock import FileLock
+from sphinx.application import Sphinx
+from sphinx.errors import SphinxError
+from sphinx.util.docutils import docutils_namespace, patch_docutils
+
+from vlnlib.errors import VLNError
+from vlnlib.files import digest, file_digest
+from vlnlib.publish import maths
+
+TITLE = "Vision-and-language navigation, rerun on a laptop"
+STYLE = Path(__file__).with_name("book.css")
+SETTINGS = {
+    "project": TITLE,
+    "extensions": ["myst_nb", __name__],
+    "exclude_patterns": ["_static"],
+    "templates_path": [],  # or the theme adds to Sphinx's own default, anew with each build
+    "nb_execution_mode": "off",
+    "nb_merge_streams": True,
+    "nb_render_markdown_format": "myst",
+    "myst_enable_extensions": ["dollarmath", "strikethrough"],
+    "myst_dmath_allow_digits": False,  # "$5 or $6" is no equation
+    "myst_dmath_double_inline": True,
+    "myst_heading_anchors": 4,
+    "myst_update_mathjax": False,
+    "smartquotes": False,  # they would turn --flag into a dash
+    "suppress_warnings": ["myst.header", "misc.highlighting_failure"],
+    "html_theme": "sphinx_book_theme",
+    "html_title": TITLE,
+    "html_math_renderer": "mathml",
+    "html_static_path": ["_static"],
+    "html_css_files": ["book.css"],
+    "html_copy_source": False,
+    "html_use_index": False,
+    "html_theme_options": {
+        "home_page_in_toc": True,
+        "use_download_button": False,
+        "footer_content_items": "",
+        "navbar_persistent": [],  # or there is a second search box
+    },
+}
+
+
+def build(
+    sources: Mapping[str, bytes], labels: Mapping[str, str], layout: object, work: Path
+) -> tuple[dict[str, bytes], list[str]]:
+    """The site's files by their paths, and Sphinx's warnings.
+
+    `labels` gives the HTML for the strip at the top of a page; that of "index" is the default.
+    `work` keeps the last build, so that only the pages whose sources differ are made again. But
+    every page shows the contents, so all are made again if `layout`, which stands for them, does.
+    """
+    style = f"{STYLE.read_text(encoding='utf-8')}\n{maths.STYLE}\n".encode()
+    sources = {**sources, "_static/book.css": style, "conf.py": _conf()}
+    tools = [version(name) for name in ("sphinx", "myst-nb", "sphinx-book-theme", "math-core")]
+    code = [file_digest(Path(file)) for file in (__file__, maths.__file__, STYLE)]
+    key = digest([layout, sorted(sources), labels["index"], tools, code])
+    source, site, finished = work / "source", work / "html", work / "finished"
+    warnings = io.StringIO()
+    with FileLock(work / "lock"):
+        if not finished.exists() or finished.read_text() != key:
+            shutil.rmtree(site, ignore_errors=True)
+        finished.unlink(missing_ok=True)
+        _mirror(sources, source)
+        try:
+            with patch_docutils(source), docutils_namespace():
+                app = Sphinx(source, source, site, work / "trees", "html", None, None, warnings)
+                app.connect("html-page-context", lambda *given: _label(labels, *given))
+                app.build()
+        except SphinxError as error:
+            raise VLNError(f"cannot build the pages from {source}: {error}") from None
+        finished.write_text(key)
+        files = {name: file.read_bytes() for name, file in _files(site).items() if _needed(name)}
+    return files, warnings.getvalue().replace(f"{source}/", "").splitlines()
+
+
+def setup(app: Sphinx) -> None:
+    """Sphinx calls this, since the module is among its extensions."""
+    app.add_html_math_renderer("mathml", (_equation, None), (_equation, None))
+
+
+def _equation(writer: Any, node: nodes.math | nodes.math_block) -> None:
+    block = isinstance(node, nodes.math_block)
+    drawn = maths.mathml(node.astext(), block)
+    writer.body.append(f'<span class="{"equation" if block else "in-line"}">{drawn}</span>')
+    raise nodes.SkipNode
+
+
+def _label(
+    labels: Mapping[str, str], _: Sphinx, page: str, __: str, context: Any, *___: Any
+) -> None:
+    context["theme_announcement"] = labels.get(page, labels["index"])
+
+
+def _conf() -> bytes:
+    return "".join(f"{name} = {value!r}\n" for name, value in SETTINGS.items()).encode()
+
+
+def _mirror(sources: Mapping[str, bytes], folder: Path) -> None:
+    """Sphinx goes by the time of a file's last change, so an unchanged one is left alone."""
+    for name, file in _files(folder).items():
+        if sources.get(name) != file.read_bytes():
+            file.unlink()
+    for name, content in sources.items():
+        if not (file := folder / name).exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+
+
+def _files(folder: Path) -> dict[str, Path]:
+    return {x.relative_to(folder).as_posix(): x for x in folder.rglob("*") if x.is_file()}
+
+
+def _needed(name: str) -> bool:
+    """The theme also brings its translations and aids for debugging its scripts."""
+    return not name.startswith((".", "_static/locales/")) and not name.endswith(
+        (".map", "macros.html")
+    )
