@@ -1,6 +1,7 @@
 """Sphinx, which turns a folder of notebooks and Markdown into a site that needs no network."""
 
 import io
+import json
 import shutil
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -80,6 +81,7 @@ def build(
             raise VLNError(f"cannot build the pages from {source}: {error}") from None
         finished.write_text(key)
         files = {name: file.read_bytes() for name, file in _files(site).items() if _needed(name)}
+    files["searchindex.js"] = _without_old_words(files["searchindex.js"])
     return files, warnings.getvalue().replace(f"{source}/", "").splitlines()
 
 
@@ -103,6 +105,14 @@ def _label(
 
 def _conf() -> bytes:
     return "".join(f"{name} = {value!r}\n" for name, value in SETTINGS.items()).encode()
+
+
+def _without_old_words(script: bytes) -> bytes:
+    """Sphinx's search index keeps the words of earlier builds, which may be from another's run."""
+    index = json.loads(script.removeprefix(b"Search.setIndex(").removesuffix(b")"))
+    for part in ("terms", "titleterms"):
+        index[part] = {word: pages for word, pages in index[part].items() if pages != []}
+    return f"Search.setIndex({json.dumps(index, separators=(',', ':'))})".encode()
 
 
 def _mirror(sources: Mapping[str, bytes], folder: Path) -> None:

@@ -53,7 +53,7 @@ def latex(table: pd.DataFrame) -> str:
 
 def _character(sign: str) -> str:
     """LaTeX for one character. One that its usual fonts lack is given by its Unicode number."""
-    name, (base, *marks) = unicodedata.name(sign, ""), unicodedata.normalize("NFKD", sign)
+    name, base = unicodedata.name(sign, ""), unicodedata.normalize("NFKD", sign)[0]
     if sign in SIGNS:
         return f"${SIGNS[sign]}$"
     if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", name):
@@ -61,7 +61,7 @@ def _character(sign: str) -> str:
         return f"$\\{letter if greek[1] == 'SMALL' else letter.title()}$"
     if script := re.match("(SUB|SUPER)SCRIPT", name):
         return f"\\text{script[1].lower()}script{{{base if base.isascii() else _character(base)}}}"
-    if sign in "–—‘’“”…•ßæœøłÆŒØŁ" or (marks and base.isascii() and "À" <= sign <= "ÿ"):
+    if sign in "–—‘’“”…•ßæœøłÆŒØŁ" or (base.isascii() and "À" <= sign <= "ÿ"):
         return sign
     if base == " " or (name.startswith("LATIN") and base.isascii()):
         return base
