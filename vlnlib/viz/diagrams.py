@@ -221,7 +221,9 @@ def _house(ax: Axes, x: float, title: str, chance: str, walk: str, coins: str, m
 
 
 def _text(ax: Axes, at: Point, text: str, **style: Any) -> None:
-    usual = dict(size=12, color=INK, ha="center", va="center", math_fontfamily="dejavusans")
+    usual: dict[str, Any] = dict(
+        size=12, color=INK, ha="center", va="center", math_fontfamily="dejavusans"
+    )
     ax.text(*at, text, parse_math=True, **usual | style)
 
 
@@ -250,7 +252,9 @@ def _box(ax: Axes, middle: Point, size: Point, colour: str, title: str, *lines: 
 
 def _arrow(ax: Axes, *points: Point, label: str = "", **style: Any) -> None:
     """An arrow through `points`. The label goes above its first stretch, or right of it."""
-    usual = dict(arrowstyle="-|>", mutation_scale=15, color=PALE_INK, linewidth=1.5, zorder=3)
+    usual: dict[str, Any] = dict(
+        arrowstyle="-|>", mutation_scale=15, color=PALE_INK, linewidth=1.5, zorder=3
+    )
     course: dict[str, Any] = dict(path=Path(points))
     if len(points) == 2:  # only such an arrow can bend, or keep clear of its ends
         course = dict(posA=points[0], posB=points[1], shrinkA=0, shrinkB=0)
