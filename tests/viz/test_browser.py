@@ -1,14 +1,20 @@
-"""Every widget, driven in JupyterLab. Set VLN_SCREENSHOTS to a folder to keep their pictures."""
+"""Every widget, driven in one session of `make lab` on a screen of 1280×720.
+
+Set VLN_SCREENSHOTS to a folder to keep pictures of them.
+"""
 
 import json
 import os
+import re
 import shutil
+import sys
+from pathlib import Path
 
 import nbformat
 import pytest
-from nbformat.v4 import new_code_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from tests.helpers import TINY, python, wait_for
+from tests.helpers import ROOT, TINY, python, wait_for
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = [
@@ -30,6 +36,7 @@ streets, rooms = runs("arc", "arc-l2stop"), runs("press-lstm", "press-lstm-tf")
 town = load_dataset("town")
 """,
     "viz.EpisodePlayer(streets)",
+    "viz.BeTheAgent(streets)",
     "viz.BeTheAgent(rooms)",
     "viz.OwnInstruction(rooms[0])",
     "viz.MetricPlayground(town, town.episodes('dev')[0])",
@@ -37,14 +44,19 @@ town = load_dataset("town")
     "viz.EpsilonSlider(rooms)",
 ]
 
+NOTEBOOK = "my-notebooks/w.ipynb"
+
 
 @pytest.fixture
 def lab(tmp_path):
-    """A page on which JupyterLab has run CELLS."""
+    """A page on which JupyterLab has run CELLS, in a copy that `make lab` has made."""
     sync_api = pytest.importorskip("playwright.sync_api")
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    cells = [new_code_cell(source) for source in CELLS]
-    nbformat.write(new_notebook(cells=cells, metadata={"kernelspec": kernel}), tmp_path / "w.ipynb")
+    cells = [new_markdown_cell("[the manual](../docs/widgets.md)"), *map(new_code_cell, CELLS)]
+    (tmp_path / "notebooks").mkdir()
+    notebook = new_notebook(cells=cells, metadata={"kernelspec": kernel})
+    nbformat.write(notebook, tmp_path / "notebooks/w.ipynb")
+    shutil.copytree(ROOT / "docs", tmp_path / "docs")
     folders = {f"JUPYTER_{x}_DIR": str(tmp_path / x) for x in ("CONFIG", "DATA", "RUNTIME")}
     options = [
         "--no-browser",
@@ -53,59 +65,106 @@ def lab(tmp_path):
         "--log-level=ERROR",
         "--expose-app-in-browser",
         "--LabApp.extension_manager=readonly",
+        "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
+    make = ["make", "-f", ROOT / "Makefile", "--assume-old=.venv/.installed", "lab"]
+    make += [f"BIN={Path(sys.executable).parent}", f"ARGS={' '.join(options)}"]
+    become = "import os, sys; os.execvp(sys.argv[1], sys.argv[1:])"
     with (
-        python(
-            "-m",
-            "jupyterlab",
-            *options,
-            cwd=tmp_path,
-            env=os.environ | folders | {"VLN_QUIET": "1"},
-        ),
+        python("-c", become, *make, cwd=tmp_path, env=os.environ | folders | {"VLN_QUIET": "1"}),
         sync_api.sync_playwright() as playwright,
     ):
         found = wait_for(lambda: [*tmp_path.glob("RUNTIME/jpserver-*-open.html")])
         server = json.loads(next(found[0].parent.glob("jpserver-*.json")).read_text())
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        page = browser.new_page(viewport={"width": 1300, "height": 4800})
+        page = browser.new_page(viewport={"width": 1280, "height": 720})
         page.set_default_timeout(240_000)
         sync_api.expect.set_options(timeout=60_000)
-        page.goto(f"{server['url']}lab/tree/w.ipynb?token={server['token']}")
-        session = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session"
-        page.wait_for_function(f"{session}?.kernel?.status == 'idle'")
+        page.goto(f"{server['url']}lab/tree/{NOTEBOOK}?token={server['token']}")
+        wait_until_idle(page)
         page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
         yield page, sync_api.expect
         browser.close()
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the PATH")
-def test_each_widget_answers_its_controls_in_jupyterlab(lab):
-    page, expect = lab
+def wait_until_idle(page):
+    session = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session"
+    page.wait_for_function(f"{session}?.kernel?.status == 'idle'")
 
-    def press(widget, name):
-        widget.get_by_role("button", name=name).click()
 
-    names = [source[4:].partition("(")[0] for source in CELLS[1:]]
-    player, agent, own, playground, threshold, epsilon = (page.locator(f".vln-{n}") for n in names)
+def scroll_to(page, cell):
+    page.evaluate(f"jupyterapp.shell.currentWidget.content.scrollToItem({cell}, 'start')")
 
+
+def press(widget, name):
+    widget.get_by_role("button", name=name).click()
+
+
+def places(widget):
+    """Where each button is, measured from the widget's corner."""
+    return widget.evaluate("""box => [...box.querySelectorAll('button')].map(button => {
+        const [a, b] = [button, box].map(x => x.getBoundingClientRect());
+        return [a.x - b.x, a.y - b.y, a.width].map(Math.round);
+    })""")
+
+
+def keep_picture(page, name):
+    if folder := os.environ.get("VLN_SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{name}.png")
+
+
+def try_player(player, expect):
     expect(player).to_contain_text("one of 200")
-    first = player.locator("img").get_attribute("src")
+    picture = player.locator("img.widget-image")
+    first = picture.get_attribute("src")
     press(player, "next step")
     expect(player).to_contain_text("step 2 of")
-    expect(player.locator("img")).not_to_have_attribute("src", first)
-    expect(player).to_contain_text("attention:")
-    expect(player).to_contain_text("STOP")
+    expect(picture).not_to_have_attribute("src", first)
+    player.evaluate("box => box.scrollIntoView()")
+    together = player.get_by_role("button", name="next step"), picture
+    for part in (*together, *(player.get_by_text(x).last for x in ("STOP 0.", "attention:"))):
+        expect(part).to_be_in_viewport(ratio=0.99)
     player.get_by_role("combobox").first.select_option("wrong turn")
     expect(player).not_to_contain_text("one of 200")
     expect(player).to_contain_text("step 1 of")
 
-    press(agent, "1: ")
-    expect(agent).to_contain_text("Step 2 of at most 8")
-    press(agent, "stop")
-    expect(agent.get_by_role("row").filter(has_text="you")).to_be_visible()
-    expect(agent).to_contain_text("LSTM, teacher forcing")
 
+def try_street_game(game, expect):
+    """Episode 11 turns left at a T-junction."""
+    game.get_by_label("episode").fill("11")
+    game.get_by_label("episode").press("Enter")
+    expect(game).to_contain_text("At the junction make a left, and wait by the bank.")
+    before = places(game)
+    for _ in range(1):
+        press(game, "forward")
+    expect(game).to_contain_text("No street goes straight on")
+    expect(game).to_contain_text("The street that you came from is behind")
+    expect(game.get_by_role("button", name="forward")).to_be_disabled()
+    press(game, "left")
+    expect(game).to_contain_text(
+        "You turned 90° left. The street that you came from is to the left"
+    )
+    for _ in range(3):
+        press(game, "forward")
+    assert places(game) == before
+    press(game, "stop")
+    expect(game).to_contain_text("Success.")
+    assert places(game) == before
+
+
+def try_room_game(game, expect):
+    expect(game).to_contain_text("Step 1 of at most 8")
+    before = places(game)
+    press(game, "1: ")
+    expect(game).to_contain_text(re.compile(r"Step 2 of at most 8. Exit \d leads back"))
+    assert places(game) == before
+    press(game, "stop")
+    expect(game.get_by_role("row").filter(has_text="you")).to_contain_text("failure")
+    expect(game).to_contain_text("LSTM, teacher forcing")
+
+
+def try_own_instruction(own, expect):
     own.get_by_label("instruction").fill("")
     press(own, "follow it")
     expect(own).to_contain_text("Write an instruction")
@@ -113,18 +172,60 @@ def test_each_widget_answers_its_controls_in_jupyterlab(lab):
     press(own, "follow it")
     expect(own).to_contain_text("i left i to the zebra for 5 or 6")
 
-    expect(playground).to_contain_text("100.0")
-    press(playground, "take back a step")
-    expect(playground).to_contain_text("+1.0")
-    press(playground, "take back a step")
-    expect(playground).to_contain_text("-100.0")
 
-    for widget, after in ((threshold, "threshold = 0.6"), (epsilon, "ε = 1.0")):
+def try_playground(playground, expect):
+    expect(playground).to_contain_text("Success.")
+    before = places(playground)
+    for change in ("+1.0", "-100.0"):
+        press(playground, "take back a step")
+        expect(playground).to_contain_text(change)
+        assert places(playground) == before
+    expect(playground).to_contain_text("Failure.")
+
+
+def try_slider(after):
+    def move(widget, expect):
         widget.get_by_role("slider").press("ArrowRight")
         expect(widget).to_contain_text(after)
 
-    expect(page.locator(".jp-OutputArea img")).to_have_count(len(names))
-    expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
-    if folder := os.environ.get("VLN_SCREENSHOTS"):
-        for name in names:
-            page.locator(f".vln-{name}").screenshot(path=f"{folder}/{name}.png")
+    return move
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the PATH")
+def test_widgets_links_and_saved_views_work_in_jupyterlab(lab):
+    page, expect = lab
+    trials = [try_player, try_street_game, try_room_game, try_own_instruction, try_playground]
+    trials += [try_slider("threshold = 0.6"), try_slider("ε = 1.0")]
+    saved = page.get_by_text("This is a saved picture").filter(visible=True)
+    for cell, (source, trial) in enumerate(zip(CELLS[1:], trials, strict=True), 2):
+        scroll_to(page, cell)
+        name = source[4:].partition("(")[0]
+        widget = page.locator(".jp-CodeCell").filter(has_text=source).locator(f".vln-{name}")
+        trial(widget, expect)
+        expect(widget.locator("img.widget-image")).to_have_count(1)
+        expect(saved).to_have_count(0)
+        expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+        widget.evaluate("box => box.scrollIntoView()")
+        keep_picture(page, f"{cell}-{name}")
+
+    # Saved, and opened again with a new kernel that knows none of the widgets.
+    page.evaluate(f"""async () => {{
+        const panel = jupyterapp.shell.currentWidget;
+        await panel.context.save();
+        await panel.sessionContext.shutdown();
+        panel.dispose();
+        await jupyterapp.commands.execute('docmanager:open', {{path: '{NOTEBOOK}'}});
+    }}""")
+    wait_until_idle(page)
+    scroll_to(page, 2)
+    cell = page.locator(".jp-CodeCell").filter(has_text=CELLS[1])
+    expect(cell.get_by_text("model not found")).to_be_attached()
+    expect(cell.get_by_text("model not found")).to_be_hidden()
+    expect(cell.get_by_alt_text("first view")).to_be_visible()
+    expect(cell.get_by_text("attention:").first).to_be_visible()
+    keep_picture(page, "saved")
+
+    scroll_to(page, 0)
+    page.get_by_role("link", name="the manual").click()
+    expect(page.locator(".jp-MarkdownViewer h1")).to_contain_text("Cases and widgets")
+    keep_picture(page, "manual")

@@ -2,15 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from itertools import takewhile
 from operator import and_
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from vlnlib.analysis import stopping
 from vlnlib.analysis.facts import remembered
 from vlnlib.analysis.statistics import by_seed, check_some, experiments_of, runs_of, shared_episodes
-from vlnlib.datasets import Episode, load_dataset
+from vlnlib.datasets import Dataset, Episode, load_dataset
+from vlnlib.datasets.types import Setting
 from vlnlib.errors import VLNError
+from vlnlib.metrics import ROOM_THRESHOLD, metres
 from vlnlib.records import Run
 from vlnlib.training.declarations import label
 
@@ -30,14 +35,33 @@ def room_outcome(route: Sequence[int], path: Sequence[int], success: bool, passe
     return "wrong turn" if path[1] == route[1] else "wrong first step"
 
 
+def outcome_of(setting: Setting, route: Sequence[int], path: Sequence[int], scores: Any) -> str:
+    """One of OUTCOMES, given the path's row of scores."""
+    if setting == "streets":
+        return stopping.outcome(route, path, scores.TC > 0)
+    return room_outcome(route, path, scores.SR > 0, scores.OSR > 0)
+
+
+def decisive_move(dataset: Dataset, route: Sequence[int], path: Sequence[int]) -> int:
+    """After how many moves a failure was decided: where the path first parted from the route.
+
+    That is also where it stopped short, or walked on from the goal. In rooms a detour may be
+    harmless, so a path that came within 3 m of the goal was decided where it was nearest.
+    """
+    if dataset.setting == "rooms":
+        to_goal = metres(dataset.graph)(np.array(path), np.array(route[-1]))
+        if to_goal.min() < ROOM_THRESHOLD:
+            return int(to_goal.argmin())
+    shared = takewhile(lambda pair: pair[0] == pair[1], zip(route, path, strict=False))
+    return max(len(list(shared)) - 1, 0)
+
+
 @remembered
 def outcome_codes(run: Run, split: str) -> str:
     """A digit for each episode: the position of its outcome in OUTCOMES."""
     routes = {e.id: e.route for e in load_dataset(run.config.dataset).episodes(split)}
     found = (
-        stopping.outcome(routes[row.Index], row.path, row.TC > 0)
-        if run.config.setting == "streets"
-        else room_outcome(routes[row.Index], row.path, row.SR > 0, row.OSR > 0)
+        outcome_of(run.config.setting, routes[row.Index], row.path, row)
         for row in run.episodes(split).itertuples()
     )
     kinds = OUTCOMES[run.config.setting]

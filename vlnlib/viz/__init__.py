@@ -1,7 +1,7 @@
 """Plots, maps, tables and widgets for the notebooks."""
 
 from vlnlib.analysis.provenance import describe
-from vlnlib.viz.cases import plot_episode, show_case
+from vlnlib.viz.cases import explain_episode, plot_episode, show_case
 from vlnlib.viz.charts import (
     plot_breakdown,
     plot_curves,
@@ -53,6 +53,7 @@ __all__ = [
     "OwnInstruction",
     "ThresholdSlider",
     "describe",
+    "explain_episode",
     "introduce",
     "needs_data",
     "oracle_table",

@@ -10,9 +10,10 @@ from matplotlib.patheffects import withStroke
 from PIL import Image
 
 from vlnlib import scenes
-from vlnlib.datasets import Dataset, Episode
+from vlnlib.datasets import Dataset, Episode, Graph
 from vlnlib.datasets.catalogue import DATASETS
-from vlnlib.datasets.types import bearing
+from vlnlib.datasets.types import Floats, bearing
+from vlnlib.envs.scouting import STREET_HOPS
 from vlnlib.errors import VLNError
 from vlnlib.scenes.tracer import Pixels
 from vlnlib.vision import photograph, unroll
@@ -29,6 +30,28 @@ EDGED = [withStroke(linewidth=2.5, foreground="black")]
 
 def has_view(dataset: Dataset) -> bool:
     return scenes.can_draw(dataset) or bool(dataset.photographs())
+
+
+def credit(dataset: Dataset) -> str:
+    """What a picture that shows the fetched street maps' places has to add to its label."""
+    fetched = dataset.name in DATASETS and DATASETS[dataset.name].needs
+    return CREDIT if fetched and dataset.setting == "streets" else ""
+
+
+def street_directions(graph: Graph, node: int) -> Floats:
+    """[exits] the compass heading of the street that each exit leads into.
+
+    On a real map a single link can point far from its street, so this looks a few hops along it.
+    """
+    ends = []
+    for here in graph.neighbours[node, : graph.degree[node]]:
+        before = node
+        for _ in range(STREET_HOPS - 1):
+            onward = [n for n in graph.neighbours[here, : graph.degree[here]] if n != before]
+            if len(onward) == 1:
+                before, here = here, onward[0]
+        ends.append(here)
+    return bearing(graph.position[ends] - graph.position[node])
 
 
 def plot_walk(dataset: Dataset, episode: Episode, show_text: bool = True) -> None:
@@ -64,9 +87,17 @@ def plot_walk(dataset: Dataset, episode: Episode, show_text: bool = True) -> Non
 
 
 def draw_view(
-    ax: Axes, dataset: Dataset, node: int, heading: float, mark_exits: bool = True
+    ax: Axes,
+    dataset: Dataset,
+    node: int,
+    heading: float,
+    mark_exits: bool = True,
+    back: int | None = None,
 ) -> None:
-    """The view, with a label that says what kind of picture it is. Rooms' exits get numbers."""
+    """The view, with a label that says what kind of picture it is. Rooms' exits get numbers.
+
+    The exit `back` is marked as the way that one came.
+    """
     left, right, bottom, top = WINDOWS[dataset.setting]
     if not (found := _all_round(dataset, node)):
         ax.text(0.5, 0.5, "There is no photograph of this spot." * has_view(dataset), ha="center")
@@ -74,7 +105,8 @@ def draw_view(
     (pixels, label), scale = found, WIDTH / 360
     columns = round((heading + left + 180) * scale) + np.arange(round((right - left) * scale))
     picture = Image.fromarray(pixels.take(columns, 1, mode="wrap"))
-    ratio = ax.bbox.width / picture.width  # Pillow shrinks it much faster than Matplotlib
+    # Pillow shrinks it much faster than Matplotlib.
+    ratio = min(ax.bbox.width / picture.width, ax.bbox.height / picture.height)
     size = round(picture.width * ratio), round(picture.height * ratio)
     ax.imshow(picture.resize(size, Image.Resampling.HAMMING), extent=(left, right, bottom, top))
     sides = {angle: name for angle, name in SIDES.items() if angle < right}
@@ -82,8 +114,10 @@ def draw_view(
     ax.set_yticks([])
     ax.spines[:].set_visible(False)
     plate = dict(facecolor="white", alpha=0.8, linewidth=0, pad=1.5)
-    ax.text(right - 1, top - 1.5, label, size=8, ha="right", va="top", bbox=plate)
-    ways = dataset.graph.headings[node, : dataset.graph.degree[node] * mark_exits]
+    ax.text(right - 1, top - 1.5, label, size=7, ha="right", va="top", bbox=plate)
+    graph, streets = dataset.graph, dataset.setting == "streets"
+    ways = street_directions(graph, node) if streets else graph.headings[node]
+    ways = ways[: graph.degree[node] * mark_exits]
     for k, x in enumerate((ways - heading - left) % 360 + left, 1):
         if x < right:
             mark, disc = (
@@ -91,6 +125,9 @@ def draw_view(
                 dict(boxstyle="circle", fc="white"),
             )
             ax.text(x, bottom + 5, mark, size=9, ha="center", va="center", bbox=disc)
+            if k - 1 == back:
+                x = np.clip(x, left + 22, right - 22)
+                ax.text(x, bottom + 13, "you came from here", size=8, ha="center", bbox=plate)
 
 
 @lru_cache(64)  # at most 150 MB
@@ -102,6 +139,5 @@ def _all_round(dataset: Dataset, node: int) -> tuple[Pixels, str] | None:
         return unroll(real, size=(WIDTH // 2, WIDTH))[rows].copy(), "a photograph"
     if not scenes.can_draw(dataset):
         return None
-    fetched = dataset.name in DATASETS and DATASETS[dataset.name].needs
-    label = "a generated world" if scenes.is_made_up(dataset) else DRAWN + CREDIT * bool(fetched)
+    label = "a generated world" if scenes.is_made_up(dataset) else DRAWN + credit(dataset)
     return scenes.draw(dataset, node, WIDTH, max(top, -bottom))[rows].copy(), label

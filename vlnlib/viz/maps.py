@@ -9,15 +9,24 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.markers import MarkerStyle
 from matplotlib.patches import Circle
+from matplotlib.path import Path
+from matplotlib.ticker import MaxNLocator
 
 from vlnlib.datasets import Dataset, Episode
 from vlnlib.datasets.catalogue import is_generated
+from vlnlib.datasets.types import Floats
+from vlnlib.datasets.words import split_words
+from vlnlib.envs.street_views import SIGHT
 from vlnlib.errors import VLNError
 from vlnlib.metrics import ROOM_THRESHOLD, metres
+from vlnlib.viz.first_person import credit
+from vlnlib.viz.landmarks import HALO, Labels, Landmark, room_landmarks, street_landmarks
 from vlnlib.viz.theme import PALETTE, palette, panels
 
 MARGIN = {"streets": 35.0, "rooms": 4.0}  # metres of map around a route
+CLOSE = 36.0  # metres of map each way in a close-up: between three and four hops
 
 
 def plot_world(dataset: Dataset, splits: Sequence[str]) -> None:
@@ -59,14 +68,17 @@ def plot_paths(
     size = min(10, 2 + 3.2 * len(paths)), 4.6 if len(paths) < 3 else 4.0
     axes = panels(len(paths), *size, sharey=True)
     draw_paths(axes, dataset, episode, paths, colours)
-    if dataset.setting == "streets" and not is_generated(dataset.name):
-        _magnify_goal(axes, dataset, episode, paths, colours)
     for ax in axes:
         ax.label_outer()
     figure, columns = axes[0].figure, min(7, 1 + 2 * len(paths))
     legend = axes[0].get_legend_handles_labels()
     figure.legend(*legend, loc="outside lower center", ncols=columns, frameon=False)
-    figure.suptitle(f"{dataset.name}, episode {episode.id}")
+    figure.suptitle(f"{dataset.name}, episode {episode.id}{credit(dataset)}", wrap=True)
+
+
+def is_large(dataset: Dataset) -> bool:
+    """Whether a hop is too small to see on a map of a whole route, as on real streets."""
+    return dataset.setting == "streets" and not is_generated(dataset.name)
 
 
 def draw_paths(
@@ -78,31 +90,63 @@ def draw_paths(
     also: Sequence[int] = (),
 ) -> None:
     """One path on each of the axes. All show the same square, which holds the nodes `also` too."""
-    xy, height = dataset.graph.position[:, :2], dataset.graph.position[:, 2]
+    xy = dataset.graph.position[:, :2]
     nodes = [*episode.route, *also, *(node for path in paths.values() for node in path)]
     centre = (xy[nodes].min(0) + xy[nodes].max(0)) / 2
     reach = np.ptp(xy[nodes], axis=0).max() / 2 + MARGIN[dataset.setting]
-    shown = _surroundings(dataset, episode) & (abs(xy - centre) < 1.5 * reach).all(1)
-    shown &= (height > height[nodes].min() - 1) & (height < height[nodes].max() + 1)  # its floors
-    for ax, name, colour in zip(axes, paths, cycle(colours)):
-        _draw_graph(ax, dataset, shown)
-        ax.plot(*xy[shown].T, ".", color="0.75", markersize=3, zorder=1)
-        _draw_route(ax, dataset, list(episode.route))
-        if path := list(paths[name]):
-            ax.plot(*xy[path].T, color=colour, linewidth=2, zorder=5, label="path")
-            ax.plot(*xy[path[-1]], "X", color=colour, ms=9, mec="white", zorder=6, label="end")
+    for ax, (name, path), colour in zip(axes, paths.items(), cycle(colours)):
+        _draw_square(ax, dataset, episode, path, colour, centre, reach, nodes)
         lines = re.sub(", ?", ", ", name).replace(" [", "\n[").split("\n")
         ax.set_title("\n".join(fill(line, 32) for line in lines), y=1)  # changes can be many
-        ax.set(xlim=centre[0] + [-reach, reach], ylim=centre[1] + [-reach, reach])
-    if is_generated(dataset.name):  # a real map has too many to name
-        _name_places(axes, dataset, set(episode.route if len(episode.route) > 1 else nodes))
+        if is_large(dataset) and len(episode.route) > 1:
+            inset, goal = _inset(ax, xy[nodes]), xy[episode.route[-1]]
+            _draw_square(inset, dataset, episode, path, colour, goal, CLOSE, nodes)
+            _frame(inset, "goal, enlarged")
+        marks = xy[[episode.route[0], episode.route[-1], *path[-1:]]]
+        _draw_landmarks(ax, dataset, _landmarks(dataset, episode, [*path, *also]), marks)
 
 
-def draw_heading(ax: Axes, dataset: Dataset, node: int, heading: float) -> None:
-    here, angle = dataset.graph.position[node, :2], np.radians(heading)
-    tip = here + np.ptp(ax.get_xlim()) / 9 * np.array([np.sin(angle), np.cos(angle)])
-    ax.annotate(
-        "", tuple(tip), tuple(here), arrowprops={"arrowstyle": "->", "color": "black"}, zorder=8
+def draw_close_up(
+    ax: Axes, dataset: Dataset, episode: Episode, path: Sequence[int], colour: str, node: int
+) -> None:
+    """The streets round one node, with the names of the places there."""
+    xy = dataset.graph.position[:, :2]
+    _draw_square(ax, dataset, episode, path, colour, xy[node], CLOSE, [node])
+    marks = xy[[node, episode.route[-1]]]
+    _draw_landmarks(ax, dataset, street_landmarks(dataset, [node], CLOSE), marks)
+    _frame(ax, "round the agent")
+
+
+def draw_pose(ax: Axes, dataset: Dataset, node: int, heading: float) -> None:
+    """An arrowhead where an agent stands. In rooms its exits get their numbers."""
+    graph, xy = dataset.graph, dataset.graph.position[:, :2]
+    arrow = Path([(0, 1), (0.7, -0.8), (0, -0.35), (-0.7, -0.8), (0, 1)], closed=True)
+    marker = MarkerStyle(arrow).rotated(deg=-heading)
+    ax.plot(*xy[node], marker=marker, ls="", ms=14, mfc="white", mec="k", zorder=8, label="agent")
+    if dataset.setting == "rooms":
+        ways = graph.neighbours[node, : graph.degree[node]]
+        for k, way in enumerate(ways, 1):
+            disc = dict(boxstyle="circle,pad=0.15", fc="white", ec="0.4", linewidth=0.6)
+            style: dict[str, Any] = dict(size=7.5, ha="center", va="center", clip_on=True)
+            ax.text(xy[way, 0], xy[way, 1], str(k), bbox=disc, zorder=7.5, **style)
+
+
+def draw_scale(ax: Axes) -> None:
+    """A bar of a round length in place of the axes' ticks."""
+    width = np.ptp(ax.get_xlim())
+    length = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, width)[1]
+    ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
+    ax.spines[:].set(visible=True, color="0.8", linewidth=0.8)
+    ax.plot([0, length / width], [-0.035] * 2, "k", transform=ax.transAxes, clip_on=False)
+    ax.text(length / width, -0.035, f" {length:g} m", size=8, va="center", transform=ax.transAxes)
+
+
+def draw_legend(ax: Axes, height: float = 0.0) -> None:
+    """One line that explains the marks on these axes, at this share of the figure's height."""
+    options: dict[str, Any] = dict(fontsize=8, columnspacing=1.2, handletextpad=0.5, frameon=False)
+    handles, names = ax.get_legend_handles_labels()
+    ax.figure.legend(
+        handles, names, loc="lower center", bbox_to_anchor=(0.5, height), ncols=9, **options
     )
 
 
@@ -114,29 +158,66 @@ def _numbers(dataset: Dataset, path: Sequence[Any]) -> list[int]:
     return nodes
 
 
-def _magnify_goal(
-    axes: Sequence[Axes],
+def _draw_square(
+    ax: Axes,
     dataset: Dataset,
     episode: Episode,
-    paths: Mapping[str, Sequence[int]],
-    colours: Sequence[str],
+    path: Sequence[int],
+    colour: str,
+    centre: Floats,
+    reach: float,
+    nodes: list[int],
 ) -> None:
-    """A hop is tiny on a real map, so the corner furthest from the paths shows the goal larger."""
-    xy, size = dataset.graph.position[:, :2], 0.38
-    nodes = [*episode.route, *(node for path in paths.values() for node in path)]
-    drawn = axes[0].transLimits.transform(xy[nodes])  # from 0 to 1 across the panel
+    """The map within `reach` metres of `centre`, on the floors of `nodes`, with route and path."""
+    xy, height = dataset.graph.position[:, :2], dataset.graph.position[:, 2]
+    shown = _surroundings(dataset, episode) & (abs(xy - centre) < 1.5 * reach).all(1)
+    shown &= (height > height[nodes].min() - 1) & (height < height[nodes].max() + 1)
+    _draw_graph(ax, dataset, shown)
+    ax.plot(*xy[shown].T, ".", color="0.75", markersize=3, zorder=1)
+    _draw_route(ax, dataset, list(episode.route), ringed=reach <= CLOSE or not is_large(dataset))
+    if path := list(path):
+        ax.plot(*xy[path].T, color=colour, linewidth=2, zorder=5, label="path")
+        ax.plot(*xy[path[-1]], "X", color=colour, ms=9, mec="white", zorder=6, label="end of path")
+    ax.set(xlim=centre[0] + [-reach, reach], ylim=centre[1] + [-reach, reach])
+
+
+def _inset(ax: Axes, points: Floats) -> Axes:
+    """Small axes in the corner that lies furthest from these points [points, 2]."""
+    drawn, size = ax.transLimits.transform(points), 0.38  # from 0 to 1 across the panel
     corners = np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * (1 - size)
     left, bottom = max(corners, key=lambda c: abs(drawn - c - size / 2).max(1).min())
-    insets = [ax.inset_axes((left, bottom, size, size), zorder=9) for ax in axes]
-    draw_paths(insets, dataset, episode, paths, colours)
-    x, y = xy[episode.route[-1], :, None] + np.array([-30, 30])  # about three hops each way
-    for inset in insets:
-        inset.set(xlim=x, ylim=y, xticks=[], yticks=[], xlabel="", ylabel="", title="")
-        inset.text(0.04, 0.03, "enlarged", size=7, transform=inset.transAxes, zorder=9)
-        inset.spines[:].set(visible=True, color="0.5", linewidth=0.8)
+    return ax.inset_axes((left, bottom, size, size), zorder=9)
 
 
-def _draw_route(ax: Axes, dataset: Dataset, route: list[int]) -> None:
+def _frame(ax: Axes, text: str) -> None:
+    ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
+    ax.text(0.04, 0.03, text, size=7, transform=ax.transAxes, zorder=9, path_effects=HALO)
+    ax.spines[:].set(visible=True, color="0.5", linewidth=0.8)
+
+
+def _landmarks(dataset: Dataset, episode: Episode, walked: list[int]) -> list[Landmark]:
+    """Those by the route, from its goal back, and then those by the nodes walked.
+
+    A real map has too many to name, so it gets only those that the instruction names.
+    """
+    nodes = dict.fromkeys([*episode.route[::-1], *walked])
+    if dataset.setting == "rooms":
+        return room_landmarks(dataset, nodes)
+    if not is_large(dataset):
+        return street_landmarks(dataset, nodes, 7)
+    said = f" {' '.join(split_words(episode.instruction))} "
+    near = street_landmarks(dataset, episode.route[::-1], SIGHT)
+    return [(name, at) for name, at in near if f" {' '.join(split_words(name))} " in said]
+
+
+def _draw_landmarks(ax: Axes, dataset: Dataset, landmarks: list[Landmark], marks: Floats) -> None:
+    if dataset.setting == "streets" and dataset.places():  # in rooms they lie on the nodes
+        points = np.reshape([point for _, point in landmarks], (-1, 2))
+        ax.plot(*points.T, "D", color="0.35", ms=3, zorder=4, label="landmark")
+    Labels(ax, landmarks, marks)
+
+
+def _draw_route(ax: Axes, dataset: Dataset, route: list[int], ringed: bool) -> None:
     """Success goes by walking distance, so a node inside the radius may still not count."""
     xy = dataset.graph.position[:, :2]
     ax.plot(*xy[route[0]], "ks", zorder=4, label="start")
@@ -149,6 +230,7 @@ def _draw_route(ax: Axes, dataset: Dataset, route: list[int]) -> None:
     ax.add_patch(
         Circle(tuple(goal), radius, fill=False, ec="0.4", ls=":", zorder=3, label="success radius")
     )
+    near = near if ringed else near[:0]  # on a large map the rings would hide the goal
     ax.plot(*near.T, "ko", fillstyle="none", ms=8, mew=0.7, zorder=3, label="counts as success")
 
 
@@ -178,24 +260,3 @@ def _draw_graph(ax: Axes, dataset: Dataset, shown: np.ndarray) -> None:
     )
     ax.set(aspect="equal", xlabel="metres east", ylabel="metres north")
     ax.autoscale_view()
-
-
-def _name_places(axes: Sequence[Axes], dataset: Dataset, nodes: set[int]) -> None:
-    """The generated worlds' landmarks beside these nodes."""
-    xy, near = dataset.graph.position[list(nodes), :2], 7 if dataset.setting == "streets" else 0.1
-    places = dataset.places()
-    if dataset.setting == "rooms":  # houses overlap in space, and room n holds place n
-        places = [places[node] for node in nodes] if places else []
-    for place in places:
-        if np.linalg.norm(xy - place.outline[0], axis=1).min() < near:
-            for ax in axes:
-                ax.annotate(
-                    place.name,
-                    place.outline[0],
-                    (0, 0 if near > 1 else 9),
-                    textcoords="offset points",
-                    ha="center",
-                    va="center",
-                    size=8,
-                    zorder=7,
-                )

@@ -12,7 +12,7 @@ from vlnlib.analysis.statistics import Estimate, estimate
 from vlnlib.errors import VLNError
 from vlnlib.study import Run, summarise
 from vlnlib.viz.theme import colours, labels, palette
-from vlnlib.viz.widgets.panel import Panel, paragraph, table
+from vlnlib.viz.widgets.panel import Panel, Texts, paragraph, table, with_unit
 
 Curves = dict[str, dict[float, Estimate]]
 
@@ -41,7 +41,7 @@ class _Slider(Panel):
         self.slider.observe(self.refresh, "value")
         super().__init__([self.slider])
 
-    def draw(self, figure: Figure) -> str:
+    def draw(self, figure: Figure) -> Texts:
         ax, x, chosen = (
             figure.add_axes((0.1, 0.18, 0.6, 0.78)),
             self.slider.options,
@@ -52,12 +52,11 @@ class _Slider(Panel):
             ax.plot(x, mean, ".-", color=colour, label=name.replace(" [", "\n["))
             ax.fill_between(x, low, high, color=colour, alpha=0.12)
         ax.axvline(chosen, color="black", linewidth=0.8)
-        ax.set(xlabel=self.setting, ylabel="score", ylim=(0, None))
+        ax.set(xlabel=self.setting, ylabel="score (%)", ylim=(0, None))
         ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-        rows = [(name, curve[chosen]) for name, curve in self.listed.items()]
-        return paragraph(self.about) + table(
-            [f"{self.setting} = {chosen}", "mean [95% interval]"], rows
-        )
+        rows = [(with_unit(name), curve[chosen]) for name, curve in self.listed.items()]
+        header = [f"{self.setting} = {chosen}", "mean [95% interval]"]
+        return Texts(table(header, rows), paragraph(self.about))
 
 
 class ThresholdSlider(_Slider):
@@ -69,7 +68,12 @@ class ThresholdSlider(_Slider):
             for name, text in labels(runs).items()
         }
         super().__init__(
-            "threshold", 0.5, curves, {}, f"TC; {describe(runs, split)}", colours(runs)
+            "threshold",
+            0.5,
+            curves,
+            {},
+            f"Task completion (TC), in percent; {describe(runs, split)}",
+            colours(runs),
         )
 
 

@@ -1,108 +1,202 @@
-"""One agent's walk, shown a step at a time."""
+"""Agents' walks, and one step of each: where it stands, what it sees, and what it decides."""
 
 from collections.abc import Sequence
 from html import escape
-from itertools import groupby, pairwise, zip_longest
+from itertools import groupby, pairwise
+from textwrap import fill
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from matplotlib.figure import Figure
 
+from vlnlib.analysis import cases
 from vlnlib.datasets import Dataset, Episode
+from vlnlib.envs.rooms import HEADINGS, RoomEnv
 from vlnlib.envs.streets import ACTIONS
+from vlnlib.errors import VLNError
+from vlnlib.metrics import score
+from vlnlib.study import Run, load_navigator
 from vlnlib.training.navigator import Navigator, Trace
+from vlnlib.viz import maps
 from vlnlib.viz.first_person import draw_view, has_view
-from vlnlib.viz.maps import draw_heading, draw_paths
+from vlnlib.viz.theme import colours, labels
 from vlnlib.viz.widgets import sight
-from vlnlib.viz.widgets.panel import EDGES, paragraph, side_by_side, table
+from vlnlib.viz.widgets.panel import Texts, paragraph, side_by_side
+
+TITLE, LEGEND, TICKS = 0.42, 0.5, 0.27  # inches: over the maps, under them, and under the views
 
 
 class Walk(NamedTuple):
+    run: Run
     poses: list[tuple[int, float]]  # the node and heading before each step, and at the end
-    trace: Trace | None  # only an agent with weights can say what it thought
+    out_of_steps: bool
+    trace: Trace | None = None  # only an agent with weights can say what it thought
+    cut: bool = False  # whether the instruction fills all the tokens that the agent reads
 
     @property
     def path(self) -> list[int]:
         return [node for node, _ in groupby(node for node, _ in self.poses)]
 
 
-def follow(navigator: Navigator, episode: Episode) -> Walk:
+def agent_of(run: Run) -> Navigator | str:
+    """The run's agent, or why it can't be had."""
+    try:
+        return load_navigator(run)
+    except VLNError as error:
+        return str(error)
+
+
+def follow(run: Run, navigator: Navigator, episode: Episode) -> Walk:
     env, trace = navigator.env, navigator.trace(episode)
     states = [env.reset([episode])[0]]
     for action in trace.actions:
         if action != env.stop:
             states.append(env.step(states[-1], torch.tensor([action])))
-    return Walk([(int(env.node[s.pose]), float(env.heading[s.pose])) for s in states], trace)
+    poses = [(int(env.node[s.pose]), float(env.heading[s.pose])) for s in states]
+    cut = navigator.reader.tokens(episode.instruction + " more") == trace.words
+    return Walk(run, poses, trace.actions[-1] != env.stop, trace, cut)
 
 
-def replay(dataset: Dataset, episode: Episode, path: Sequence[int]) -> Walk:
-    """A recorded path, facing the way that it came."""
+def replay(run: Run, dataset: Dataset, episode: Episode, path: Sequence[int]) -> Walk:
+    """A recorded path, facing as an agent does on arrival. A street's turns are not recorded."""
     graph = dataset.graph
-    headings = [graph.headings[a, (graph.neighbours[a] == b).argmax()] for a, b in pairwise(path)]
-    return Walk(list(zip(path, [episode.heading, *headings], strict=True)), None)
+    came = [graph.headings[a, (graph.neighbours[a] == b).argmax()] for a, b in pairwise(path)]
+    poses = list(zip(path, [episode.heading, *came], strict=True))
+    if dataset.setting == "streets":
+        poses[1:] = [(n, graph.headings[n, sight.nearest_exit(graph, n, h)]) for n, h in poses[1:]]
+        return Walk(run, poses, False)
+    poses = [(n, round(h * HEADINGS / 360) % HEADINGS * 360 / HEADINGS) for n, h in poses]
+    return Walk(
+        run, poses, run.trained and len(came) == (run.config.max_steps or RoomEnv.max_steps)
+    )
+
+
+def outcome(dataset: Dataset, episode: Episode, path: Sequence[int]) -> str:
+    scores = score(dataset, [episode], [path]).iloc[0]
+    return cases.outcome_of(dataset.setting, episode.route, path, scores)
+
+
+def verdict(outcome: str, out_of_steps: bool = False) -> str:
+    """Success or failure, in words. A walk that runs out of steps is scored where it stands."""
+    if outcome == "success":
+        return "success" + ", though out of steps" * out_of_steps
+    if out_of_steps:
+        return f"failure ({f'{outcome}, then ' * ('stopped' not in outcome)}out of steps)"
+    return f"failure ({outcome})"
 
 
 def draw_walks(
     figure: Figure,
     dataset: Dataset,
     episode: Episode,
-    walks: dict[str, Walk],
-    step: int,
-    colours: Sequence[str],
-) -> str:
-    """Each walk as it stands before `step`, on a map and from within, and a column of text for it.
+    walks: Sequence[Walk],
+    steps: Sequence[int],
+    whole: bool = False,
+    quote: tuple[bool, bool] = (True, True),
+) -> Texts:
+    """A column for each walk as it stands before its step. One that has ended stays at its end.
 
-    One that has ended stays at its end.
+    The maps show the `whole` paths, or else the paths so far. `quote` says whether the words of
+    the instruction, and those of the captions, may be printed.
     """
-    count, columns = len(walks), []
-    if has_view(dataset):
-        figure.set_size_inches(11.5, 2.9 * count)
-        edges = EDGES | dict(top=1 - 0.16 / count, bottom=0.09 / count, hspace=0.33)
-        maps, views = figure.subplots(
-            count, 2, squeeze=False, width_ratios=(1, 3.4), gridspec_kw=edges
-        ).T
-    else:
-        maps, views = figure.subplots(1, count, squeeze=False, gridspec_kw=EDGES)[0], []
-    so_far = {name: [node for node, _ in walk.poses[: step + 1]] for name, walk in walks.items()}
-    ahead = [node for walk in walks.values() for node in walk.path]
-    draw_paths(maps, dataset, episode, so_far, colours, ahead)
-    for ax, view, (name, walk) in zip_longest(maps, views, walks.items()):
-        t = min(step, len(walk.poses) - 1)
-        ax.set_axis_off()
-        draw_heading(ax, dataset, *walk.poses[t])
-        if view:
-            draw_view(view, dataset, *walk.poses[t])
-            view.set_title(name, loc="left")  # there is more room for it here
-            ax.set_title("")
-        steps = len(walk.trace.actions if walk.trace else walk.poses)
-        state = f"step {t + 1} of {steps}" if t < steps else "out of steps"
-        seen = table(["in view", ""], sight.in_view(dataset, *walk.poses[t]))
-        columns.append(
-            paragraph(f"{name}; {state}" if view else state) + _thoughts(dataset, walk, t) + seen
+    runs = [walk.run for walk in walks]
+    steps = [min(t, len(walk.poses) - 1) for walk, t in zip(walks, steps, strict=True)]
+    poses = [walk.poses[t] for walk, t in zip(walks, steps, strict=True)]
+    (width, height), count = figure.get_size_inches(), len(walks)
+    under = 0.33 * height * has_view(dataset)  # inches for the views
+    figure.set_size_inches(width, height := 0.67 * height + under)
+    edges = dict(left=0.01, right=0.99, wspace=0.05)
+    per_walk = 1 + maps.is_large(dataset)
+    above = edges | dict(top=1 - TITLE / height, bottom=(under + LEGEND) / height)
+    axes = figure.subplots(1, count * per_walk, squeeze=False, gridspec_kw=above).reshape(count, -1)
+    walked, thoughts = [node for walk in walks for node in walk.path], []
+    for k, (name, colour) in enumerate(
+        zip(labels(runs).values(), colours(runs).values(), strict=True)
+    ):
+        walk, t = walks[k], steps[k]
+        path = walk.path if whole else [node for node, _ in walk.poses[: t + 1]]
+        maps.draw_paths([axes[k, 0]], dataset, episode, {"": path}, [colour], walked)
+        if per_walk == 2:
+            maps.draw_close_up(axes[k, 1], dataset, episode, path, colour, poses[k][0])
+            axes[k, 0].set_anchor("E")
+            axes[k, 1].set_anchor("W")
+        for ax in axes[k]:
+            maps.draw_pose(ax, dataset, *poses[k])
+            maps.draw_scale(ax)
+        title = f"{fill(name, 120 // count, max_lines=1)}\n{_ending(dataset, episode, walk)}"
+        figure.text((k + 0.5) / count, 1 - 0.04 / height, title, ha="center", va="top", size=10)
+        thoughts.append(
+            paragraph(_progress(walk, t), f"{name}:") + _thoughts(dataset, walk, t, quote[0])
         )
-    return side_by_side(columns)
+    maps.draw_legend(axes[0, 0], under / height)
+    if under:
+        shown = poses[:1] if len(set(poses)) == 1 else poses
+        below = edges | dict(top=under / height, bottom=TICKS / height)
+        views = figure.subplots(1, len(shown), squeeze=False, gridspec_kw=below)[0]
+        for ax, pose in zip(views, shown, strict=True):
+            draw_view(ax, dataset, *pose)
+    seen = [sight.describe_view(dataset, r, *p, quote[1]) for r, p in zip(runs, poses, strict=True)]
+    seen = seen[:1] if len(set(seen)) == 1 else seen
+    note = paragraph(sight.more_than_agents_see(dataset, runs))
+    return Texts(side_by_side(thoughts), note + side_by_side(seen))
 
 
-def _thoughts(dataset: Dataset, walk: Walk, t: int) -> str:
-    """The attention over the words, and each action's probability."""
+def action_names(dataset: Dataset, node: int, heading: float) -> list[str]:
+    """What each move from this pose is called."""
+    if dataset.setting == "streets":
+        return list(ACTIONS[:-1])
+    sides = sight.exit_sides(dataset.graph, node, heading)
+    return [f"exit {k} ({sight.SIDES[way]})" for k, way in enumerate(sides, 1)]
+
+
+def _ending(dataset: Dataset, episode: Episode, walk: Walk) -> str:
+    if len(episode.route) == 1:  # there is no goal
+        return "out of steps" if walk.out_of_steps else f"stops at step {len(walk.poses)}"
+    return verdict(outcome(dataset, episode, walk.path), walk.out_of_steps)
+
+
+def _progress(walk: Walk, t: int) -> str:
+    """A step is a decision, which may be a turn or STOP. A recorded path has only the moves."""
+    if not walk.trace:
+        return f"after {t} of {len(walk.poses) - 1} moves"
+    steps = len(walk.trace.actions)
+    text = f"step {t + 1} of {steps}" if t < steps else f"out of steps after {steps}"
+    (before, faced), (node, heading) = walk.poses[max(t - 1, 0)], walk.poses[t]
+    if walk.run.config.setting == "streets" and node != before and sight.direction(heading - faced):
+        return f"{text}; it was turned {sight.angle(heading - faced)} on arrival"
+    return text
+
+
+def _thoughts(dataset: Dataset, walk: Walk, t: int, quote: bool) -> str:
+    """Each action's probability, and the attention over the words."""
     if not (trace := walk.trace) or t == len(trace.actions):
         return ""
-    p = trace.probabilities[t].tolist()
-    moves = ACTIONS[:-1] if dataset.setting == "streets" else sight.exits(dataset, *walk.poses[t])
-    rows = [
-        (name, f"{p[k]:.2f}", "█" * round(10 * p[k]) + " taken" * (k == trace.actions[t]))
-        for k, name in [*enumerate(moves), (len(p) - 1, "STOP")]
-    ]
-    return _attention(trace, t) + table(["action", "probability", ""], rows)
+    p, bars = trace.probabilities[t].tolist(), []
+    for k, name in [(len(p) - 1, "STOP"), *enumerate(action_names(dataset, *walk.poses[t]))]:
+        text = f"<b>{name} {p[k]:.2f} ✓</b>" if k == trace.actions[t] else f"{name} {p[k]:.2f}"
+        bar = f"background:linear-gradient(90deg,#56b4e988 {p[k]:.0%},#8882 {p[k]:.0%})"
+        bars.append(f"<span style='white-space:nowrap;padding:1px 4px;{bar}'>{text}</span>")
+    cut = (
+        f"This agent reads no more than {len(trace.words)} tokens (words, or pieces of words). "
+        "The instruction fills them all, and anything after them is left out."
+    )
+    return (
+        paragraph("probability: ", html=" ".join(bars))
+        + paragraph(cut, "Warning.") * walk.cut
+        + _attention(trace, t, quote)
+    )
 
 
-def _attention(trace: Trace, t: int) -> str:
+def _attention(trace: Trace, t: int, quote: bool) -> str:
     if not trace.attention.shape[1]:
         return paragraph("This agent has no attention.")
     weights, spans = (trace.attention[t] / trace.attention[t].max()).tolist(), []
+    if not quote:
+        return paragraph(f"attention: most on token {np.argmax(weights) + 1} of {len(weights)}")
     for word, weight in zip(trace.words, weights, strict=True):
         tag = "b" if weight > 0.5 else "span"  # bold survives where styles are dropped
         spans.append(
             f"<{tag} style='background:rgba(222,143,5,{0.7 * weight:.2f})'>{escape(word)}</{tag}>"
         )
-    return paragraph("attention: ").replace("</p>", " ".join(spans) + "</p>")
+    return paragraph("attention: ", html=" ".join(spans))

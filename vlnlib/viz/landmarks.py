@@ -1,0 +1,100 @@
+"""Landmarks for the maps, and labels that keep clear of each other."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import product
+from textwrap import shorten
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.patheffects import withStroke
+from matplotlib.transforms import Bbox
+
+from vlnlib.datasets import Dataset
+from vlnlib.datasets.types import Floats, Place
+from vlnlib.datasets.words import split_words
+from vlnlib.scenes.street import outlines
+
+Landmark = tuple[str, Floats]  # a name, and metres east and north
+# What a caption may be summed up by, where the caption itself may not be passed on.
+THINGS = split_words(
+    "archway balcony bar bathroom bathtub bed bedroom bench bookshelf cabinets chair chairs "
+    "chandelier closet couch counter desk dining door doorway dresser fireplace garden hallway "
+    "kitchen lamp living mirror office painting patio piano plant pool railing refrigerator rug "
+    "shelves shower sink sofa staircase stairs statue stove table television toilet tv window"
+)
+HALO = [withStroke(linewidth=2, foreground="white")]
+
+
+def things_in(captions: Iterable[str]) -> list[str]:
+    """The THINGS that these captions mention, the most frequent first."""
+    counts = Counter(word for text in captions for word in split_words(text) if word in THINGS)
+    return [word + " room" * (word in ("dining", "living")) for word, _ in counts.most_common()]
+
+
+def places_near(dataset: Dataset, node: int, reach: float) -> list[tuple[Place, Floats]]:
+    """Each point of an outline within `reach` metres, nearest first: its place, and its offset."""
+    here, (tree, owners) = dataset.graph.position[node, :2], outlines(dataset)
+    found = [(owners[i], tree.data[i] - here) for i in tree.query_ball_point(here, reach)]
+    return sorted(found, key=lambda pair: np.hypot(*pair[1]))
+
+
+def street_landmarks(dataset: Dataset, nodes: Iterable[int], reach: float) -> list[Landmark]:
+    """The places within `reach` metres of these nodes, each by its name or else its kind."""
+    found: dict[Place, Landmark] = {}
+    for node in nodes:
+        for place, offset in places_near(dataset, node, reach):
+            point = dataset.graph.position[node, :2] + offset
+            found.setdefault(place, (place.name or place.kind, point))
+    return [(name, point) for name, point in found.values() if name != "other"]
+
+
+def room_landmarks(dataset: Dataset, nodes: Iterable[int]) -> list[Landmark]:
+    """Each generated room's object, or else what a viewpoint's captions mention most."""
+    xy, places, captions = dataset.graph.position[:, :2], dataset.places(), dataset.captions()
+    if places:  # houses overlap in space, and room n holds place n
+        return [(places[node].name, xy[node]) for node in nodes]
+    mentioned = {node: things_in(np.ravel(captions[node])) for node in nodes if captions}
+    return [(things[0], xy[node]) for node, things in mentioned.items() if things]
+
+
+class Labels(Artist):
+    """Names beside points. Each takes the first free spot round its point, or is left out.
+
+    The spots are chosen at drawing time, because only then is the size of the axes settled.
+    """
+
+    zorder = 6.5  # just before the names themselves
+
+    def __init__(self, ax: Axes, landmarks: Sequence[Landmark], marks: Floats) -> None:
+        """No name will cover one of the `marks` [points, 2], such as the start and the goal."""
+        super().__init__()
+        self.ax, self.marks = ax, marks
+        self.names = [
+            ax.annotate(shorten(name, 24, placeholder="…"), tuple(point), (0, 0), size=7.5)
+            for name, point in landmarks
+        ]
+        for name in self.names:
+            name.set(anncoords="offset points", zorder=7, in_layout=False, path_effects=HALO)
+        ax.add_artist(self).set_in_layout(False)
+
+    def draw(self, renderer: RendererBase) -> None:
+        ax, size = self.ax, renderer.points_to_pixels(5)
+        taken = [Bbox([at - size, at + size]) for at in ax.transData.transform(self.marks)]
+        taken += [
+            x.get_window_extent(renderer) for x in (*ax.child_axes, *ax.texts) if x.zorder > 7
+        ]
+        for name in self.names:
+            name.set_visible(True)
+            for x, y in sorted(product((1, -1, 0), repeat=2), key=np.count_nonzero)[1:]:
+                ha, va = ("center", "left", "right")[x], ("center", "bottom", "top")[y]
+                name.set(position=(6 * x, 6 * y), ha=ha, va=va)
+                box = name.get_window_extent(renderer)
+                inside = ax.bbox.contains(*box.min) and ax.bbox.contains(*box.max)
+                if inside and not box.count_overlaps(taken):
+                    taken.append(box)
+                    break
+            else:
+                name.set_visible(False)
