@@ -13,7 +13,9 @@ dependencies:
   - ipykernel>=6.17
   - ipywidgets>=7.7
   - jupyterlab>=4.2
+  - markdown-it-py>=3.0
   - matplotlib-base>=3.9
+  - mdit-py-plugins>=0.4
   - myst-nb>=1.3
   - nbformat>=5.10
   - numpy>=2.0
@@ -46,4 +48,5 @@ dependencies:
   - pip:
       - --editable .
       - math-core>=0.9,<0.10
+      - sphinx-revealjs>=3.2,<4
       - py360convert  # for the tests

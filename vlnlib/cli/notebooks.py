@@ -1,4 +1,4 @@
-"""`run` executes the notebooks, and `notebooks` copies them out."""
+"""`run` executes the notebooks, `notebooks` copies them out, and `slides` presents them."""
 
 import argparse
 import sys
@@ -21,6 +21,11 @@ def declare(commands: Any) -> None:
     sub.add_argument("folder", type=Path, metavar="DIR")
     sub.add_argument("--student", action="store_true", help="without answers, solutions or outputs")
     sub.add_argument("--wheel", action="store_true", help="add the file that installs vlnlib")
+
+    sub = add_command(commands, "slides", slides, "build the slides for a 90-minute class")
+    sub.add_argument("file", type=Path, metavar="FILE.html")
+    sub.add_argument("--deck", type=Path, metavar="FILE.md", help="your own copy of slides.md")
+    sub.add_argument("--notebooks", type=Path, metavar="DIR", help="take these executed copies")
 
 
 def run(options: argparse.Namespace) -> None:
@@ -56,6 +61,8 @@ def copy_notebooks(options: argparse.Namespace) -> None:
     source = shipped("notebooks")
     lessons, assignments = find_notebooks(source), find_notebooks(source / "assignments")
     files = {options.folder / x.relative_to(source): content(x) for x in lessons + assignments}
+    if not options.student:  # the speaker's notes hold answers
+        files[options.folder / "slides.md"] = (source / "slides.md").read_bytes()
     if options.wheel:
         name, wheel = build_wheel()
         files[options.folder / name] = wheel
@@ -67,6 +74,21 @@ def copy_notebooks(options: argparse.Namespace) -> None:
     if options.wheel:
         print(f"Hand out {name} with them: their first code cell installs it where it is needed.")
     print(f"To work on them: {python('jupyter', 'lab', options.folder.resolve())}")
+
+
+def slides(options: argparse.Namespace) -> None:
+    _skip_slow_import()
+    from vlnlib.files import read_text, shipped, write_atomically
+    from vlnlib.publish.slides import MARK, deck_page
+
+    file, source = options.file, shipped("notebooks")
+    if file.suffix != ".html":
+        raise VLNError(f"{file}: the name must end in .html")
+    if file.exists() and MARK not in read_text(file):
+        raise VLNError(f"{file} exists, and this command did not write it; choose another name")
+    page = deck_page(options.deck or source / "slides.md", options.notebooks or source)
+    write_atomically(file, page.encode())
+    print(f"Open {file.resolve()} in a browser. Press S there for the speaker's notes.")
 
 
 def _skip_slow_import() -> None:
