@@ -106,7 +106,7 @@ def test_a_person_who_obeys_the_towns_instructions_always_arrives(town):
 
 
 def test_a_person_faces_along_a_street_whose_link_is_mislabelled():
-    """At a real junction, the link straight on may claim to point further off than a side street."""
+    """At a real junction, the link straight on may point further off than a side street."""
     points = [(0, -20), (0, -10), (0, 0), (0, 10), (0, 20), (10, 0), (20, 0)]
     graph = graph_of(points, [(0, 1), (1, 2), (2, 3), (3, 4), (2, 5), (5, 6)])
     graph.headings[2, :2] = 309, 35

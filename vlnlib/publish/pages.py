@@ -14,6 +14,7 @@ from nbformat.v4 import new_markdown_cell, new_notebook, new_output
 
 from vlnlib.publish.banner import code, notice
 from vlnlib.publish.exhibits import Exhibit
+from vlnlib.publish.notebooks import tagged
 from vlnlib.publish.site import TITLE
 from vlnlib.publish.status import Status
 
@@ -63,7 +64,7 @@ def chapter_page(chapter: Chapter, files: Mapping[str, str]) -> bytes:
         if cell.cell_type == "markdown":
             text = ANSWER.sub(r"\1\2\n\n\1\3\n\n\1</details>", _with_attachments(cell))
             cells.append(new_markdown_cell(relink(text, files)))
-        elif cell.cell_type == "code":
+        elif cell.cell_type == "code" and not tagged(cell, "install"):
             outputs = [
                 _figure(chapter, *captioned[id(x)]) if id(x) in captioned else deepcopy(x)
                 for x in cell.outputs

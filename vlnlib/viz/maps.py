@@ -78,7 +78,8 @@ def plot_paths(
 
 def is_large(dataset: Dataset) -> bool:
     """Whether a hop is too small to see on a map of a whole route, as on real streets."""
-    return dataset.setting == "streets" and not is_generated(dataset.name)
+    real = dataset.setting == "streets" and not is_generated(dataset.name)
+    return real and len(dataset.graph) > 100
 
 
 def draw_paths(
