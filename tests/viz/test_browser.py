@@ -14,7 +14,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from tests.helpers import ROOT, TINY, python, wait_for
+from tests.helpers import ROOT, python, wait_for
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = [
@@ -25,13 +25,12 @@ QUIET = [
     "--disable-sync",
 ]
 CELLS = [
-    f"""
+    """
 from vlnlib import study, viz
 from vlnlib.datasets import load_dataset
 viz.use_theme()
 def runs(*names):
-    small = {TINY | {"updates": 40}}
-    return study.get_runs(study.plan(names, **small), report=lambda text: None)
+    return study.get_runs(study.plan(names, updates=40), report=lambda text: None)
 streets, rooms = runs("arc", "arc-l2stop"), runs("press-lstm", "press-lstm-tf")
 town = load_dataset("town")
 """,
@@ -136,8 +135,7 @@ def try_street_game(game, expect):
     game.get_by_label("episode").press("Enter")
     expect(game).to_contain_text("At the junction make a left, and wait by the bank.")
     before = places(game)
-    for _ in range(1):
-        press(game, "forward")
+    press(game, "forward")
     expect(game).to_contain_text("No street goes straight on")
     expect(game).to_contain_text("The street that you came from is behind")
     expect(game.get_by_role("button", name="forward")).to_be_disabled()

@@ -104,7 +104,8 @@ def explain_episode(
     )
     told = paragraph(episode.instruction if instruction or free else "", lead)
     steps, story = _decisive_steps(dataset, episode, walks)
-    figure = plt.figure(figsize=(10, 5.6), layout="none")
+    figure = plt.figure(figsize=(10, 5.6))
+    figure.set_layout_engine("none")  # `draw_walks` places its own panels
     quote = bool(instruction) or free, free
     above, below = draw_walks(figure, dataset, episode, walks, steps, whole=True, quote=quote)
     display(HTML(told + story + above))

@@ -161,5 +161,6 @@ def table(header: Iterable[Any], rows: Iterable[Iterable[Any]]) -> str:
 
 def side_by_side(columns: Sequence[str]) -> str:
     """On a narrow screen the columns follow each other."""
-    cells = "".join(f"<div style='flex:1 1 240px;min-width:0'>{x}</div>" for x in columns)
+    column = "flex:1 1 240px;min-width:0;overflow-wrap:anywhere"
+    cells = "".join(f"<div style='{column}'>{x}</div>" for x in columns)
     return f"<div style='display:flex;flex-wrap:wrap;gap:0 16px;max-width:{WIDTH}'>{cells}</div>"

@@ -8,6 +8,7 @@ from PIL import Image
 
 from vlnlib.datasets import Dataset, Graph, town
 from vlnlib.datasets.r2r import SECTORS
+from vlnlib.datasets.render import COLOURS
 from vlnlib.datasets.types import Place, bearing
 from vlnlib.envs.scouting import SIGN_METRES, SIGN_WORDS
 from vlnlib.envs.street_views import BESIDE, NODES_AHEAD, SIGHT, ZONES
@@ -159,11 +160,13 @@ def _exit(graph: Graph, node: int, slot: int) -> str:
 
 
 def _bars(dataset: Dataset, node: int, heading: float) -> Rows:
-    """The town's landmarks that show in a strip."""
+    """The town's landmarks that show in a strip, in which a near one may hide a far one."""
+    pixels = _pixels(dataset, node, heading)
     return [
         (f"{side(right)}, {np.hypot(*offset):.0f} m", place.kind)
         for place, offset in places_near(dataset, node, town.SIGHT)
         if abs(right := turn(float(bearing(offset)) - heading)) < STRIP["streets"][1]
+        and (pixels == COLOURS[town.KINDS.index(place.kind)]).all(-1).any()
     ]
 
 
@@ -201,13 +204,16 @@ def _junctions_ahead(graph: Graph, node: int, heading: float) -> str:
     return f"{' and '.join(found)} move{'s' * (found != ['1'])} ahead"
 
 
-def _strip(dataset: Dataset, node: int, heading: float) -> str:
-    """The pixels of a generated panorama that an agent gets, enlarged."""
+def _pixels(dataset: Dataset, node: int, heading: float) -> np.ndarray:
+    """The part of a generated panorama that an agent gets."""
     assert dataset.panoramas is not None
     pixels = dataset.panoramas[node].transpose(1, 2, 0)  # [height, width, 3]
     scale = pixels.shape[1] / 360
     left, right = (round(edge * scale) for edge in STRIP[dataset.setting])
-    strip = pixels.take(round(heading * scale) + np.arange(left, right), 1, mode="wrap")
-    png = io.BytesIO()
+    return pixels.take(round(heading * scale) + np.arange(left, right), 1, mode="wrap")
+
+
+def _strip(dataset: Dataset, node: int, heading: float) -> str:
+    png, strip = io.BytesIO(), _pixels(dataset, node, heading)
     Image.fromarray(strip.repeat(5, 0).repeat(5, 1)).save(png, "png")
     return image(png.getvalue(), "The strip of pixels that the agent gets")

@@ -174,7 +174,8 @@ def _thoughts(dataset: Dataset, walk: Walk, t: int, quote: bool) -> str:
         return ""
     p, bars = trace.probabilities[t].tolist(), []
     for k, name in [(len(p) - 1, "STOP"), *enumerate(action_names(dataset, *walk.poses[t]))]:
-        text = f"<b>{name} {p[k]:.2f} ✓</b>" if k == trace.actions[t] else f"{name} {p[k]:.2f}"
+        text = f"{name} {p[k]:.2f}"
+        text = f"<b>{text} (chosen)</b>" if k == trace.actions[t] else text
         bar = f"background:linear-gradient(90deg,#56b4e988 {p[k]:.0%},#8882 {p[k]:.0%})"
         bars.append(f"<span style='white-space:nowrap;padding:1px 4px;{bar}'>{text}</span>")
     cut = (
