@@ -10,7 +10,7 @@ from math import log
 import torch
 from torch import Tensor
 
-from vlnlib.assignments.cases import Case, NotYet, call, check_cases, passed
+from vlnlib.assignments.cases import Case, NotYet, Numbers, call, check_cases, passed
 
 P, S, TARGET = [[0.7, 0.2, 0.1], [0.5, 0.3, 0.2]], [[0.9, 0.1], [0.6, 0.4]], [1, 3]
 LOG_P, LOG_S, TEACHER = torch.tensor(P).log(), torch.tensor(S).log(), torch.tensor(TARGET)
@@ -79,7 +79,7 @@ def check_l2stop_loss(l2stop_loss: Callable[..., Tensor]) -> None:
 
     arguments = (LOG_P, LOG_S, TEACHER, 5.0, 0.8)
     working = "0.8 × 1.609 + 0.2 × 0.105 for the turn, and 0.2 × 5 × 0.916 for the stop"
-    mistakes = {
+    mistakes: dict[Numbers, str] = {
         mixed(0.2, 0.8): "γ weighs the direction loss, and 1 − γ the stop loss. Swap them.",
         mixed(1, 1): "γ is missing. It shares the weight between the two losses.",
         mixed(0.8, 1): "The stop loss needs its weight, 1 − γ.",
@@ -87,7 +87,7 @@ def check_l2stop_loss(l2stop_loss: Callable[..., Tensor]) -> None:
         mixed(0.8, 0.2, 20): "Pass `stop_weight` on, and not a fixed 20.",
     }
     story = f"{STORY} λ is 5, and γ is 0.8."
-    check_cases(l2stop_loss, [Case(story, arguments, mixed(0.8, 0.2), working, {**mistakes})])
+    check_cases(l2stop_loss, [Case(story, arguments, mixed(0.8, 0.2), working, mistakes)])
     _check_gradient(l2stop_loss, *arguments)
     passed("l2stop_loss")
 

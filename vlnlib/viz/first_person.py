@@ -48,10 +48,16 @@ def street_directions(graph: Graph, node: int) -> Floats:
         before = node
         for _ in range(STREET_HOPS - 1):
             onward = [n for n in graph.neighbours[here, : graph.degree[here]] if n != before]
-            if len(onward) == 1:
+            if len(onward) == 1 and not _square_corner(graph, before, here, onward[0]):
                 before, here = here, onward[0]
         ends.append(here)
     return bearing(graph.position[ends] - graph.position[node])
+
+
+def _square_corner(graph: Graph, *nodes: int) -> bool:
+    """Whether three nodes make an exact right angle, as at the generated town's outer corners."""
+    first, second = np.diff(graph.position[list(nodes)], axis=0)
+    return bool(first @ second == 0)
 
 
 def plot_walk(dataset: Dataset, episode: Episode, show_text: bool = True) -> None:
