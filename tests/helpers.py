@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 import time
@@ -64,6 +65,7 @@ def alive(processes):
 def python(*arguments, cwd=ROOT, env=None):
     """A Python process in a group of its own, which does not outlive the block."""
     command = [sys.executable, *map(str, arguments)]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
     pipes = dict(stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     with psutil.Popen(command, cwd=cwd, env=env, start_new_session=True, **pipes) as process:
         try:

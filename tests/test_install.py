@@ -144,10 +144,10 @@ def test_the_other_examples_print_what_can_be_worked_out(python, examples, tmp_p
     assert is_picture(tmp_path / "episode.png")
 
     # The columns are TL, SR and nDTW. Every route is five moves of 4 m.
-    assert numbers(dataset, r"room-teacher\S*teacher=route") == [20, 100, 100]
+    assert numbers(dataset, r"room-teacher\[dataset=detours\]") == [20, 100, 100]
     paths = [record["path"] for record in json.loads((tmp_path / "detours/test.json").read_text())]
     blocks = [abs(int(p[0][k]) - int(p[-1][k])) for p in paths for k in (0, 2)]
-    length, success, ndtw = numbers(dataset, r"room-teacher\S*max_steps=6\]")
+    length, success, ndtw = numbers(dataset, r"room-teacher\S*teacher=shortest\]")
     assert (length, success) == (pytest.approx(4 * sum(blocks) / len(paths), abs=0.051), 100)
     assert numbers(dataset, "press-lstm")[2] > ndtw + 20
 

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.helpers import ROOT, tiny
+from tests.helpers import ROOT
 from vlnlib.analysis import cases, claims
 from vlnlib.errors import VLNError
 from vlnlib.publish.notebooks import Notebook
-from vlnlib.study import get_runs
+from vlnlib.study import get_runs, plan
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ def test_room_outcomes_by_hand(path, success, passed, outcome):
 
 
 def test_a_case_is_the_first_of_its_kind_and_its_share_is_counted_for_each_seed():
-    runs = get_runs(tiny("room-random", (0, 1)) + tiny("room-teacher", (0, 1)))
+    runs = get_runs(plan(["room-random", "room-teacher"], seeds=(0, 1)))
     kind = {"room-random": "success", "room-teacher": "success"}
     hits, tables = cases.of_kind(runs, "val_unseen", kind), [r.episodes("val_unseen") for r in runs]
     assert hits.mean().tolist() == pytest.approx([table.SR.mean() for table in tables[:2]])

@@ -27,7 +27,7 @@ def check_pages(folder):
         assert all(image.get("alt") for image in page.select("article img")), path.name
         for tag in page.select("a[href], link[href], [src]"):
             link = urlsplit(tag.get("href") or tag["src"])
-            assert not link.scheme or tag.name == "a", (path.name, tag)
+            assert link.scheme in ("", "data") or tag.name == "a", (path.name, tag)
             if not link.scheme:
                 target = (folder / unquote(link.path)).resolve() if link.path else path
                 assert target.exists() and link.fragment in ids.get(target, {""}), (path.name, tag)

@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 import pytest
 from matplotlib.figure import Figure
 
-from tests.helpers import graph_of, tiny
+from tests.helpers import graph_of
 from vlnlib import viz
 from vlnlib.analysis.cases import decisive_move
 from vlnlib.datasets import Dataset, load_dataset
@@ -47,7 +47,7 @@ def test_decisive_moves_by_hand(setting, path, moves):
 
 
 def test_a_case_without_weights_shows_the_recorded_mistake(shown):
-    runs = get_runs(tiny("room-random") + tiny("room-teacher"))
+    runs = get_runs(plan(["room-random", "room-teacher"]))
     viz.show_case(
         runs, "val_unseen", {"room-random": "wrong first step", "room-teacher": "success"}
     )
