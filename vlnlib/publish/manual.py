@@ -17,6 +17,7 @@ from vlnlib.analysis.statistics import experiments_of, pick, runs_of, summarise
 from vlnlib.files import PACKAGE, read_text, shipped, write_atomically
 from vlnlib.metrics import HEADLINE
 from vlnlib.recipes.l2stop import ON_TOUCHDOWN, TRAINED_LONG
+from vlnlib.recipes.press import WIDE
 from vlnlib.recipes.scout import ROOM_LADDER, STREET_LADDER
 from vlnlib.records import Run
 from vlnlib.study import label, recorded_runs
@@ -142,6 +143,7 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "headlines": partial(gains, HEADLINES),
     "streets": partial(scores, STREETS, "dev test touchdown"),
     "rooms": partial(scores, ROOMS, "val_seen val_unseen"),
+    "wide": partial(scores, " ".join(WIDE), "val_seen val_unseen"),
     "trained long": partial(thresholds, TRAINED_LONG),
     "touchdown": partial(thresholds, ON_TOUCHDOWN),
     "L2STOP": partial(findings, claims.L2STOP),
