@@ -8,3 +8,4 @@ l2stop.variant(
 )
 press.variant("press-l2stop", "LSTM + L2STOP", encoder="lstm", head="l2stop", stop_weight=20.0)
 press.variant("press-two-branches", "LSTM + two branches", encoder="lstm", head="l2stop")
+press.wide("wide-l2stop", "wide: LSTM + L2STOP", encoder="lstm", head="l2stop", stop_weight=20.0)

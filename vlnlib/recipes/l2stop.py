@@ -113,6 +113,11 @@ long("rconcat-l2stop-long", "RCONCAT + L2STOP, twice as long", agent="rconcat", 
 long("arc-long", "ARC, twice as long", agent="arc")
 long("arc-l2stop-long", "ARC + L2STOP, twice as long", agent="arc", **L2STOP)
 
+# The same length with AdamW in place of Muon, to see whether the optimiser changes the verdict
+adamw = partial(long, profile="study", agent="arc", optimiser="adamw", learning_rate=0.009)
+adamw("arc-adamw", "ARC, AdamW")
+adamw("arc-l2stop-adamw", "ARC + L2STOP, AdamW", **L2STOP)
+
 # Table 1 with four times the updates, five seeds, and settings that docs/method.md chose on dev
 full = partial(register_experiment, setting="streets", budget=4, seeds=5, profile="study")
 TUNED: Settings = L2STOP | dict(stop_weight=5.0, direction_weight=0.8)
