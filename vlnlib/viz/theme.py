@@ -31,9 +31,9 @@ _WEARERS = {
     "#222222": "street-teacher room-teacher",
     BLUE: "town-pixels houses-pixels "
     "arc-l2stop arc-l2stop-long arc-l2stop-full touchdown-arc-l2stop press-gpt "
-    "press-gpt-frozen",
+    "press-gpt-frozen arc-l2stop-adamw",
     ORANGE: "town-symbols houses-symbols "
-    "arc arc-long arc-full touchdown-arc press-lstm press-gpt-two-stage press-falling",
+    "arc arc-long arc-full touchdown-arc press-lstm press-gpt-two-stage press-falling arc-adamw",
     GREEN: "rconcat-l2stop rconcat-l2stop-long l2stop-no-weighting press-bert scout-streets-angles "
     "touchdown-rconcat-l2stop",
     RED: "ga ga-long l2stop-separate l2stop-no-instruction press-no-instruction press-bert-sf "
