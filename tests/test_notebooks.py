@@ -72,6 +72,14 @@ def test_every_quick_run_can_still_be_had_and_gets_no_verdict(tmp_path, monkeypa
         assert not re.search(r"\*\*(holds|reversed|inconclusive)\*\*", words(copy))
 
 
+@pytest.mark.parametrize("asked", [{}, {"seeds": [7]}, {"profile": "paper"}])
+def test_the_notebooks_without_a_toy_version_train_only_under_study(asked):
+    for path in (NOTEBOOKS[11], NOTEBOOKS[13]):
+        parameters = Notebook.read(path).parameters | asked
+        assert jobs_of(parameters) == []
+        assert "touchdown-arc" in {job.name for job in jobs_of(parameters | {"profile": "study"})}
+
+
 def test_under_study_only_the_cells_that_draw_real_data_need_it(tmp_path, monkeypatch):
     monkeypatch.setenv("VLN_DATA", str(tmp_path / "no data"))
     run_all(tmp_path, "--profile", "study", "--only", "01", "02", "04")

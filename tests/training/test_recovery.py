@@ -8,7 +8,7 @@ from vlnlib.envs import RoomEnv
 from vlnlib.errors import VLNError
 from vlnlib.models.agent import Agent, Decision
 from vlnlib.models.heads import OneBranch
-from vlnlib.study import get_runs, load_navigator
+from vlnlib.study import get_runs, plan, load_navigator
 from vlnlib.training.navigator import Navigator
 from vlnlib.training.readers import Vocabulary
 from vlnlib.training.recovery import probe_recovery, wrong_exit
@@ -56,7 +56,7 @@ def test_an_agent_recovers_only_from_the_rooms_that_it_knows_the_way_back_from()
 
 
 def test_a_run_records_the_probe(houses):
-    run, random = get_runs(tiny("press-lstm") + tiny("room-random"))
+    run, random = get_runs(tiny("press-lstm") + plan(["room-random"]))
     probed = probe_recovery(load_navigator(run), houses.episodes("val_unseen"))
     for kind in ("wrong", "right"):
         recorded = run.after_forced_step(kind).loc[probed.index]

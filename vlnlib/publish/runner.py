@@ -101,6 +101,8 @@ def jobs_of(parameters: dict[str, Any]) -> list[Job]:
     The published runs that a `quick` notebook shows are not among them: nothing has to be trained
     for those, even with `--retrain`.
     """
+    if "study_experiments" in parameters and parameters.get("profile") == "study":
+        parameters = parameters | {"experiments": parameters["study_experiments"]}
     if "experiments" not in parameters:
         return []
     profile = parameters.get("agent_profile", parameters.get("profile", "quick"))
