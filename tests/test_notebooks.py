@@ -47,6 +47,8 @@ def test_a_first_run_needs_no_data_shows_the_recorded_findings_and_its_toys_lear
         copy = tmp_path / "out/quick" / path.name
         assert any("image/png" in output.get("data", {}) for output in outputs(copy))
         assert not [output for output in outputs(copy) if output.get("name") == "stderr"]
+        if path.stem[:2] in ("12", "14"):
+            assert "Its findings are the recorded" in words(copy)
         if "recorded" in Notebook.read(path).parameters:
             assert "Its findings are the recorded" in words(copy)
             verdicts = [re.findall(r"\| [^|]*\] \| \*\*\w+", words(x)) for x in (path, copy)]

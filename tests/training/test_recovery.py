@@ -8,7 +8,7 @@ from vlnlib.envs import RoomEnv
 from vlnlib.errors import VLNError
 from vlnlib.models.agent import Agent, Decision
 from vlnlib.models.heads import OneBranch
-from vlnlib.study import get_runs, plan, load_navigator
+from vlnlib.study import get_runs, load_navigator, plan
 from vlnlib.training.navigator import Navigator
 from vlnlib.training.readers import Vocabulary
 from vlnlib.training.recovery import probe_recovery, wrong_exit

@@ -8,7 +8,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
 from vlnlib.datasets.catalogue import is_generated
-from vlnlib.study.experiments import Job
+from vlnlib.study.experiments import Job, plan
 from vlnlib.study.shown import plan_to_show
 
 BANNER = "vlnlib-banner"  # the tag of such a cell
@@ -27,7 +27,7 @@ def label(
     text = "This notebook takes no profile."
     if shown:
         text = f"This copy shows the {code(shown)} profile ({DATA.get(shown, 'your own')})."
-    jobs = _study_jobs(values) if shown and "experiments" in values else []
+    jobs = _study_jobs(values) if shown else []
     if jobs and all(is_generated(job.config.dataset) for job in jobs):
         text = (
             f"This copy was executed under {code(shown)}. Its findings are {code('study')} runs "
@@ -58,6 +58,8 @@ def label(
 
 
 def _study_jobs(values: dict[str, Any]) -> list[Job]:
+    if "experiments" not in values:
+        return plan(values["study_experiments"], "study") if "study_experiments" in values else []
     asked = values.get("seeds", ()), values.get("changes", {}), values.get("recorded", False)
     jobs = plan_to_show(values["experiments"], values["profile"], *asked)
     return [job for job in jobs if job.profile == "study"]
