@@ -1,3 +1,4 @@
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,6 +16,14 @@ from vlnlib.training.checkpoint import Checkpoint
 
 ROOT = Path(__file__).resolve().parent.parent
 CPU = torch.device("cpu")
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 TINY = dict(
     updates=10, hidden=8, text_hidden=4, word_width=4, view_width=4, batch_size=8, dropout=0.1
 )

@@ -1,19 +1,17 @@
 """The real study's book, as a reader gets it: from files, with no network, on a phone."""
 
-import shutil
 from urllib.parse import unquote, urlsplit
 
 import pytest
 from bs4 import BeautifulSoup
 
+from tests.helpers import CHROMIUM, QUIET
 from tests.test_notebooks import NOTEBOOKS, REFRESH
 from vlnlib.cli import main
 from vlnlib.publish import site
 from vlnlib.publish.exhibits import exhibits_of
 from vlnlib.publish.notebooks import load
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 CUT_OFF = """[document.documentElement, ...document.querySelectorAll('.highlight-ipython3 pre, .highlight-python pre')]
     .filter(x => x.scrollWidth > x.clientWidth + 1).map(x => x.textContent.slice(0, 80))"""  # noqa: E501
 

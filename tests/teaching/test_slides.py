@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.helpers import ROOT
-from tests.publish.test_book import CHROMIUM, QUIET
+from tests.helpers import CHROMIUM, QUIET, ROOT
 from vlnlib.cli import main
 
 PROBLEMS = """() => {

@@ -107,7 +107,11 @@ def test_a_model_whose_top_cannot_run_alone_is_refused(tmp_path):
 
 
 def test_what_cannot_be_tuned_is_refused_by_name():
-    with pytest.raises(VLNError, match=r"tuning_share = 0\.5 .* a pretrained encoder"):
+    refusal = (
+        r"tuning_share = 0\.5 is not possible for the agent 'press' on houses: "
+        "it needs PRESS or the follower, with a pretrained encoder to tune"
+    )
+    with pytest.raises(VLNError, match=refusal):
         Config(dataset="houses", agent="press", observations="captions", tuning_share=0.5)
     (job,) = tiny("press-bert-two-stage", tuned_layers=3)
     with pytest.raises(VLNError, match=r"tuned_layers = 3, but .* has 2 layers"):

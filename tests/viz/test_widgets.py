@@ -191,7 +191,7 @@ def test_sides_are_relative_to_the_heading():
 
 
 def test_runs_that_do_not_fit_are_named():
-    street, room = get_runs(plan(["street-random"]) + plan(["room-random"]))
+    street, room = get_runs(plan(["street-random", "room-random"]))
     with pytest.raises(VLNError, match="one data set"):
         viz.EpisodePlayer([street, room])
     with pytest.raises(VLNError, match="need room experiments"):
