@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 from torch import Tensor
 
 from vlnlib.errors import VLNError
@@ -63,9 +63,7 @@ class Checkpoint:
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
         try:
-            with safe_open(path, "pt") as file:
-                metadata = file.metadata() or {}
-                tensors = {name: file.get_tensor(name).clone() for name in list(file.keys())}
+            metadata, tensors = read_tensors(path)
             if metadata["format"] != str(FORMAT):
                 raise VLNError(
                     f"{path} has format {metadata['format']}, which needs a newer vlnlib"
@@ -76,6 +74,18 @@ class Checkpoint:
             raise VLNError(f"{path} is damaged ({error}). Use --retrain to train again") from None
         about = json.loads(metadata["about"])
         return cls(Config.stored(about["config"]), tensors, about["vocabulary"], about["progress"])
+
+
+def read_tensors(path: Path) -> tuple[dict[str, str], dict[str, Tensor]]:
+    """A safetensors file's metadata and tensors.
+
+    The file is read once. `safe_open` opens it twice, so a run that saves in between would give it
+    the metadata of one checkpoint and the tensors of the next.
+    """
+    content = path.read_bytes()
+    tensors = {name: x.clone() for name, x in load(content).items()}
+    header = content[8 : 8 + int.from_bytes(content[:8], "little")]
+    return json.loads(header).get("__metadata__", {}), tensors
 
 
 def _checksum(about: str, tensors: dict[str, Tensor]) -> str:
