@@ -6,7 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from vlnlib.datasets import r2r, streets
+from vlnlib.datasets import r2r, streets, templated
 from vlnlib.datasets.download import sources, verified
 from vlnlib.datasets.folds import FOLDS, split_of_fold
 from vlnlib.datasets.houses import make_houses
@@ -39,6 +39,14 @@ SMALL_POOL = (
 )
 # Real Touchdown episodes on the same map: map2seq-small's fourth split, for testing transfer.
 TRANSFER = "streets/touchdown/unseen/dev.json"
+# Generated episodes on map2seq's map: their routes' numbers of nodes, whose mean is always 25, and
+# how often the landmark that they give for the goal can be seen there.
+TEMPLATED = {
+    "templated-even": (range(23, 28), 1.0),
+    "templated-varied": (range(10, 41), 1.0),
+    "templated-even-half": (range(23, 28), 0.5),
+    "templated-varied-half": (range(10, 41), 0.5),
+}
 TERMS = {
     "r2r/": "R2R (Anderson et al. 2018) and NavGPT's captions (Zhou et al.) derive from "
     "Matterport3D (Chang et al. 2017). The Matterport3D Terms of Use apply.",
@@ -200,6 +208,15 @@ def _touchdown_small(name: str, folds: Sequence[int]) -> DatasetKind:
     return replace(kind, checksum=lambda: digest([kind.checksum(), FOLDS, list(folds)]))
 
 
+def _templated(name: str, lengths: range, reliability: float) -> DatasetKind:
+    def read() -> Dataset:
+        return templated.templated(load_dataset("map2seq-small"), name, lengths, reliability)
+
+    kind = _real("map2seq-small", "streets", read, "places")
+    about = [templated.VERSION, list(lengths), reliability]
+    return replace(kind, checksum=lambda: digest([kind.checksum(), *about]))
+
+
 DATASETS.add("town", _generated("streets", make_town, "places"))
 DATASETS.add("houses", _generated("rooms", make_houses, "captions"))
 DATASETS.add("r2r", _real("r2r", "rooms", _load_r2r, "captions"))
@@ -211,4 +228,6 @@ DATASETS.add(
 )
 for _fold, _name in enumerate(_folds):
     DATASETS.add(_name, _touchdown_small(_name, [_fold]))
+for _name, _conditions in TEMPLATED.items():
+    DATASETS.add(_name, _templated(_name, *_conditions))
 seal(__name__)

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from vlnlib.datasets.catalogue import TEMPLATED
 from vlnlib.errors import VLNError
 from vlnlib.models.agent import Agent
 from vlnlib.models.arc import ARC
@@ -124,6 +125,11 @@ TUNED: Settings = L2STOP | dict(stop_weight=5.0, direction_weight=0.8)
 full("arc-full", "ARC, tuned", agent="arc", dropout=0.2, learning_rate=0.01)
 full("arc-l2stop-full", "ARC + L2STOP as published", agent="arc", **L2STOP)
 full("arc-l2stop-tuned", "ARC + L2STOP, tuned", agent="arc", **TUNED)
+older = partial(full, seeds=0)  # the two older agents get the same settings, and three seeds
+older("rconcat-full", "RCONCAT, tuned", agent="rconcat", dropout=0.2, learning_rate=0.01)
+older("rconcat-l2stop-tuned", "RCONCAT + L2STOP, tuned", agent="rconcat", **TUNED)
+older("ga-full", "GA, tuned", agent="ga", dropout=0.2, learning_rate=0.01)
+older("ga-l2stop-tuned", "GA + L2STOP, tuned", agent="ga", **TUNED)
 TRAINED_LONG = [name for name in EXPERIMENTS if EXPERIMENTS[name].budget == 4]
 
 # Table 1 on real Touchdown episodes, by cross-validation. docs/method.md has the plan.
@@ -139,6 +145,14 @@ touchdown("touchdown-arc-l2stop", "ARC + L2STOP on Touchdown", agent="arc", **L2
 touchdown("touchdown-arc-tuned", "ARC + tuned L2STOP on Touchdown", agent="arc", **TUNED)
 ON_TOUCHDOWN = [name for name in EXPERIMENTS if name.startswith("touchdown-")]
 touchdown("touchdown-random", "Random on Touchdown", agent="random")
+
+# When does it help? Generated episodes, whose routes are even or varied in length, and whose last
+# landmark can be seen always or half of the time.
+for name, (lengths, reliability) in TEMPLATED.items():
+    about = f"{lengths[0]} to {lengths[-1]} nodes, {reliability:.0%} of landmarks"
+    templates = partial(plain, budget=0.75, profile="study", agent="arc", dataset=name)
+    templates(name, f"ARC, {about}")
+    templates(f"{name}-l2stop", f"ARC + L2STOP, {about}", **L2STOP)
 
 # Table 2: each lacks one part of the module
 variant("l2stop-one-branch", "one branch", head="one-branch")
