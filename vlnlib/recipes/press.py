@@ -90,6 +90,25 @@ half("press-bert-frozen", "BERT, frozen throughout")
 half("press-bert-two-stage", "BERT, two stages", tuning_share=0.25)
 half("press-bert-tuned", "BERT, fine-tuned from the start", tuning_share=1.0)
 
+# The same three with a BERT that is small enough to fine-tune in every layer
+small = partial(variant, profile="study", encoder=SMALL_BERT)
+small("small-bert-frozen", "small BERT, frozen throughout")
+small("small-bert-two-stage", "small BERT, two stages", tuning_share=0.25, tuned_layers=0)
+small("small-bert-tuned", "small BERT, fine-tuned from the start", tuning_share=1.0, tuned_layers=0)
+
+# Table 4's three ways of training with twice the updates, each with the λ that suits it
+longer = partial(variant, budget=2, profile="study", encoder="lstm")
+longer("real-lstm", "longer: LSTM, stochastic sampling")
+longer("real-lstm-tf", "longer: LSTM, teacher forcing", epsilon=1.0)
+longer("real-lstm-sf", "longer: LSTM, student forcing", epsilon=0.0)
+
+# Does pretraining help more when there are fewer routes to learn from?
+SHARES = (0.05, 0.25)
+for share in SHARES:
+    scarce = partial(variant, profile="study", training_share=share)
+    scarce(f"scarce-lstm-{share}", f"LSTM, {share:.0%} of the routes", encoder="lstm")
+    scarce(f"scarce-bert-{share}", f"BERT, {share:.0%} of the routes")
+
 # Table 4 where agents overfit: views five times as wide, and three times the updates. No encoder
 # has word dropout, and BERT's vectors are used whole. docs/method.md has the plan.
 wide = partial(variant, budget=3, profile="study", view_width=128, word_dropout=0.0)

@@ -5,6 +5,7 @@ from vlnlib.datasets import load_dataset
 from vlnlib.envs.baselines import visited
 from vlnlib.metrics import HEADLINE, score
 from vlnlib.training.config import Config
+from vlnlib.training.episodes import share_of
 from vlnlib.training.navigator import Navigator
 from vlnlib.training.rollout import greedy
 
@@ -13,7 +14,8 @@ SAMPLE = 300  # about so many training episodes are walked
 
 def check_up(config: Config, navigator: Navigator) -> dict[str, float | None]:
     dataset = load_dataset(config.dataset)
-    episodes, train = dataset.episodes(config.splits[1]), dataset.episodes("train")
+    episodes = dataset.episodes(config.splits[1])
+    train = share_of(dataset.episodes("train"), config.training_share)
     poses, log_p = navigator.walk(episodes, greedy(navigator.agent), exact=False)
     last = log_p[:, -1]  # NaN for a walk that stopped before its last step
     spent = ~last[:, 0].isnan() & (

@@ -28,6 +28,7 @@ Weight = Annotated[float, Field(ge=0)]
 ALWAYS_READ = (
     *("head", "blind", "no_instruction", "text_hidden", "start_from", "epsilon", "updates"),
     *("batch_size", "optimiser", "learning_rate", "schedule", "weight_decay", "clip", "precision"),
+    "training_share",
 )
 # These settings turn an idea on, and each needs something. A run that lacks it is refused, because
 # its name would promise what it doesn't do.
@@ -94,6 +95,7 @@ class Config(BaseModel):
 
     # Training
     start_from: str = ""  # the folder of a run whose weights this one begins with
+    training_share: Annotated[float, Field(gt=0, le=1)] = 1.0  # of the training routes that it uses
     epsilon: Share = 1.0  # ε, the chance of the teacher's action: 1 teacher, 0 student forcing
     epsilon_schedule: Literal["constant", "falling"] = "constant"  # falling: from 1 down to ε
     extra_paths: str = ""  # rooms: more training data, a file in R2R's format

@@ -1,8 +1,10 @@
 """The episodes that a run trains on, and whether its teacher can show their routes."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from random import Random
 
 from torch import Tensor
 
@@ -23,7 +25,17 @@ def training_episodes(
     extra = read_extra_paths(Path(config.extra_paths), dataset) if config.extra_paths else []
     count = min(config.generated, config.updates * config.batch_size)
     made_up = Speaker(dataset, config.seed).episodes(count) if count else []
-    return dataset.episodes("train"), extra, sorted(made_up, key=lambda e: len(e.instruction))
+    usual = share_of(dataset.episodes("train"), config.training_share)
+    return usual, extra, sorted(made_up, key=lambda e: len(e.instruction))
+
+
+def share_of(episodes: Sequence[Episode], share: float) -> list[Episode]:
+    """The episodes of this share of the routes. Every seed gets the same ones, and a larger share
+    includes a smaller one."""
+    routes = list(dict.fromkeys(episode.path_id for episode in episodes))
+    Random(0).shuffle(routes)
+    kept = set(routes[: math.ceil(share * len(routes))])
+    return [episode for episode in episodes if episode.path_id in kept]
 
 
 def check_length(env: Env, episodes: Sequence[Episode], where: str) -> bool:

@@ -59,8 +59,12 @@ class Trainer:
         held_out = [e for split in world.splits if split != "train" for e in world.episodes(split)]
         self.kept = saved_views(earlier, device) if earlier else {}
         self.env = build_env(config, world, self.episodes + held_out, device, self.kept)
-        texts = [episode.instruction for episode in usual]
+        # A language model's cached vectors are those of the whole split, whatever share is used.
+        read = usual if config.encoder == "lstm" else world.episodes("train")
+        texts = [episode.instruction for episode in read]
         reader = saved_reader(earlier, device) if earlier else build_reader(config, texts, device)
+        if config.training_share < 1:
+            reader(texts)
         self._read_with(reader)
         self.batches = Batches(config, [len(tokens) for tokens in self.tokens], len(made_up))
         self.start, self.routes = self.env.reset(self.episodes)
