@@ -28,6 +28,7 @@ dependencies:
   - pytorch>=2.6,<2.14
   - rapidfuzz>=3.9
   - requests>=2.32
+  - sacrebleu>=2.4
   - safetensors>=0.5
   - scipy>=1.15
   - seaborn-base>=0.13

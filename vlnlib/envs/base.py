@@ -31,6 +31,7 @@ class Env(ABC):
     stop: int  # the STOP action, which comes after all the moves
     max_steps: int
     follows_route = False  # the teacher keeps to the route even where a shorter way exists
+    panoramic = False  # action k walks to neighbour k
     node: Tensor  # [P]
     heading: Tensor  # [P] degrees
     after: Tensor  # [P, actions] the pose that each action leads to

@@ -32,7 +32,7 @@ class RoomEnv(Env):
     running clockwise from north. Without views, an agent sees only the angles of its exits.
     """
 
-    max_steps = 8
+    max_steps, panoramic = 8, True
 
     def __init__(self, graph: Graph, views: Tensor | None = None, levels: int = 1) -> None:
         self.graph, self.stop = graph, graph.neighbours.shape[1]
@@ -64,7 +64,11 @@ class RoomEnv(Env):
         return episode.route[0] * HEADINGS + round(episode.heading * HEADINGS / 360) % HEADINGS
 
     def teacher(self, state: State, routes: Tensor) -> Tensor:
-        """The first step of the shortest path from here to the goal, wherever here is.
+        way, arrived = self.next_exit(state, routes)
+        return way.masked_fill(arrived, self.stop)
+
+    def next_exit(self, state: State, routes: Tensor) -> tuple[Tensor, Tensor]:
+        """[B] the first exit on the shortest path from here to the goal, and [B] if this is it.
 
         A teacher that `follows_route` heads for the next node of the `remaining` route instead.
         """
@@ -73,7 +77,7 @@ class RoomEnv(Env):
         ways = self.graph.neighbours[here]
         via = self.distance(ways, here[:, None]) + self.distance(ways, goal[:, None])
         best = np.where(ways == NO_EXIT, np.inf, via).argmin(1)
-        return torch.from_numpy(np.where(here == goal, self.stop, best))
+        return torch.from_numpy(best), torch.from_numpy(here == goal)
 
     def observe(self, state: State) -> RoomObservation:
         node = self.node.take(state.pose)

@@ -3,7 +3,20 @@
 They are declared with the same functions as a user's would be.
 """
 
-from vlnlib.recipes import baselines, crossed, drawn, l2stop, observations, pictures, press, scout  # noqa: F401
+from vlnlib.recipes import (  # noqa: F401
+    baselines,
+    crossed,
+    drawn,
+    envdrop,
+    l2stop,
+    observations,
+    pictures,
+    press,
+    scout,
+    self_monitoring,
+    seq2seq,
+    speaker_follower,
+)
 from vlnlib.registry import seal
 
 seal(__name__)

@@ -40,6 +40,7 @@ ENCODERS = {
     "study": {"bert": BERT, "gpt": GPT, "street-bert": CAPTION_MODEL},
     "paper": {"bert": BERT, "gpt": GPT, "street-bert": BERT},
 }
+STUDENT_FORCING: Settings = dict(epsilon=0.0, stop_weight=3.0)
 EPSILON = 0.6  # the paper gives none; this is from its released recipe for a frozen BERT
 
 
@@ -101,6 +102,17 @@ longer = partial(variant, budget=2, profile="study", encoder="lstm")
 longer("real-lstm", "longer: LSTM, stochastic sampling")
 longer("real-lstm-tf", "longer: LSTM, teacher forcing", epsilon=1.0)
 longer("real-lstm-sf", "longer: LSTM, student forcing", epsilon=0.0)
+
+# PRESS's whole recipe: the first half of those updates is on a learned speaker's instructions
+SPOKEN = 10_000  # routes that the speaker describes
+spoken = partial(longer, generated=SPOKEN, generated_schedule="first")
+spoken("spoken-lstm", "speaker's data: LSTM, stochastic sampling")
+spoken("spoken-bert", "PRESS, whole recipe", encoder="bert")
+spoken("spoken-bert-tf", "speaker's data: BERT, teacher forcing", encoder="bert", epsilon=1.0)
+spoken("spoken-three", "PRESS, whole recipe, three instructions", encoder="bert", instructions=3)
+variant("press-retold", "LSTM, told by the speaker", profile="study", encoder="lstm", retold=True)
+# Its rivals, each in a file of its own, get the same observations, sizes and updates.
+rival = partial(register_experiment, setting="rooms", budget=2, profile="study")
 
 # Does pretraining help more when there are fewer routes to learn from?
 SHARES = (0.05, 0.25)

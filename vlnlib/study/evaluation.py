@@ -13,6 +13,7 @@ from vlnlib.training.config import Config
 from vlnlib.training.episodes import check_length
 from vlnlib.training.navigator import Navigator
 from vlnlib.training.recovery import probe_recovery
+from vlnlib.training.speaking import load_speaker
 from vlnlib.training.stop_probes import cut_at_thresholds, never_stop, probe
 
 
@@ -25,12 +26,15 @@ def evaluate(config: Config, navigator: Navigator | None) -> list[Evaluation]:
         return _baseline(config, dataset, splits)
     check_length(navigator.env, splits[config.splits[1]], f"{dataset.name} {config.splits[1]}")
     if dataset.setting == "rooms":
+        if config.retold:
+            splits = {name: load_speaker(config).describe(e) for name, e in splits.items()}
         tables = {s: episode_table(dataset, e, navigator.paths(e)) for s, e in splits.items()}
-        for split, episodes in splits.items() if config.instructions == 1 else ():
+        probed = config.instructions == 1 and not navigator.search
+        for split, episodes in splits.items() if probed else ():
             walks = navigator.walk(episodes, partial(never_stop, navigator), exact=False)
             for threshold, paths in cut_at_thresholds(navigator.env, *walks).items():
                 tables[split][f"SPL@{threshold}"] = score(dataset, episodes, paths).SPL
-        if config.instructions == 1 and not config.tuning_share:
+        if probed and navigator.env.panoramic and not config.tuning_share:
             unseen = config.splits[1]
             for (kind, step), scores in probe_recovery(navigator, splits[unseen]).items():
                 tables[unseen][f"{AFTER_STEP}{kind} {step}"] = scores

@@ -9,6 +9,7 @@ from vlnlib.files import digest, file_digest, read_text
 from vlnlib.models.language_model import revision
 from vlnlib.records import Run
 from vlnlib.study.experiments import Job, changes_text, usual_settings
+from vlnlib.training import speaking
 from vlnlib.training.config import Config
 from vlnlib.training.loading import weights_in
 
@@ -28,6 +29,8 @@ def inputs(config: Config) -> dict[str, Any]:
         found["encoder"] = revision(config.encoder)
         if config.setting == "streets":
             found["tokens"] = config.max_tokens
+    if config.needs_speaker:
+        found["speaker"] = speaking.VERSION
     if config.extra_paths:
         found["extra_paths"] = digest(read_text(Path(config.extra_paths)))
     if config.start_from:

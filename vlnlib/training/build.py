@@ -127,7 +127,8 @@ def build_navigator(
     if not isinstance(agent, Agent) or not hasattr(agent, "head"):
         raise VLNError(f"the agent {config.agent!r} must be a vlnlib.plug.Agent with a `head`")
     likeliest_of = config.instructions if config.kind.hears == "likeliest" else 1
-    return Navigator(agent.to(device), env, reader, config.heard_at_once, likeliest_of)
+    search = partial(config.kind.search, config) if config.kind.search else None
+    return Navigator(agent.to(device), env, reader, config.heard_at_once, likeliest_of, search)
 
 
 def build_optimiser(config: Config, agent: Agent) -> torch.optim.Optimizer:

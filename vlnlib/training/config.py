@@ -28,7 +28,7 @@ Weight = Annotated[float, Field(ge=0)]
 ALWAYS_READ = (
     *("head", "blind", "no_instruction", "text_hidden", "start_from", "epsilon", "updates"),
     *("batch_size", "optimiser", "learning_rate", "schedule", "weight_decay", "clip", "precision"),
-    "training_share",
+    *("training_share", "generated"),
 )
 # These settings turn an idea on, and each needs something. A run that lacks it is refused, because
 # its name would promise what it doesn't do.
@@ -42,7 +42,7 @@ SWITCHES = {
     "tuning_share": "PRESS or the follower, with a pretrained encoder to tune",
     "teacher": "rooms; the street teacher always follows the route",
     "extra_paths": "rooms",
-    "generated": "streets",
+    "retold": "rooms",
     "mirror": "streets, and observations that can be mirrored",
 }
 
@@ -76,6 +76,7 @@ class Config(BaseModel):
     instructions: Annotated[int, Field(ge=1, le=3)] = 1
     blind: bool = False  # a control: every view is empty
     no_instruction: bool = False  # a control: every instruction is one unknown word
+    retold: bool = False  # rooms: it is tested on the learned speaker's instructions, not people's
 
     # The model
     text_hidden: Size = 32  # of the instruction's LSTM, in each direction
@@ -99,7 +100,10 @@ class Config(BaseModel):
     epsilon: Share = 1.0  # ε, the chance of the teacher's action: 1 teacher, 0 student forcing
     epsilon_schedule: Literal["constant", "falling"] = "constant"  # falling: from 1 down to ε
     extra_paths: str = ""  # rooms: more training data, a file in R2R's format
-    generated: Annotated[int, Field(ge=0, le=10**6)] = 0  # streets: so many made-up episodes
+    # So many more episodes, by the rule-based speaker on streets and by the learned one in rooms.
+    # Their share of the updates falls from 1 to 0, or they get the first half, or every other one.
+    generated: Annotated[int, Field(ge=0, le=10**6)] = 0
+    generated_schedule: Literal["falling", "first", "alternating"] = "falling"
     updates: Annotated[int, Field(ge=1, le=10**8)] = 3000
     batch_size: Size = 32
     optimiser: Literal["adamw", "adam", "adamax", "muon"] = "adamw"
@@ -158,6 +162,11 @@ class Config(BaseModel):
         return self.kind.learns
 
     @property
+    def needs_speaker(self) -> bool:
+        """Whether the learned speaker has a part in this run."""
+        return self.setting == "rooms" and bool(self.generated or self.retold or self.kind.search)
+
+    @property
     def heard_at_once(self) -> int:
         return self.instructions if self.kind.hears == "together" else 1
 
@@ -200,8 +209,8 @@ class Config(BaseModel):
             "word_width": not words or not pretrained or self.whiten,
             "epsilon_schedule": self.epsilon < 1,
             "instructions": self.kind.hears != "one",
-            "extra_paths": rooms,
-            "generated": not rooms,
+            "extra_paths retold": rooms,
+            "generated_schedule": self.generated > 0,
             "mirror": not rooms and self.source.mirrors,
             "tuning_share": self.kind.tunable and words and pretrained,
             "tuned_layers tuning_rate tuning_batch_size": self.tuning_share > 0,

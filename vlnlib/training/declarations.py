@@ -20,7 +20,7 @@ from vlnlib.registry import Registry
 Settings = dict[str, Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 HOME, TASKS = "vlnlib.recipes", {"streets": "street", "rooms": "room"}
-SUPPLIED = ("device", "kept")  # not settings: the library passes these to those who name them
+SUPPLIED = ("device", "kept", "config")  # not settings: they are passed to those who name them
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Builder:
         return {p.name: p.default for p in self._parameters if p.name not in SUPPLIED}
 
     def __call__(self, config: Any, *fixed: Any, **supplied: Any) -> Any:
-        values = dict(config) | supplied
+        values = dict(config) | supplied | {"config": config}
         named = {p.name: values.get(p.name, p.default) for p in self._parameters}
         return self.function(*fixed, **named)
 
@@ -98,6 +98,8 @@ class AgentKind(Declaration):
     env: Builder | None = None  # (dataset, episodes, views) to an environment that shows more
     vocabulary: Builder | None = None  # () to the class that numbers its words
     check: Builder | None = None  # () raises an error if the settings don't go together
+    loss: Builder | None = None  # (lesson) to an update's loss, in place of plain imitation
+    search: Builder | None = None  # (navigator, episodes) to paths, in place of its best actions
 
 
 @dataclass(frozen=True, kw_only=True)

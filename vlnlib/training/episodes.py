@@ -10,10 +10,12 @@ from torch import Tensor
 
 from vlnlib.datasets import Dataset, Episode
 from vlnlib.datasets.r2r import read_extra_paths
+from vlnlib.datasets.routes import wordless_episodes
 from vlnlib.datasets.speaker import Speaker
 from vlnlib.envs import Env
 from vlnlib.envs.baselines import visited
 from vlnlib.training.config import Config
+from vlnlib.training.speaking import load_speaker
 
 FEW = 0.05  # the share of routes that may differ from the teacher's walk without a warning
 
@@ -24,7 +26,11 @@ def training_episodes(
     """The data set's own episodes, those of `extra_paths`, and generated ones."""
     extra = read_extra_paths(Path(config.extra_paths), dataset) if config.extra_paths else []
     count = min(config.generated, config.updates * config.batch_size)
-    made_up = Speaker(dataset, config.seed).episodes(count) if count else []
+    made_up = []
+    if count and dataset.setting == "streets":
+        made_up = Speaker(dataset, config.seed).episodes(count)
+    elif count:
+        made_up = load_speaker(config).describe(wordless_episodes(dataset, count))
     usual = share_of(dataset.episodes("train"), config.training_share)
     return usual, extra, sorted(made_up, key=lambda e: len(e.instruction))
 
@@ -51,7 +57,7 @@ def check_length(env: Env, episodes: Sequence[Episode], where: str) -> bool:
 
 def check_routes(config: Config, env: Env, episodes: Sequence[Episode], poses: Tensor) -> None:
     """Warn if the teacher's walks, `poses` [B, T + 1], would not teach the routes."""
-    if check_length(env, episodes, f"{config.dataset} train") and config.setting == "rooms":
+    if check_length(env, episodes, f"{config.dataset} train") and env.panoramic:
         walks = zip(episodes, visited(env, poses), strict=True)
         if (missed := sum(e.route != tuple(path) for e, path in walks)) > FEW * len(episodes):
             warnings.warn(

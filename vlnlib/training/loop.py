@@ -17,12 +17,13 @@ from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE, score
 from vlnlib.models.tuned_model import TunedModel
 from vlnlib.progress import progress
-from vlnlib.training.batches import Batches
+from vlnlib.training.batches import Batches, one_cycle
 from vlnlib.training.build import build_env, build_navigator, build_optimiser, build_reader
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.config import Config
 from vlnlib.training.device import no_denormals, uses_bfloat16
 from vlnlib.training.episodes import check_routes, training_episodes
+from vlnlib.training.lesson import Lesson
 from vlnlib.training.loading import (
     first_weights,
     load_weights,
@@ -35,12 +36,6 @@ from vlnlib.training.rollout import sampling_loss, select, teacher_forcing_loss,
 
 CURVE_POINTS, CHECKPOINT_SECONDS = 10, 20.0
 Watcher = Callable[[int, dict[str, float]], None]  # takes an update's number, and some figures
-
-
-def one_cycle(done: int, updates: int) -> float:
-    """A share of the peak rate: up in a line over the first tenth, then down along a cosine."""
-    share = (done + 0.5) / updates
-    return min(10 * share, (1 + math.cos(math.pi * share)) / 2)
 
 
 class Trainer:
@@ -145,14 +140,14 @@ class Trainer:
 
     def loss(self, batch: Tensor) -> Tensor:
         agent, env, epsilon = self.agent, self.env, self.epsilon()
-        tokens = [self.heard[i] for i in batch.tolist()]
+        generated = int(batch[0]) >= len(self.episodes) - self.batches.generated
+        everything = self.episodes, self.heard, self.start, self.routes, self.walks, self.actions
+        lesson = Lesson(agent, env, self.navigator.reader, generated, *everything).part(batch)
+        if self.config.kind.loss:
+            return self.config.kind.loss(self.config, lesson, epsilon=epsilon)
         if epsilon == 1:
-            return teacher_forcing_loss(
-                agent, env, tokens, select(self.walks, batch), self.actions[batch]
-            )
-        return sampling_loss(
-            agent, env, tokens, select(self.start, batch), self.routes[batch], epsilon
-        )
+            return teacher_forcing_loss(agent, env, lesson.tokens, lesson.walks, lesson.actions)
+        return sampling_loss(agent, env, lesson.tokens, lesson.start, lesson.routes, epsilon)
 
     def batch(self) -> Tensor:
         """The numbers of the next update's episodes."""

@@ -1,7 +1,7 @@
 """An agent together with what it needs to follow instructions."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -37,11 +37,15 @@ class Navigator:
     heard_at_once: int = 1
     # Or it can follow so many of them in turn, and keep the walk that it finds likeliest.
     likeliest_of: int = 1
+    search: Callable[["Navigator", Sequence[Episode]], list[list[int]]] | None = None
 
     def paths(
         self, episodes: Sequence[Episode], batch_size: int = 256, exact: bool = True
     ) -> list[list[int]]:
         """The nodes that the agent visits in each episode."""
+        if self.search:
+            self.env.check(episodes)
+            return self.search(self, episodes)
         poses, log_p = self.walk(episodes, greedy(self.agent), batch_size, exact)
         if self.likeliest_of > 1:
             likelihood = log_p.amax(-1).nansum(1)

@@ -24,6 +24,7 @@ class Step(NamedTuple):
     decision: Decision  # [n, 1, ...]
     state: State  # [n] before the action
     after: State  # [n] and after it
+    memory: Any  # [n] the agent's, once it has decided
 
 
 def each(fields: Fields, change: Callable[[Tensor], Tensor]) -> Fields:
@@ -75,7 +76,7 @@ def rollout(
     for _ in range(env.max_steps):
         decision, memory = agent(each(env.observe(state), lambda x: move(x[:, None])), memory)
         after = env.step(state, act(decision.log_p[:, 0].detach().cpu(), state, live))
-        yield Step(live, decision, state, after)
+        yield Step(live, decision, state, after, memory)
         state, going = after, (after.action != env.stop).nonzero()[:, 0]
         if len(going) == 0:
             return
@@ -93,6 +94,15 @@ def sampling_loss(
     agent: Agent, env: Env, tokens: Sequence[Heard], start: State, routes: Tensor, epsilon: float
 ) -> Tensor:
     """The mean loss per step. Whoever moves, the target is the teacher's action from here."""
+    steps, targets = sampled_steps(agent, env, tokens, start, routes, epsilon)
+    log_p = torch.cat([step.decision.log_p[:, 0] for step in steps])
+    return agent.head.loss(log_p, targets.to(log_p.device)).mean()
+
+
+def sampled_steps(
+    agent: Agent, env: Env, tokens: Sequence[Heard], start: State, routes: Tensor, epsilon: float
+) -> tuple[list[Step], Tensor]:
+    """Walks in which a coin decides who moves, and the teacher's actions at all their steps."""
     targets, routes = [], routes.clone()
     sample = getattr(agent.head, "sample", stochastic_sampling)  # a head may bring its own rule
 
@@ -101,10 +111,7 @@ def sampling_loss(
         targets.append(env.guide(state, ahead))
         return sample(log_p, targets[-1], epsilon)
 
-    log_p = torch.cat(
-        [step.decision.log_p[:, 0] for step in rollout(agent, env, tokens, start, act)]
-    )
-    return agent.head.loss(log_p, torch.cat(targets).to(log_p.device)).mean()
+    return list(rollout(agent, env, tokens, start, act)), torch.cat(targets)
 
 
 def teacher_forcing_loss(

@@ -1,0 +1,93 @@
+"""EnvDrop (Tan, Yu and Bansal, 2019): imitation with reinforcement learning, a speaker's data, and
+new buildings made by hiding the same features in every view of an old one."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vlnlib.envs import IGNORE
+from vlnlib.metrics import ROOM_THRESHOLD
+from vlnlib.models.agent import Agent
+from vlnlib.models.dropout import Dropout
+from vlnlib.recipes.press import SPOKEN, press, rival
+from vlnlib.training.build import Parts
+from vlnlib.training.config import Config
+from vlnlib.training.declarations import Builder, register_agent
+from vlnlib.training.lesson import Lesson
+from vlnlib.training.rollout import rollout, teacher_forcing_loss
+from vlnlib.training.speaking import load_speaker
+
+DISCOUNT, ENTROPY_WEIGHT, STOP_REWARD = 0.9, 0.01, 2.0
+IMITATION_WEIGHT = {False: 0.2, True: 0.6}  # on people's instructions, and on the speaker's
+
+
+def reward(before: Tensor, after: Tensor, ends: Tensor) -> Tensor:
+    """[n] from the metres to the goal: ±1 for a move, and ±2 for where a walk ends."""
+    arrived = torch.where(after < ROOM_THRESHOLD, STOP_REWARD, -STOP_REWARD)
+    return torch.where(ends, arrived, (before - after).sign())
+
+
+def actor_critic_loss(lesson: Lesson) -> Tensor:
+    """The agent draws its actions. Those that earn more than the critic expects get likelier."""
+
+    def draw(log_p: Tensor, *_: object) -> Tensor:
+        return torch.multinomial(log_p.float().exp().nan_to_num(1.0), 1)[:, 0]
+
+    agent, critic = lesson.agent, lesson.agent.get_submodule("critic")
+    steps = list(rollout(agent, lesson.env, lesson.tokens, lesson.start, draw))
+    earned, losses = torch.zeros(len(lesson.tokens)), []  # from a step until the walk's end
+    for step in reversed(steps):
+        ends = (step.after.action == lesson.env.stop) | (step is steps[-1])
+        metres = (lesson.metres_left(state, step.live) for state in (step.state, step.after))
+        earned[step.live] = reward(*metres, ends=ends) + DISCOUNT * earned[step.live]
+        log_p = step.decision.log_p[:, 0]
+        advantage = earned[step.live].to(log_p) - critic(step.memory.h)[:, 0]
+        taken = log_p.gather(1, step.after.action[:, None].to(log_p.device))[:, 0]
+        entropy = -(log_p.exp() * log_p).sum(1)
+        losses.append(-taken * advantage.detach() + advantage**2 / 2 - ENTROPY_WEIGHT * entropy)
+    return torch.cat(losses).mean()
+
+
+def in_a_new_building(lesson: Lesson, rate: float, config: Config) -> Lesson:
+    """Environmental dropout: one mask for all views, under which the speaker writes anew."""
+    one_view = lesson.env.observe(lesson.start).views[0, 0]
+    mask, env = nn.functional.dropout(torch.ones_like(one_view), rate), copy.copy(lesson.env)
+
+    def observe(state: Any) -> Any:
+        seen = lesson.env.observe(state)
+        return seen._replace(views=seen.views * mask)
+
+    env.observe = observe  # type: ignore[method-assign]
+    episodes = load_speaker(config).describe(lesson.episodes, mask)
+    return lesson._replace(env=env, tokens=lesson.reader([e.instruction for e in episodes]))
+
+
+def loss(lesson: Lesson, config: Config, environmental_dropout: float = 0.0) -> Tensor:
+    """Half of the batch imitates the teacher, and the other half learns from rewards."""
+    if lesson.generated and environmental_dropout:
+        lesson = in_a_new_building(lesson, environmental_dropout, config)
+    halves = torch.arange(len(lesson.tokens)).chunk(2)
+    shown, alone = lesson.part(halves[0]), lesson.part(halves[-1])
+    imitation = teacher_forcing_loss(
+        shown.agent, shown.env, shown.tokens, shown.walks, shown.actions
+    )
+    steps = float((shown.actions != IGNORE).sum()) / len(shown.tokens)  # it is summed along a walk
+    return IMITATION_WEIGHT[lesson.generated] * steps * imitation + actor_critic_loss(alone)
+
+
+@register_agent("envdrop", "rooms", version=1, loss=Builder(loss, 1))
+def envdrop(parts: Parts, hidden: int, angle_repeats: int, dropout: float) -> Agent:
+    """Its decoder is the same as PRESS's. The critic predicts the rewards still to come."""
+    agent = press(parts, hidden, angle_repeats, dropout)
+    layers = nn.Linear(hidden, hidden), nn.ReLU(), Dropout(dropout), nn.Linear(hidden, 1)
+    agent.add_module("critic", nn.Sequential(*layers))
+    return agent
+
+
+BACK_TRANSLATION = dict(agent="envdrop", generated=SPOKEN, generated_schedule="alternating")
+rival("envdrop-rl", "imitation + RL", agent="envdrop")
+rival("envdrop-spoken", "+ back-translation", **BACK_TRANSLATION)
+rival("envdrop", "EnvDrop", environmental_dropout=0.4, **BACK_TRANSLATION)
+LADDER = ["real-lstm-tf", "envdrop-rl", "envdrop-spoken", "envdrop"]  # the first only imitates

@@ -1,0 +1,70 @@
+"""Beam search: an agent tries several ways at once, and has to walk all of them."""
+
+import copy
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+import torch
+
+from vlnlib.datasets import Episode
+from vlnlib.training.navigator import Navigator
+from vlnlib.training.rollout import each, read, select, to_agent
+
+Route = tuple[int, ...]
+
+
+class Search(NamedTuple):
+    """What the search of one episode found."""
+
+    finished: dict[Route, float]  # the candidate routes, each with its log-probability
+    explored: list[Route]  # the routes at whose ends it looked around, in order
+
+
+@torch.no_grad()
+def beam_search(navigator: Navigator, episodes: Sequence[Episode], width: int) -> list[Search]:
+    """At each step, keep the likeliest continuations, until `width` routes have stopped.
+
+    A route never returns to a viewpoint, and one that runs out of steps stops where it is.
+    """
+    agent, env = copy.deepcopy(navigator.agent).eval(), navigator.env
+    move, found = to_agent(agent), [Search({}, []) for _ in episodes]
+    memory = read(agent, navigator.reader([e.instruction for e in episodes]))
+    state = env.reset(episodes)[0]
+    beams = [(i, e.route[:1], 0.0) for i, e in enumerate(episodes)]  # episode, route, log p
+    for step in range(env.max_steps):
+        decision, memory = agent(each(env.observe(state), lambda x: move(x[:, None])), memory)
+        leads_to = env.node[env.after[state.pose]].tolist()  # [beams, K + 1]
+        options: list[list[tuple[float, int, int]]] = [[] for _ in episodes]
+        for row, log_p in enumerate(decision.log_p[:, 0].tolist()):
+            i, route, so_far = beams[row]
+            found[i].explored.append(route)
+            moves = [k for k, node in enumerate(leads_to[row]) if node not in route]
+            allowed = [env.stop] + (moves if step + 1 < env.max_steps else [])
+            options[i] += [(so_far + log_p[action], row, action) for action in allowed]
+        going = []
+        for search, own in zip(found, options, strict=True):
+            for total, row, action in sorted(own, reverse=True)[: width - len(search.finished)]:
+                if action == env.stop:
+                    search.finished[beams[row][1]] = total
+                else:
+                    going.append((row, action, total))
+        if not going:
+            break
+        rows, actions = (torch.tensor([x[k] for x in going]) for k in (0, 1))
+        state, memory = env.step(select(state, rows), actions), select(memory, rows)
+        beams = [(beams[r][0], (*beams[r][1], leads_to[r][a]), total) for r, a, total in going]
+    return found
+
+
+def walk_between(routes: Sequence[Route]) -> list[int]:
+    """Every step that it takes to stand at the end of each route in turn.
+
+    The routes share their start. The agent goes back to where two of them part, and on from there.
+    """
+    walk, before = list(routes[0]), routes[0]
+    for route in routes[1:]:
+        shared = sum(1 for _ in takewhile(lambda x: x[0] == x[1], zip(before, route, strict=False)))
+        walk += [*before[shared - 1 : -1][::-1], *route[shared:]]
+        before = route
+    return walk
