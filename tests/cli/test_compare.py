@@ -119,5 +119,8 @@ def test_a_third_partys_seq2seq_against_press(capsys):
     runs = study.import_runs("seq2seq", file, "r2r", "val_unseen")
     buildings = study.break_down(runs, "val_unseen", "building", "SR")
     assert len(buildings) == 11
+    ours = study.get_runs(study.plan(["press-bert"], "study"))
+    with pytest.raises(VLNError, match="two different runs"):  # a namesake is never pooled
+        study.summarise(ours + study.import_runs("press-bert", file, *where[1::2]), "val_unseen")
     assert buildings.episodes @ buildings["mean"] / 2349 == pytest.approx(21.0302, abs=1e-3)
     assert len(load_dataset("r2r").episodes("val_unseen")) == len(runs[0].episodes("val_unseen"))

@@ -1,5 +1,7 @@
+import math
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
@@ -12,6 +14,7 @@ from vlnlib.models.language_model import SMALL_BERT, LanguageModel
 from vlnlib.training import device
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.config import Config
+from vlnlib.training.episodes import share_of
 from vlnlib.training.loop import Trainer
 from vlnlib.training.rollout import sampling_loss, select, stochastic_sampling
 
@@ -148,9 +151,34 @@ def test_checkpoints_load_strictly(tmp_path):
         (dict(match_words=True), "match_words = True is not possible.*needs the agent Scout"),
         (dict(agent="scout", odometry=True), "odometry = True is not possible"),
         (dict(agent="scout", match_words=True, blind=True), "needs the lstm encoder, views"),
-        (dict(agent="scout", dataset="r2r", observations="captions", generated=5), "generated = 5"),
+        (dict(agent="arc", retold=True), "retold = True"),
     ],
 )
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises(VLNError, match=message):
         Config(**settings)
+
+
+def test_a_checkpoint_that_is_replaced_while_it_is_read_is_not_taken_for_damaged(
+    tmp_path, monkeypatch
+):
+    path, config, read = tmp_path / "checkpoint", Config(agent="arc"), Path.read_bytes
+
+    def save(done):
+        Checkpoint(config, {"x": torch.full((done,), 1.0)}, [], {"done": done}).save(path)
+
+    save(1)
+    monkeypatch.setattr(Path, "read_bytes", lambda self: (read(self), save(2))[0])
+    first, second = Checkpoint.load(path), Checkpoint.load(path)
+    assert [(x.progress["done"], len(x.tensors["x"])) for x in (first, second)] == [(1, 1), (2, 2)]
+
+
+def test_a_share_of_the_routes_keeps_whole_routes_and_hides_the_others_words(houses):
+    train = houses.episodes("train")
+    few, more = share_of(train, 0.01), share_of(train, 0.25)
+    routes = [len({episode.path_id for episode in part}) for part in (train, few, more)]
+    assert routes[1:] == [math.ceil(share * routes[0]) for share in (0.01, 0.25)]
+    assert set(few) < set(more) and len(few) == 3 * routes[1] and share_of(train, 1) == list(train)
+    scarce, whole = (trained("press-lstm", 1, training_share=share) for share in (0.01, 1.0))
+    assert scarce.episodes == few
+    assert set(scarce.navigator.reader.words) < set(whole.navigator.reader.words)

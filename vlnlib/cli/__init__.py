@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vlnlib import __version__
-from vlnlib.cli import book, compare, data, features, notebooks, runs, score, weights
+from vlnlib.cli import book, compare, data, features, notebooks, runs, score, speak, weights
 from vlnlib.errors import VLNError
 from vlnlib.progress import plain_warnings
 from vlnlib.registry import PLUGS, load_plugs
@@ -46,6 +46,6 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m vlnlib", description="A study of L2STOP and PRESS.")
     parser.add_argument("--version", action="version", version=f"vlnlib {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (notebooks, book, runs, weights, compare, score, data, features):
+    for group in (notebooks, book, runs, weights, compare, score, speak, data, features):
         group.declare(commands)
     return parser

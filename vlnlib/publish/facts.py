@@ -7,7 +7,7 @@ from typing import Any
 
 from vlnlib.analysis import cases, detours, facts, health, ngrams, places, transfer
 from vlnlib.datasets import load_dataset
-from vlnlib.datasets.catalogue import is_generated
+from vlnlib.datasets.catalogue import TEMPLATED, is_generated
 from vlnlib.files import shipped, write_atomically
 from vlnlib.study import recorded_runs
 
@@ -22,7 +22,7 @@ def compute_facts() -> dict[str, Any]:
         calls += [(health.from_paths, run)] * (run.trained and "health" not in run.record)
     calls += product([places.places_of], ["r2r"], ["val_seen", "val_unseen"])
     calls += product([places.places_of], ["map2seq-small"], ["dev", "test", "touchdown"])
-    calls += product([places.places_of], ["touchdown-small"], ["dev", "test"])
+    calls += product([places.places_of], ["touchdown-small", *TEMPLATED], ["dev", "test"])
     calls += product([ngrams.overlap], ["r2r"], ["val_seen", "val_unseen"], range(1, 5))
     calls += product([ngrams.share_new], ["r2r"], ["val_unseen"], range(1, 5))
     calls += product([transfer.facts_of], ["map2seq-small"], ["dev", "test", "touchdown"])

@@ -14,7 +14,7 @@ from vlnlib.models.dropout import Dropout
 from vlnlib.recipes.press import SPOKEN, press, rival
 from vlnlib.training.build import Parts
 from vlnlib.training.config import Config
-from vlnlib.training.declarations import Builder, register_agent
+from vlnlib.training.declarations import Builder, Settings, register_agent
 from vlnlib.training.lesson import Lesson
 from vlnlib.training.rollout import rollout, teacher_forcing_loss
 from vlnlib.training.speaking import load_speaker
@@ -40,8 +40,8 @@ def actor_critic_loss(lesson: Lesson) -> Tensor:
     earned, losses = torch.zeros(len(lesson.tokens)), []  # from a step until the walk's end
     for step in reversed(steps):
         ends = (step.after.action == lesson.env.stop) | (step is steps[-1])
-        metres = (lesson.metres_left(state, step.live) for state in (step.state, step.after))
-        earned[step.live] = reward(*metres, ends=ends) + DISCOUNT * earned[step.live]
+        before, after = (lesson.metres_left(x, step.live) for x in (step.state, step.after))
+        earned[step.live] = reward(before, after, ends) + DISCOUNT * earned[step.live]
         log_p = step.decision.log_p[:, 0]
         advantage = earned[step.live].to(log_p) - critic(step.memory.h)[:, 0]
         taken = log_p.gather(1, step.after.action[:, None].to(log_p.device))[:, 0]
@@ -86,7 +86,9 @@ def envdrop(parts: Parts, hidden: int, angle_repeats: int, dropout: float) -> Ag
     return agent
 
 
-BACK_TRANSLATION = dict(agent="envdrop", generated=SPOKEN, generated_schedule="alternating")
+BACK_TRANSLATION: Settings = dict(
+    agent="envdrop", generated=SPOKEN, generated_schedule="alternating"
+)
 rival("envdrop-rl", "imitation + RL", agent="envdrop")
 rival("envdrop-spoken", "+ back-translation", **BACK_TRANSLATION)
 rival("envdrop", "EnvDrop", environmental_dropout=0.4, **BACK_TRANSLATION)

@@ -40,7 +40,7 @@ ENCODERS = {
     "study": {"bert": BERT, "gpt": GPT, "street-bert": CAPTION_MODEL},
     "paper": {"bert": BERT, "gpt": GPT, "street-bert": BERT},
 }
-STUDENT_FORCING: Settings = dict(epsilon=0.0, stop_weight=3.0)
+STUDENT_FORCING: Settings = dict(epsilon=0.0, stop_weight=8.0)  # λ won its probes
 EPSILON = 0.6  # the paper gives none; this is from its released recipe for a frozen BERT
 
 
@@ -101,7 +101,7 @@ small("small-bert-tuned", "small BERT, fine-tuned from the start", tuning_share=
 longer = partial(variant, budget=2, profile="study", encoder="lstm")
 longer("real-lstm", "longer: LSTM, stochastic sampling")
 longer("real-lstm-tf", "longer: LSTM, teacher forcing", epsilon=1.0)
-longer("real-lstm-sf", "longer: LSTM, student forcing", epsilon=0.0)
+longer("real-lstm-sf", "longer: LSTM, student forcing", **STUDENT_FORCING)
 
 # PRESS's whole recipe: the first half of those updates is on a learned speaker's instructions
 SPOKEN = 10_000  # routes that the speaker describes

@@ -20,22 +20,15 @@ def true_progress(at_first: Tensor, now: Tensor) -> Tensor:
 
 def loss(lesson: Lesson, epsilon: float) -> Tensor:
     """Half cross-entropy, and half the squared error of the progress after the first step."""
-    agent, at_first = (
-        lesson.agent,
-        lesson.metres_left(lesson.start, torch.arange(len(lesson.tokens))),
-    )
-    steps, targets = sampled_steps(
-        agent, lesson.env, lesson.tokens, lesson.start, lesson.routes, epsilon
-    )
+    agent, env, start = lesson.agent, lesson.env, lesson.start
+    steps, targets = sampled_steps(agent, env, lesson.tokens, start, lesson.routes, epsilon)
     log_p = torch.cat([step.decision.log_p[:, 0] for step in steps])
+    left = [lesson.metres_left(step.state, step.live) for step in steps]
+    at_first = torch.cat([left[0][step.live] for step in steps])
     guess = torch.cat([step.memory.progress for step in steps])
-    truth = torch.cat(
-        [true_progress(at_first[s.live], lesson.metres_left(s.state, s.live)) for s in steps]
-    )
-    errors = (guess - truth.to(guess))[len(at_first) :].square()
-    return (agent.head.loss(log_p, targets.to(log_p.device)).sum() + errors.sum()) / (
-        2 * len(log_p)
-    )
+    errors = (guess - true_progress(at_first, torch.cat(left)).to(guess))[len(left[0]) :]
+    imitation = agent.head.loss(log_p, targets.to(log_p.device))
+    return (imitation.sum() + errors.square().sum()) / (2 * len(log_p))
 
 
 @register_agent("self-monitoring", "rooms", version=1, loss=Builder(loss, 1))

@@ -13,7 +13,7 @@ from torch import Tensor
 from vlnlib.datasets import Episode
 from vlnlib.recipes.press import SPOKEN, STUDENT_FORCING, follower, rival
 from vlnlib.training.config import Config
-from vlnlib.training.declarations import Builder, register_agent
+from vlnlib.training.declarations import Builder, Settings, register_agent
 from vlnlib.training.navigator import Navigator
 from vlnlib.training.search import beam_search, walk_between
 from vlnlib.training.speaking import load_speaker
@@ -45,15 +45,10 @@ def best_candidate(speaker: Tensor, follower: Tensor) -> int:
     return int((SPEAKER_WEIGHT * spoken + (1 - SPEAKER_WEIGHT) * followed).argmax())
 
 
-register_agent("pragmatic-follower", "rooms", version=1, search=Builder(pragmatic_paths, 2))(
-    follower
-)
+SEARCH = Builder(pragmatic_paths, 2)
+register_agent("pragmatic-follower", "rooms", version=1, search=SEARCH)(follower)
 
-TRAINING = STUDENT_FORCING | dict(generated=SPOKEN)
-rival("speaker-follower", "Speaker-Follower", agent="follower", **TRAINING)
-rival(
-    "speaker-follower-pragmatic",
-    "Speaker-Follower, pragmatic",
-    agent="pragmatic-follower",
-    **TRAINING,
-)
+GREEDY: Settings = STUDENT_FORCING | dict(agent="follower", generated=SPOKEN)
+PRAGMATIC: Settings = GREEDY | dict(agent="pragmatic-follower")
+rival("speaker-follower", "Speaker-Follower", **GREEDY)
+rival("speaker-follower-pragmatic", "Speaker-Follower, pragmatic", **PRAGMATIC)

@@ -7,7 +7,6 @@ from vlnlib.datasets import load_dataset
 from vlnlib.errors import VLNError
 from vlnlib.records import Evaluation, Run, episode_table
 from vlnlib.scoring import read_paths
-from vlnlib.training.declarations import EXPERIMENTS
 
 
 def import_runs(
@@ -21,8 +20,6 @@ def import_runs(
 
     The files are read as `score` reads them, and `partial` allows missing episodes.
     """
-    if name in EXPERIMENTS:
-        raise VLNError(f"{name!r} is the name of an experiment; give these files another")
     paths = [Path(file) for file in ([files] if isinstance(files, Path | str) else files)]
     if not paths or len({path.resolve() for path in paths}) < len(paths):
         raise VLNError(f"{name} needs one file for each seed, each listed once; got {files}")

@@ -59,10 +59,12 @@ class LearnedSpeaker:
     @torch.no_grad()
     def describe(self, episodes: Sequence[Episode], mask: Tensor | float = 1.0) -> list[Episode]:
         """The same episodes, with the speaker's own instructions."""
-        texts = []
-        for first in range(0, len(episodes), BATCH_SIZE):
-            for ids in self.model.write(self.watch(episodes[first : first + BATCH_SIZE], mask)):
-                texts.append(" ".join(self.vocabulary.words[i] for i in ids.tolist() if i != END))
+        texts, words = [], self.vocabulary.words
+        with progress(total=len(episodes), desc="describing routes", delay=5) as bar:
+            for first in range(0, len(episodes), BATCH_SIZE):
+                written = self.model.write(self.watch(episodes[first : first + BATCH_SIZE], mask))
+                texts += [" ".join(words[i] for i in ids if i != END) for ids in written.tolist()]
+                bar.update(len(written))
         return [replace(e, instruction=text) for e, text in zip(episodes, texts, strict=True)]
 
 
