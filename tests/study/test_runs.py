@@ -104,6 +104,12 @@ def test_every_experiment_is_valid_in_every_profile():
         assert len({job.config for job in jobs}) == len(list(EXPERIMENTS))
 
 
+def test_only_the_study_profile_gives_an_experiment_more_seeds():
+    names = ("arc", "ga", "l2stop-gamma-0.1")
+    counts = {profile: [len(plan([name], profile)) for name in names] for profile in PROFILES}
+    assert counts == {"quick": [1, 1, 1], "study": [5, 3, 1], "paper": [3, 3, 1]}
+
+
 def test_changed_settings_show_in_the_name():
     assert [job.experiment for job in plan(["arc", "street-random"], hidden=5)] == [
         "arc[hidden=5]",

@@ -103,10 +103,10 @@ def variant(name: str, label: str, **changes: Any) -> None:
 plain, long = (partial(register_experiment, setting="streets", budget=b) for b in (1, 2))
 plain("ga", "GA", agent="ga")
 plain("ga-l2stop", "GA + L2STOP", agent="ga", **L2STOP)
-plain("rconcat", "RCONCAT", agent="rconcat")
-plain("rconcat-l2stop", "RCONCAT + L2STOP", agent="rconcat", **L2STOP)
-plain("arc", "ARC", agent="arc")
-plain("arc-l2stop", "ARC + L2STOP", agent="arc", **L2STOP)
+plain("rconcat", "RCONCAT", agent="rconcat", seeds=5)
+plain("rconcat-l2stop", "RCONCAT + L2STOP", agent="rconcat", seeds=5, **L2STOP)
+plain("arc", "ARC", agent="arc", seeds=5)
+plain("arc-l2stop", "ARC + L2STOP", agent="arc", seeds=5, **L2STOP)
 long("ga-long", "GA, twice as long", agent="ga")
 long("ga-l2stop-long", "GA + L2STOP, twice as long", agent="ga", **L2STOP)
 long("rconcat-long", "RCONCAT, twice as long", agent="rconcat")
@@ -155,19 +155,19 @@ for name, (lengths, reliability) in TEMPLATED.items():
     templates(f"{name}-l2stop", f"ARC + L2STOP, {about}", **L2STOP)
 
 # Table 2: each lacks one part of the module
-variant("l2stop-one-branch", "one branch", head="one-branch")
-variant("l2stop-no-key-points", "no key points", key_points=False)
+variant("l2stop-one-branch", "one branch", head="one-branch", seeds=5)
+variant("l2stop-no-key-points", "no key points", key_points=False, seeds=5)
 variant("l2stop-no-weighting", "no weighting", stop_weight=1.0)
 
 # Table 4: the two branches share less
-variant("l2stop-separate", "separate", branches="separate")
-variant("l2stop-shared-encoder", "shared encoder", branches="shared-encoder")
-variant("l2stop-shared-decoder", "shared decoder", branches="shared-decoder")
+variant("l2stop-separate", "separate", branches="separate", seeds=5)
+variant("l2stop-shared-encoder", "shared encoder", branches="shared-encoder", seeds=5)
+variant("l2stop-shared-decoder", "shared decoder", branches="shared-decoder", seeds=5)
 
 # Figure 5: the weights γ and λ
 variant("l2stop-gamma-0.1", "γ = 0.1", direction_weight=0.1, seeds=1)
 variant("l2stop-gamma-0.3", "γ = 0.3", direction_weight=0.3, seeds=1)
-variant("l2stop-gamma-0.8", "γ = 0.8", direction_weight=0.8)
+variant("l2stop-gamma-0.8", "γ = 0.8", direction_weight=0.8, seeds=5)
 variant("l2stop-gamma-0.95", "γ = 0.95", direction_weight=0.95, seeds=1)
 variant("l2stop-lambda-5", "λ = 5", stop_weight=5.0, seeds=1)
 variant("l2stop-lambda-40", "λ = 40", stop_weight=40.0, seeds=1)

@@ -65,14 +65,14 @@ def variant(name: str, label: str, **changes: Any) -> None:
 
 
 # Table 4: three encoders, each trained in three ways
-variant("press-lstm", "LSTM, stochastic sampling", encoder="lstm")
-variant("press-lstm-tf", "LSTM, teacher forcing", encoder="lstm", epsilon=1.0)
+variant("press-lstm", "LSTM, stochastic sampling", encoder="lstm", seeds=5)
+variant("press-lstm-tf", "LSTM, teacher forcing", encoder="lstm", epsilon=1.0, seeds=5)
 variant("press-lstm-sf", "LSTM, student forcing", encoder="lstm", epsilon=0.0)
 variant("press-gpt", "GPT, stochastic sampling", encoder="gpt")
 variant("press-gpt-tf", "GPT, teacher forcing", encoder="gpt", epsilon=1.0)
 variant("press-gpt-sf", "GPT, student forcing", encoder="gpt", epsilon=0.0)
-variant("press-bert", "BERT, stochastic sampling")
-variant("press-bert-tf", "BERT, teacher forcing", epsilon=1.0)
+variant("press-bert", "BERT, stochastic sampling", seeds=5)
+variant("press-bert-tf", "BERT, teacher forcing", epsilon=1.0, seeds=5)
 variant("press-bert-sf", "BERT, student forcing", epsilon=0.0)
 
 # Table 2: against the follower, with one instruction and with three

@@ -97,7 +97,7 @@ def plan(
         config = _configure(experiment, chosen, changes)
         before = config.defaults | usual_settings(name, profile, config.dataset)
         changed = tuple(sorted(k for k, value in config if value != before[k]))
-        own_seeds = seeds or (len(chosen.seeds) > 1 and range(experiment.seeds)) or chosen.seeds
+        own_seeds = seeds or _seeds(experiment, profile)
         jobs += [Job(name, changed, profile, config.replace(seed=seed)) for seed in own_seeds]
         asked = {k for k, value in changes.items() if value != before.get(k)}
         if name not in EXPERIMENTS.ours:  # some of ours remove a part, and keep its settings
@@ -111,6 +111,13 @@ def plan(
             problem = f"the setting {setting} has no effect on {', '.join(names)}"
             warnings.warn(f"{problem}, where it is never read", stacklevel=2)
     return list(dict.fromkeys(jobs))
+
+
+def _seeds(experiment: Experiment, profile: str) -> Sequence[int]:
+    """Only `study` gives more than its usual seeds: under `paper`, one can cost days."""
+    usual = PROFILES[profile].seeds
+    count = experiment.seeds or len(usual)
+    return range(count) if profile == "study" else usual[:count]
 
 
 def usual_settings(name: str, profile: str, dataset: str) -> Settings:

@@ -130,7 +130,7 @@ class Experiment:
     setting: Setting
     settings: Settings = field(default_factory=dict)  # where it departs from the profile
     budget: float = 1  # how many times the profile's updates
-    seeds: int = 0  # how many it gets where the profile has several; 0 for the profile's number
+    seeds: int = 0  # how many it gets under `study`, and at most elsewhere; 0 for the usual
     profile: str = ""  # if its settings suit only this profile, notebooks leave it out of others
 
 
