@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from vlnlib.analysis import claims, stopping
-from vlnlib.analysis.health import collapses
+from vlnlib.analysis.health import collapses, health
 from vlnlib.analysis.statistics import experiments_of, pick, runs_of, summarise
 from vlnlib.files import PACKAGE, read_text, shipped, write_atomically
 from vlnlib.metrics import HEADLINE
@@ -66,13 +66,31 @@ def findings(chosen: Sequence[claims.Claim], runs: Runs) -> str:
 def probes(runs: Runs) -> str:
     """The runs that settings were chosen with. They are kept apart from the reported ones."""
     rows = []
-    for run in _probes():
+    for run in _probes("streets"):
         config, at = run.config, run.by_threshold("dev").mean()
         head = "L2STOP" if config.head == "l2stop" else "plain"
         settings = [config.dropout, config.learning_rate, f"{config.stop_weight:g}"]
         rows.append([config.agent.upper(), head, *settings, at.idxmax(), f"{at.max():.1f}"])
     columns = ["agent", "head", "dropout", "rate", "λ", "best threshold", "dev TC"]
     return markdown(pd.DataFrame(rows, columns=columns).sort_values(columns[:5]))
+
+
+def room_probes(runs: Runs) -> str:
+    rows = []
+    for run in _probes("rooms"):
+        config, score = run.config, f"{run.scores('val_seen').SPL.mean():.1f}"
+        tried = (
+            f"rate {config.tuning_rate:g}" if config.tuning_share else f"λ = {config.stop_weight:g}"
+        )
+        rows.append([label(run.name), tried, score, f"{health(run)['out_of_steps']:.0f}"])
+    columns = ["agent", "setting", "val-seen SPL", "walks out of steps, %"]
+    return markdown(pd.DataFrame(rows, columns=columns).sort_values(columns[:2]))
+
+
+def unsettled(runs: Runs) -> str:
+    table, total = claims.unsettled(runs), len(claims.among(runs))
+    table["times the evidence"] = table["times the evidence"].map("{:.1f}".format)
+    return f"Of {total} claims, these {len(table)} are open on both verdicts.\n\n{markdown(table)}"
 
 
 def levelled(runs: Runs) -> str:
@@ -82,15 +100,16 @@ def levelled(runs: Runs) -> str:
         return [getattr(run.config, x) for x in ("head", "dropout", "learning_rate", "stop_weight")]
 
     rows = []
-    for seeds in (runs_of(runs, name) for name in TRAINED_LONG):
-        probe = [run for run in _probes() if tuned(run) == tuned(seeds[0])]
+    for seeds in (runs_of(runs, name) for name in TRAINED_LONG if name.startswith("arc")):
+        probe = [run for run in _probes("streets") if tuned(run) == tuned(seeds[0])]
         best = (pd.concat(r.by_threshold("dev") for r in x).mean().max() for x in (probe, seeds))
         rows.append([label(seeds[0].experiment), *(f"{score:.1f}" for score in best)])
     return markdown(pd.DataFrame(rows, columns=["dev TC", "2,800 updates", "5,600 updates"]))
 
 
-def _probes() -> list[Run]:
-    return [Run.load(folder) for folder in sorted(shipped("results").glob("tuning/*"))]
+def _probes(setting: str) -> list[Run]:
+    runs = map(Run.load, sorted(shipped("results").glob("tuning/*")))
+    return [run for run in runs if run.config.setting == setting]
 
 
 def thresholds(names: Sequence[str], runs: Runs) -> str:
@@ -153,7 +172,9 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "room ladder": partial(ladder, ["press-lstm", *ROOM_LADDER]),
     "drawn worlds": partial(gains, DRAWN),
     "probes": probes,
+    "room probes": room_probes,
     "levelled": levelled,
+    "unsettled": unsettled,
 }
 
 
