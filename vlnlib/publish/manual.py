@@ -79,9 +79,8 @@ def room_probes(runs: Runs) -> str:
     rows = []
     for run in _probes("rooms"):
         config, score = run.config, f"{run.scores('val_seen').SPL.mean():.1f}"
-        tried = (
-            f"rate {config.tuning_rate:g}" if config.tuning_share else f"λ = {config.stop_weight:g}"
-        )
+        rate, weight = f"rate {config.tuning_rate:g}", f"λ = {config.stop_weight:g}"
+        tried = rate if config.tuning_share else weight
         rows.append([label(run.name), tried, score, f"{health(run)['out_of_steps']:.0f}"])
     columns = ["agent", "setting", "val-seen SPL", "walks out of steps, %"]
     return markdown(pd.DataFrame(rows, columns=columns).sort_values(columns[:2]))

@@ -66,6 +66,7 @@ def protocol(run: Run) -> str:
         return "is told the route" if config.kind.oracle else "sees and reads nothing"
     heard = ("one instruction", "two instructions", "three instructions")[config.instructions - 1]
     extra = "extra data" if config.extra_paths else "no extra data"
+    extra = "speaker-made data" if config.generated else extra
     return f"{config.source.label(config)}, {heard}; {extra}; last checkpoint"
 
 
