@@ -160,9 +160,9 @@ variant("l2stop-no-key-points", "no key points", key_points=False, seeds=5)
 variant("l2stop-no-weighting", "no weighting", stop_weight=1.0)
 
 # Table 4: the two branches share less
-variant("l2stop-separate", "separate", branches="separate", seeds=5)
-variant("l2stop-shared-encoder", "shared encoder", branches="shared-encoder", seeds=5)
-variant("l2stop-shared-decoder", "shared decoder", branches="shared-decoder", seeds=5)
+variant("l2stop-separate", "separate", branches="separate")
+variant("l2stop-shared-encoder", "shared encoder", branches="shared-encoder")
+variant("l2stop-shared-decoder", "shared decoder", branches="shared-decoder")
 
 # Figure 5: the weights γ and λ
 variant("l2stop-gamma-0.1", "γ = 0.1", direction_weight=0.1, seeds=1)
