@@ -133,7 +133,10 @@ L2STOP = [
     _trained_long(_tuned(_HELPS["RCONCAT"]), "rconcat-l2stop-tuned", "rconcat-full", group="older"),
     _trained_long(_tuned(_HELPS["GA"]), "ga-l2stop-tuned", "ga-full", group="older"),
     _trained_long(_BEATS["RCONCAT"], "arc-full", "rconcat-full", group="older"),
-    _trained_long(_BEATS["GA"], "arc-full", "ga-full", group="older"),
+    _trained_long(
+        _table_1("older", "ARC beats GA when both have L2STOP", "arc-l2stop", "ga-l2stop"),
+        "arc-l2stop-tuned", "ga-l2stop-tuned", group="older",
+    ),
     _on_touchdown(_HELPS["ARC"], "arc-l2stop", "arc"),
     _on_touchdown(_tuned(_HELPS["ARC"]), "arc-tuned", "arc"),
     _on_touchdown(_tuned(_HELPS["RCONCAT"]), "rconcat-l2stop", "rconcat"),
