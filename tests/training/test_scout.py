@@ -67,7 +67,7 @@ def test_odometry_by_hand():
     assert facts[0, :, :3].tolist() == [[3, 0, -3], [0, 3, 2], [0, 0, 2]]  # back, detour, onward
 
 
-@pytest.mark.parametrize("experiment", ["scout-streets", "scout-rooms"])
+@pytest.mark.parametrize("experiment", ["scout-streets", "scout-rooms", "arc-informed"])
 def test_a_whole_walk_gives_the_loss_of_its_steps(experiment):
     trainer, batch = trained(experiment, epsilon=1.0), torch.arange(0, 60, 5)
     agent, start, routes = trainer.agent.eval(), select(trainer.start, batch), trainer.routes[batch]
@@ -77,7 +77,9 @@ def test_a_whole_walk_gives_the_loss_of_its_steps(experiment):
     )
 
 
-@pytest.mark.parametrize("experiment", ["scout-streets", "scout-rooms", "l2stop-pretrained"])
+@pytest.mark.parametrize(
+    "experiment", ["scout-streets", "scout-rooms", "arc-informed", "l2stop-pretrained"]
+)
 def test_saved_weights_walk_the_recorded_paths(experiment):
     (run,) = get_runs(tiny(experiment, updates=20))
     split = run.config.splits[1]

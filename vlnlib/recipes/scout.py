@@ -10,6 +10,7 @@ from vlnlib.envs import PlaceViews
 from vlnlib.envs.scouting import ScoutRooms, ScoutStreets
 from vlnlib.errors import VLNError
 from vlnlib.models.agent import Agent
+from vlnlib.models.informed_arc import InformedARC
 from vlnlib.models.room_scout import RoomScout
 from vlnlib.models.street_scout import StreetScout
 from vlnlib.recipes.l2stop import street_layers
@@ -69,6 +70,23 @@ def street_scout(
     return StreetScout(*layers, where_width=where, angles=exit_angles)
 
 
+def check_informed(
+    match_words: bool, exit_angles: bool, encoder: str, blind: bool, no_instruction: bool
+) -> None:
+    if not (match_words and exit_angles):
+        raise VLNError("the agent 'informed-arc' needs match_words = True and exit_angles = True")
+    check(match_words, encoder, blind, no_instruction)
+
+
+INFORMED: Settings = BOTH | dict(env=Builder(street_env, 3), check=Builder(check_informed, 0))
+
+
+@register_agent("informed-arc", "streets", **INFORMED)
+def informed_arc(parts: Parts, hidden: int, key_points: bool, dropout: float) -> Agent:
+    layers = street_layers(parts, hidden, key_points, dropout)
+    return InformedARC(*layers, parts.seen.where.shape[-1])
+
+
 @register_agent("scout", "rooms", env=Builder(room_env, 3), **BOTH)
 def room_scout(
     parts: Parts, hidden: int, dropout: float, odometry: bool, match_words: bool
@@ -96,6 +114,10 @@ STREET_LADDER = ladder(
     ("scout-streets-angles", "+ exit angles", dict(exit_angles=True)),
     ("scout-streets", "Scout on streets", dict(generated=12_000, dropout=0.1, budget=1.5)),
 )
+register_experiment(
+    "arc-informed", "ARC with Scout's inputs", "streets", agent="informed-arc", match_words=True,
+    exit_angles=True,
+)  # fmt: skip
 ROOM_LADDER = ladder(
     "rooms",
     ("scout-rooms-candidates", "candidate network", dict(epsilon=EPSILON)),
