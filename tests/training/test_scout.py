@@ -1,4 +1,7 @@
 import math
+import re
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -8,13 +11,16 @@ import torch
 from tests.helpers import CPU, graph_of, tiny
 from tests.training.test_training import trained, with_gradients
 from vlnlib.datasets import Dataset, Episode, load_dataset
+from vlnlib.datasets.mirror import with_mirror_image
 from vlnlib.datasets.speaker import Speaker
+from vlnlib.datasets.touchdown_speaker import TouchdownSpeaker
 from vlnlib.datasets.types import Place
 from vlnlib.datasets.words import word_key
 from vlnlib.envs import StreetEnv
 from vlnlib.envs.baselines import demonstrate
-from vlnlib.envs.scouting import ScoutStreets
-from vlnlib.envs.streets import FORWARD, STOP
+from vlnlib.envs.scouting import ScoutStreets, with_traffic
+from vlnlib.envs.streets import FORWARD, STOP, no_views
+from vlnlib.errors import VLNError
 from vlnlib.models.exits import exit_angles
 from vlnlib.models.matching import match
 from vlnlib.models.odometry import advance, start_trail
@@ -100,6 +106,40 @@ def test_the_speaker_says_the_turn_and_keeps_to_the_training_streets(town):
     assert len(made) == 50 and made == Speaker(town, 0).episodes(50)
     assert {node for episode in made for node in episode.route} <= known
     assert known.isdisjoint(episode.route[-1] for episode in town.episodes("test"))
+
+
+def one_way(*train):
+    """The same streets, on which the cars drive west, and north on the side street."""
+    graph = replace(STREETS, yaw=np.array([270.0] * 11 + [0.0] * 5))
+    return Dataset("t", "streets", graph, {"train": lambda: list(train)})
+
+
+def test_scout_sees_the_traffic_by_hand_and_its_mirror_image():
+    north = replace(LEFT_TURN, heading=0)
+    both = with_mirror_image(one_way(north))
+    episodes = both.episodes("train")
+    env = StreetEnv(both.graph, episodes, partial(with_traffic, no_views))
+    flow = env.observe(demonstrate(env, episodes)[0]).view[..., 1:].round()
+    assert flow[:, 0].tolist() == [[0, -2], [0, 2]]  # it flows to the left, and to the right
+    assert flow[:, 1].tolist() == [[-2, 0]] * 2  # the agent has turned to walk against it
+    assert flow[:, 7].tolist() == [[2, 0]] * 2  # and goes with it in the side street
+    with pytest.raises(VLNError, match="no yaw"):
+        StreetEnv(STREETS, [north], partial(with_traffic, no_views))
+
+
+def test_the_touchdown_speaker_tells_the_traffic_and_borrows_only_scenery():
+    text = "Turn left by the mural. A red awning is here. Stop by the green door."
+    whole = (*range(6), *range(11, 16))
+    mapped = Episode("f", "f", "A bank is here.", whole, 90)  # it starts as map2seq's do
+    speaker = TouchdownSpeaker(one_way(replace(LEFT_TURN, instruction=text, heading=0), mapped), 0)
+    assert speaker.asides == ["a red awning is here."]
+    assert speaker.endings == ["stop by the green door."]
+    for route, turn in ((LEFT_TURN.route, "left"), (LEFT_TURN.route[::-1], "right")):
+        first, _, rest = speaker.describe(list(route)).partition(".")
+        assert re.search("against|opposite", first) and turn in rest
+    assert not re.search("against|opposite", speaker.describe([5, 4, 3, 2]))
+    with pytest.raises(VLNError, match="no instructions like Touchdown's"):
+        TouchdownSpeaker(one_way(LEFT_TURN), 0)
 
 
 def test_generated_batches_give_way_to_real_ones():

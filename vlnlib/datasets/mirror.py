@@ -30,6 +30,7 @@ def with_mirror_image(dataset: Dataset) -> Dataset:
         np.concatenate([graph.position, graph.position * flip + shift]),
         np.concatenate([graph.neighbours, links]),
         np.concatenate([graph.headings, -graph.headings % 360]),
+        None if graph.yaw is None else np.concatenate([graph.yaw, -graph.yaw % 360]),
     )
     train = dataset.episodes("train")
     train += [

@@ -28,17 +28,25 @@ class Speaker:
         self.lengths = [len(episode.route) for episode in dataset.episodes("train")]
 
     def episodes(self, count: int) -> list[Episode]:
-        """Routes as long as the real ones, each with a turn and three crossings or more."""
+        """Random routes as long as the real ones, with their instructions."""
         made: list[Episode] = []
         for _ in range(1000 * count):
             route = self.survey.route(self.random.choice(self.lengths), self.random)
-            turns = [crossing.turn for crossing in self.survey.crossings(route)]
-            if len(turns) > 2 and any(turns) and self.survey.to_next_junction(route):
-                name, heading = f"generated-{len(made)}", self.survey.exits[route[0]][route[1]]
+            if self.suits(route) and self.survey.to_next_junction(route):
+                name, heading = f"generated-{len(made)}", self.heading(route)
                 made.append(Episode(name, name, self.describe(route), tuple(route), heading))
             if len(made) == count:
                 return made
         raise VLNError(f"generated = {count}: the training streets hold too few such routes")
+
+    def suits(self, route: Route) -> bool:
+        """Like map2seq's routes, it needs a turn, and three crossings or more."""
+        turns = [crossing.turn for crossing in self.survey.crossings(route)]
+        return len(turns) > 2 and any(turns)
+
+    def heading(self, route: Route) -> float:
+        """An episode starts facing along its route."""
+        return self.survey.exits[route[0]][route[1]]
 
     def describe(self, route: Route) -> str:
         sentences: list[str] = []

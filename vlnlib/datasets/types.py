@@ -74,6 +74,12 @@ class Graph:
         yaw = np.zeros(len(self)) if self.yaw is None else self.yaw
         return dict(zip(self.ids, yaw.tolist(), strict=True))
 
+    def traffic(self) -> Floats:
+        """[N] the heading of the traffic: a panorama is centred on the way that its car drove."""
+        if self.yaw is None:
+            raise VLNError("this map has no yaw, so it doesn't show which way the traffic flows")
+        return self.yaw
+
     @cached_property
     def degree(self) -> Ints:
         return np.asarray((self.neighbours != NO_EXIT).sum(1))

@@ -100,6 +100,13 @@ class ScoutStreets(StreetEnv):
         return torch.where(stuck, self.heading.deg2rad(), east.atan2(north)).float()
 
 
+def with_traffic(views: Callable[[StreetEnv], Views], env: StreetEnv) -> Views:
+    """Two more numbers in each view: the cosine and sine of the traffic's angle to the heading."""
+    angle = (torch.from_numpy(env.graph.traffic())[env.node] - env.heading).float().deg2rad()
+    flow, see = 2 * torch.stack([angle.cos(), angle.sin()], 1), views(env)
+    return lambda state: torch.cat([see(state), rows(flow, state.pose)], -1)
+
+
 class ScoutRooms(RoomEnv):
     """The words of the captions here, and the offset to each candidate. Nothing seen from there."""
 

@@ -7,7 +7,7 @@ from typing import Any
 from vlnlib.datasets import Dataset, Episode
 from vlnlib.datasets.types import Setting
 from vlnlib.envs import PlaceViews
-from vlnlib.envs.scouting import ScoutRooms, ScoutStreets
+from vlnlib.envs.scouting import ScoutRooms, ScoutStreets, with_traffic
 from vlnlib.errors import VLNError
 from vlnlib.models.agent import Agent
 from vlnlib.models.informed_arc import InformedARC
@@ -43,9 +43,14 @@ def street_env(
     exit_angles: bool,
     observations: str,
     blind: bool,
+    traffic: bool = False,  # it sees which way the cars drive
 ) -> ScoutStreets:
     if exit_angles and observations == "places" and not blind:  # its own angles replace the edges'
         views = partial(PlaceViews, dataset, edge_angles=False)
+    if traffic and observations != "places":
+        raise VLNError("traffic = True needs observations = 'places'")
+    if traffic:
+        views = partial(with_traffic, views)
     return ScoutStreets(dataset, episodes, views)
 
 
@@ -118,6 +123,15 @@ register_experiment(
     "arc-informed", "ARC with Scout's inputs", "streets", agent="informed-arc", match_words=True,
     exit_angles=True,
 )  # fmt: skip
+# Scout on streets, cross-validated on Touchdown. Its stop weight makes it readier to stop.
+ON_TOUCHDOWN: Settings = EXPERIMENTS["scout-streets"].settings | dict(
+    dataset="touchdown-small", profile="study", budget=0.75, stop_weight=3.0
+)
+TOUCHDOWN_LADDER = ladder(
+    "streets",
+    ("scout-touchdown-traffic", "Scout with traffic", ON_TOUCHDOWN | dict(traffic=True)),
+    ("scout-touchdown", "Scout on Touchdown", dict(generated_style="touchdown")),
+)
 ROOM_LADDER = ladder(
     "rooms",
     ("scout-rooms-candidates", "candidate network", dict(epsilon=EPSILON)),

@@ -104,6 +104,7 @@ class Config(BaseModel):
     # Their share of the updates falls from 1 to 0, or they get the first half, or every other one.
     generated: Annotated[int, Field(ge=0, le=10**6)] = 0
     generated_schedule: Literal["falling", "first", "alternating"] = "falling"
+    generated_style: Literal["map2seq", "touchdown"] = "map2seq"  # streets: whose it imitates
     updates: Annotated[int, Field(ge=1, le=10**8)] = 3000
     batch_size: Size = 32
     optimiser: Literal["adamw", "adam", "adamax", "muon"] = "adamw"
@@ -211,6 +212,7 @@ class Config(BaseModel):
             "instructions": self.kind.hears != "one",
             "extra_paths retold": rooms,
             "generated_schedule": self.generated > 0,
+            "generated_style": self.generated > 0 and not rooms,
             "mirror": not rooms and self.source.mirrors,
             "tuning_share": self.kind.tunable and words and pretrained,
             "tuned_layers tuning_rate tuning_batch_size": self.tuning_share > 0,

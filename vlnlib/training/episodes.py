@@ -12,6 +12,7 @@ from vlnlib.datasets import Dataset, Episode
 from vlnlib.datasets.r2r import read_extra_paths
 from vlnlib.datasets.routes import wordless_episodes
 from vlnlib.datasets.speaker import Speaker
+from vlnlib.datasets.touchdown_speaker import TouchdownSpeaker
 from vlnlib.envs import Env
 from vlnlib.envs.baselines import visited
 from vlnlib.training.config import Config
@@ -28,7 +29,8 @@ def training_episodes(
     count = min(config.generated, config.updates * config.batch_size)
     made_up = []
     if count and dataset.setting == "streets":
-        made_up = Speaker(dataset, config.seed).episodes(count)
+        speaker = TouchdownSpeaker if config.generated_style == "touchdown" else Speaker
+        made_up = speaker(dataset, config.seed).episodes(count)
     elif count:
         made_up = load_speaker(config).describe(wordless_episodes(dataset, count))
     usual = share_of(dataset.episodes("train"), config.training_share)
