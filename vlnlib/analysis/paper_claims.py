@@ -24,6 +24,8 @@ Test = Callable[..., Comparison]  # of the runs, and the names of a claim's expe
 TOUCHDOWN = "the paper uses Touchdown's routes and instructions, and we use map2seq's"
 FEW_ROUTES = "the paper trains on 6,526 Touchdown routes, and we on 444 and on map2seq's"
 FULL_RECIPE = "the paper seems to use three instructions and speaker-made data, and we use neither"
+ONE_INSTRUCTION = "the paper seems to use three instructions, and we use one"
+ON_TEST = "the paper ranks systems on R2R's test split, and seems to give PRESS three instructions"
 SMALL = 3  # points within which a difference hardly matters
 
 
@@ -175,7 +177,30 @@ def _rerun(group: str, condition: str, text: str, first: str, second: str) -> Cl
 _wide = partial(_rerun, "wide", "with wide views")
 _weighted = partial(_rerun, "real", "with tuned stop weights")
 
+_LEADS = papers.PRESS_TABLE_3.loc["PRESS", ("test", "SPL")] - papers.PRESS_TABLE_3["test", "SPL"]
+_SYSTEMS = {  # our experiment, and its row of Table 3
+    "Seq2seq": ("seq2seq", "Seq2seq"),
+    "Speaker-Follower": ("speaker-follower", "Speaker-Follower"),
+    "Self-Monitoring": ("self-monitoring", "SMNA"),
+    "EnvDrop": ("envdrop", "EnvDrop"),
+}
+
+
+def _whole_recipe(text: str, rival: str) -> Claim:
+    """A claim of Table 4, tested with speaker-made data, as the paper's runs seem to have been."""
+    claim = _table(15, papers.PRESS_TABLE_4["val_unseen", "SPL"], ONE_INSTRUCTION)(
+        "recipe", f"with the speaker's data, {text}", "press-bert", f"press-{rival}"
+    )
+    return claim._replace(experiments=("spoken-bert", f"spoken-{rival}"))
+
+
 PRESS = [
+    *(
+        Claim(f"PRESS beats {name}", 15, "rivals", ("spoken-bert", ours), _LEADS[row], ON_TEST)
+        for name, (ours, row) in _SYSTEMS.items()
+    ),
+    _whole_recipe("BERT beats LSTM", "lstm"),
+    _whole_recipe("sampling beats teacher forcing", "bert-tf"),
     _weighted("sampling beats teacher forcing", "lstm", "lstm-tf"),
     _weighted("sampling beats student forcing", "lstm", "lstm-sf"),
     _wide("BERT beats LSTM", "bert", "lstm"),
