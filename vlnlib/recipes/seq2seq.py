@@ -24,3 +24,4 @@ def seq2seq(parts: Parts, hidden: int, dropout: float) -> Agent:
 
 
 rival("seq2seq", "Seq2seq", agent="seq2seq", **STUDENT_FORCING)
+rival("seq2seq-tf", "Seq2seq, teacher forcing", agent="seq2seq")  # its paper has both
