@@ -179,7 +179,7 @@ _weighted = partial(_rerun, "real", "with tuned stop weights")
 
 _LEADS = papers.PRESS_TABLE_3.loc["PRESS", ("test", "SPL")] - papers.PRESS_TABLE_3["test", "SPL"]
 _SYSTEMS = {  # our experiment, and its row of Table 3
-    "Seq2seq": ("seq2seq", "Seq2seq"),
+    "Seq2seq": ("seq2seq-tf", "Seq2seq"),  # the better of its two forms on val-seen
     "Speaker-Follower": ("speaker-follower", "Speaker-Follower"),
     "Self-Monitoring": ("self-monitoring", "SMNA"),
     "EnvDrop": ("envdrop", "EnvDrop"),
