@@ -47,7 +47,7 @@ def test_a_first_run_needs_no_data_shows_the_recorded_findings_and_its_toys_lear
         copy = tmp_path / "out/quick" / path.name
         assert any("image/png" in output.get("data", {}) for output in outputs(copy))
         assert not [output for output in outputs(copy) if output.get("name") == "stderr"]
-        if path.stem[:2] in ("12", "14"):
+        if path.stem[:2] in ("12", "14", "15"):
             assert "Its findings are the recorded" in words(copy)
         if "recorded" in Notebook.read(path).parameters:
             assert "Its findings are the recorded" in words(copy)
@@ -76,10 +76,11 @@ def test_every_quick_run_can_still_be_had_and_gets_no_verdict(tmp_path, monkeypa
 
 @pytest.mark.parametrize("asked", [{}, {"seeds": [7]}, {"profile": "paper"}])
 def test_the_notebooks_without_a_toy_version_train_only_under_study(asked):
-    for path in (NOTEBOOKS[11], NOTEBOOKS[13]):
+    for index, name in {11: "touchdown-arc", 13: "touchdown-arc", 14: "envdrop"}.items():
+        path = NOTEBOOKS[index]
         parameters = Notebook.read(path).parameters | asked
         assert jobs_of(parameters) == []
-        assert "touchdown-arc" in {job.name for job in jobs_of(parameters | {"profile": "study"})}
+        assert name in {job.name for job in jobs_of(parameters | {"profile": "study"})}
 
 
 def test_under_study_only_the_cells_that_draw_real_data_need_it(tmp_path, monkeypatch):

@@ -23,8 +23,8 @@ Test = Callable[..., Comparison]  # of the runs, and the names of a claim's expe
 # How a paper's protocol differs from ours, beyond its image features and its larger agents.
 TOUCHDOWN = "the paper uses Touchdown's routes and instructions, and we use map2seq's"
 FEW_ROUTES = "the paper trains on 6,526 Touchdown routes, and we on 444 and on map2seq's"
-FULL_RECIPE = "the paper seems to use three instructions and speaker-made data, and we use neither"
-ONE_INSTRUCTION = "the paper seems to use three instructions, and we use one"
+FULL_RECIPE = "Table 4 seems to use three instructions and speaker-made data, and we use neither"
+ONE_INSTRUCTION = "our rows with the speaker's data still have one instruction"
 ON_TEST = "the paper ranks systems on R2R's test split, and seems to give PRESS three instructions"
 SMALL = 3  # points within which a difference hardly matters
 

@@ -13,9 +13,11 @@ import pandas as pd
 
 from vlnlib.analysis import claims, stopping
 from vlnlib.analysis.health import collapses, health
-from vlnlib.analysis.statistics import experiments_of, pick, runs_of, summarise
+from vlnlib.analysis.statistics import estimate, experiments_of, pick, runs_of, summarise
+from vlnlib.datasets.catalogue import TEMPLATED
 from vlnlib.files import PACKAGE, read_text, shipped, write_atomically
 from vlnlib.metrics import HEADLINE
+from vlnlib.recipes import envdrop
 from vlnlib.recipes.l2stop import ON_TOUCHDOWN, TRAINED_LONG
 from vlnlib.recipes.press import WIDE
 from vlnlib.recipes.scout import ROOM_LADDER, STREET_LADDER
@@ -115,6 +117,17 @@ def thresholds(names: Sequence[str], runs: Runs) -> str:
     return markdown(stopping.threshold_table(pick(runs, *names)).reset_index())
 
 
+def scout_on_touchdown(runs: Runs) -> str:
+    """Its ideas were chosen on episodes that the second and third folds are tested on."""
+    rows = []
+    for name in ("touchdown-arc", "touchdown-arc-tuned", "scout-touchdown"):
+        seeds = runs_of(runs, name)
+        table = stopping.with_oracle(runs, name, "test", None)
+        untouched = table[seeds[0].folds("test").to_numpy() == 0]
+        rows.append([label(name), str(estimate(table)), str(estimate(untouched))])
+    return markdown(pd.DataFrame(rows, columns=["test TC", "all folds", "the first fold"]))
+
+
 def markdown(table: pd.DataFrame) -> str:
     rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
     text = "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
@@ -136,20 +149,31 @@ ROOMS = (
     "press-gpt-frozen press-gpt-two-stage press-gpt-tuned press-blind press-no-instruction "
     "scout-rooms"
 )
+LONGER = (
+    "real-lstm-tf real-lstm-sf real-lstm spoken-lstm spoken-bert-tf spoken-bert spoken-three "
+    "seq2seq seq2seq-tf speaker-follower speaker-follower-pragmatic self-monitoring envdrop"
+)
 HEADLINES = [
     ("L2STOP as published, added to the agent ARC", "arc-l2stop-full", "arc-full"),
     ("the same on Touchdown", "touchdown-arc-l2stop", "touchdown-arc"),
+    ("the same on generated routes that vary more", "templated-varied-l2stop", "templated-varied"),
     ("BERT, in place of words learned from scratch", "press-bert", "press-lstm"),
     ("stochastic sampling, in place of teacher forcing", "press-bert", "press-bert-tf"),
     ("three instructions, in place of one", "press-three", "press-bert"),
+    ("PRESS's whole recipe, in place of its best rival, EnvDrop", "spoken-bert", "envdrop"),
     ("our own agent, Scout, in place of a briefly trained ARC", "scout-streets", "arc"),
     ("Scout, in place of PRESS without BERT", "scout-rooms", "press-lstm"),
+    ("Scout, in place of ARC on Touchdown", "scout-touchdown", "touchdown-arc"),
 ]
 CROSSED = [
     ("L2STOP's head, added to PRESS with the LSTM", "press-l2stop", "press-lstm"),
     ("only its two branches, with λ = 1", "press-two-branches", "press-lstm"),
     ("stochastic sampling, added to ARC + L2STOP", "l2stop-sampling", "arc-l2stop"),
     ("a frozen MiniLM encoder, added to ARC + L2STOP", "l2stop-pretrained", "arc-l2stop"),
+]
+INFORMED = [
+    ("Scout's inputs, given to ARC", "arc-informed", "arc"),
+    ("Scout's network, with those same inputs", "scout-streets-angles", "arc-informed"),
 ]
 DRAWN = [
     ("ARC + L2STOP in the town: pixels, in place of no sight", "town-pixels", "town-blind"),
@@ -169,6 +193,11 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "crossed": partial(gains, CROSSED),
     "street ladder": partial(ladder, ["arc", *STREET_LADDER]),
     "room ladder": partial(ladder, ["press-lstm", *ROOM_LADDER]),
+    "informed": partial(gains, INFORMED),
+    "Scout on Touchdown": scout_on_touchdown,
+    "templated": partial(thresholds, [x + head for x in TEMPLATED for head in ("", "-l2stop")]),
+    "longer": partial(scores, LONGER, "val_seen val_unseen"),
+    "envdrop": partial(ladder, envdrop.LADDER),
     "drawn worlds": partial(gains, DRAWN),
     "probes": probes,
     "room probes": room_probes,
