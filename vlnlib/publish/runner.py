@@ -218,7 +218,7 @@ def _summarise(
     rows += [(s.name, s.state, times.get(s.name, f"  {s.about}")) for s in statuses]
     print(f"\nProfile {profile}:")
     for name, state, rest in [*rows, ("in all", "", clock(total))]:
-        print(f"  {name:<34} {state:<7}{rest}".rstrip())
+        print(f"  {name:<35} {state:<7}{rest}".rstrip())
 
 
 def _problems(tasks: Sequence[_Task], out: Path) -> str:
