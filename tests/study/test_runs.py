@@ -101,7 +101,10 @@ def test_a_corrupt_run_is_named(name, damage, message):
 def test_every_experiment_is_valid_in_every_profile():
     for profile in PROFILES:
         jobs = plan(list(EXPERIMENTS), profile, [0])
-        assert len({job.config for job in jobs}) == len(list(EXPERIMENTS))
+        assert len(jobs) == len(list(EXPERIMENTS))
+        # One that is meant for another profile may repeat one here: quick's BERT is the small one.
+        meant = [job.config for job in jobs if EXPERIMENTS[job.name].profile in ("", profile)]
+        assert len(set(meant)) == len(meant)
 
 
 def test_only_the_study_profile_gives_an_experiment_more_seeds():
