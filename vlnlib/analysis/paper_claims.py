@@ -166,16 +166,19 @@ _sampling = _table(7, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)
 _RIVALS = {"teacher forcing": "-tf", "student forcing": "-sf"}
 
 
-def _rerun(group: str, condition: str, text: str, first: str, second: str) -> Claim:
+def _rerun(
+    notebook: int, protocol: str, group: str, condition: str, text: str, first: str, second: str
+) -> Claim:
     """A claim of Table 4, tested on the experiments whose names begin with `group`."""
-    claim = _table(14, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)(
+    claim = _table(notebook, papers.PRESS_TABLE_4["val_unseen", "SPL"], protocol)(
         group, f"{condition}, {text}", f"press-{first}", f"press-{second}"
     )
     return claim._replace(experiments=(f"{group}-{first}", f"{group}-{second}"))
 
 
-_wide = partial(_rerun, "wide", "with wide views")
-_weighted = partial(_rerun, "real", "with tuned stop weights")
+_wide = partial(_rerun, 14, FULL_RECIPE, "wide", "with wide views")
+_weighted = partial(_rerun, 14, FULL_RECIPE, "real", "with tuned stop weights")
+_spoken = partial(_rerun, 15, ONE_INSTRUCTION, "spoken", "with the speaker's data")
 
 _LEADS = papers.PRESS_TABLE_3.loc["PRESS", ("test", "SPL")] - papers.PRESS_TABLE_3["test", "SPL"]
 _SYSTEMS = {  # our experiment, and its row of Table 3
@@ -186,21 +189,13 @@ _SYSTEMS = {  # our experiment, and its row of Table 3
 }
 
 
-def _whole_recipe(text: str, rival: str) -> Claim:
-    """A claim of Table 4, tested with speaker-made data, as the paper's runs seem to have been."""
-    claim = _table(15, papers.PRESS_TABLE_4["val_unseen", "SPL"], ONE_INSTRUCTION)(
-        "recipe", f"with the speaker's data, {text}", "press-bert", f"press-{rival}"
-    )
-    return claim._replace(experiments=("spoken-bert", f"spoken-{rival}"))
-
-
 PRESS = [
     *(
         Claim(f"PRESS beats {name}", 15, "rivals", ("spoken-bert", ours), _LEADS[row], ON_TEST)
         for name, (ours, row) in _SYSTEMS.items()
     ),
-    _whole_recipe("BERT beats LSTM", "lstm"),
-    _whole_recipe("sampling beats teacher forcing", "bert-tf"),
+    _spoken("BERT beats LSTM", "bert", "lstm"),
+    _spoken("sampling beats teacher forcing", "bert", "bert-tf"),
     _weighted("sampling beats teacher forcing", "lstm", "lstm-tf"),
     _weighted("sampling beats student forcing", "lstm", "lstm-sf"),
     _wide("BERT beats LSTM", "bert", "lstm"),

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 DIRECTIONS = 8
+JITTER = 0.2  # radians of noise on the exits in training, whose streets are mostly a neat grid
 
 
 def exit_angles(bearings: Tensor, key_point: Tensor, came: Tensor) -> tuple[Tensor, Tensor]:
@@ -19,7 +20,9 @@ def exit_angles(bearings: Tensor, key_point: Tensor, came: Tensor) -> tuple[Tens
     return bearings - street[..., None], street[:, -1]
 
 
-def spread(angles: Tensor) -> Tensor:
+def spread(angles: Tensor, training: bool = False) -> Tensor:
     """[..., DIRECTIONS] how near each angle is to ahead, ahead right, right, and so on."""
+    if training:
+        angles = angles + JITTER * torch.randn_like(angles)
     marks = torch.arange(DIRECTIONS, device=angles.device) * 2 * torch.pi / DIRECTIONS
     return (4 * ((angles[..., None] - marks).cos() - 1)).exp()

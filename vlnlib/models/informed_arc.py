@@ -11,7 +11,6 @@ from vlnlib.models.encoders import InstructionEncoder
 from vlnlib.models.exits import DIRECTIONS, exit_angles, spread
 from vlnlib.models.matching import ROLES, match
 from vlnlib.models.street_agent import StreetOptions
-from vlnlib.models.street_scout import JITTER
 
 
 class Memory(NamedTuple):
@@ -46,7 +45,7 @@ class InformedARC(Agent):
     def forward(self, observation: Any, memory: Memory) -> tuple[Decision, Memory]:
         of_arc, keys, came = memory
         angles, came = exit_angles(observation.bearings, observation.key_point, came)
-        exits = spread(angles + JITTER * torch.randn_like(angles) if self.training else angles)
+        exits = spread(angles, self.training)
         found = match(keys, observation.keys, observation.where)  # [B, T, L, F]
         roles = torch.einsum("btlf,blr->btfr", found, self.role(of_arc.words))
         view = torch.cat([self.vision(observation.view), 2 * exits.flatten(2), roles.flatten(2)], 2)

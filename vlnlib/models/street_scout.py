@@ -19,7 +19,6 @@ from vlnlib.models.street_agent import (
 )
 
 HEADS = 2  # of attention
-JITTER = 0.2  # radians of noise on the exits in training, whose streets are mostly a neat grid
 
 
 class Memory(NamedTuple):
@@ -84,7 +83,7 @@ class StreetScout(StreetAgent):
         seen = [view, self.action(observation.previous_action)]
         if self.angles:
             angles, came = exit_angles(observation.bearings, observation.key_point, came)
-            exits = spread(angles + JITTER * torch.randn_like(angles) if self.training else angles)
+            exits = spread(angles, self.training)
             seen.append(2 * exits.flatten(2))
         if self.match_words:
             found = match(keys, observation.keys, observation.where)  # [B, T, L, F]

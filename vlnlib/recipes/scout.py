@@ -127,7 +127,7 @@ register_experiment(
 ON_TOUCHDOWN: Settings = EXPERIMENTS["scout-streets"].settings | dict(
     dataset="touchdown-small", profile="study", budget=0.75, stop_weight=3.0
 )
-TOUCHDOWN_LADDER = ladder(
+ladder(
     "streets",
     ("scout-touchdown-traffic", "Scout with traffic", ON_TOUCHDOWN | dict(traffic=True)),
     ("scout-touchdown", "Scout on Touchdown", dict(generated_style="touchdown")),
