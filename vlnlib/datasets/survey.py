@@ -1,5 +1,6 @@
 """The streets that training covers: new routes on them, and what those pass."""
 
+from collections.abc import Sequence
 from itertools import groupby
 from random import Random
 from typing import NamedTuple
@@ -10,6 +11,8 @@ from vlnlib.datasets.types import Dataset, bearing
 
 SIGHT, SIGNAL_SIGHT = 24.0, 14.0  # metres to a landmark, and to a junction's traffic signal
 TURN, TURN_CHANCE = 50, 0.42  # degrees that make a turn, and how often a route takes one
+STREET_HOPS = 3  # over which the direction of a street is judged
+CLOSE_TURN = 42  # degrees that make a turn, between directions that are judged in that way
 NAMELESS = ("bike rental", "bus stop", "parking", "park", "church", "subway")  # called by kind
 Route = list[int]
 
@@ -24,14 +27,22 @@ class Crossing(NamedTuple):
     last: int
     signal: bool
     turn: str  # left, right, or empty for straight on
+    ways: frozenset[str] = frozenset()  # the turns that are possible; only `CloseSurvey` says
+
+
+def training_nodes(dataset: Dataset) -> list[int]:
+    return sorted({node for episode in dataset.episodes("train") for node in episode.route})
 
 
 class Survey:
-    """It knows only the nodes of the training routes, so it never enters an unseen area."""
+    """It knows only the nodes of the training routes, so it never enters an unseen area.
 
-    def __init__(self, dataset: Dataset) -> None:
-        graph, xy = dataset.graph, dataset.graph.position[:, :2]
-        nodes = sorted({node for episode in dataset.episodes("train") for node in episode.route})
+    Give `nodes` to survey those instead.
+    """
+
+    def __init__(self, dataset: Dataset, nodes: Sequence[int] = ()) -> None:
+        self.graph = graph = dataset.graph
+        xy, nodes = graph.position[:, :2], list(nodes) or training_nodes(dataset)
         self.exits: dict[int, dict[int, float]] = {}  # by node and neighbour, the heading
         for node in nodes:
             others, ways = graph.neighbours[node, : graph.degree[node]], graph.headings[node]
@@ -99,3 +110,34 @@ class Survey:
         while len(self.exits.get(onward[-1], ())) == 2 and len(onward) < len(route) + 24:
             onward += [n for n in self.exits[onward[-1]] if n != onward[-2]]
         return onward if onward[-1] in self.exits else []
+
+
+class CloseSurvey(Survey):
+    """It judges a street's direction over several nodes, and notes every way on from a crossing.
+
+    A junction's node often lies off its middle, so by single edges some turns look straight.
+    """
+
+    def crossings(self, route: Route) -> list[Crossing]:
+        return [self._closely(route, crossing) for crossing in super().crossings(route)]
+
+    def _closely(self, route: Route, crossing: Crossing) -> Crossing:
+        first, last = crossing.first, crossing.last
+        back = self._direction(route[first], route[max(first - 1, 0)])
+
+        def side(node: int, onward: int) -> str:
+            bend = (self._direction(node, onward) - back) % 360 - 180
+            return "" if abs(bend) < CLOSE_TURN else "right" if bend > 0 else "left"
+
+        exits = [(node, way) for node in route[first : last + 1] for way in self.exits[node]]
+        ways = frozenset(side(node, way) for node, way in exits if way not in route[: last + 1])
+        turn = side(route[last], route[last + 1]) if last + 1 < len(route) else ""
+        return crossing._replace(turn=turn, ways=ways)
+
+    def _direction(self, node: int, onward: int) -> float:
+        """A street's bearing, to where it is after STREET_HOPS nodes, or at its next junction."""
+        graph, walk = self.graph, [node, onward]
+        while len(walk) <= STREET_HOPS and graph.degree[walk[-1]] == 2:
+            one, other = graph.neighbours[walk[-1], :2].tolist()
+            walk.append(other if one == walk[-2] else one)
+        return float(bearing(graph.position[walk[-1]] - graph.position[node]))

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from vlnlib.datasets.r2r import SECTORS
+from vlnlib.datasets.survey import STREET_HOPS
 from vlnlib.datasets.types import Dataset, Episode, Place
 from vlnlib.datasets.words import split_words, word_key
 from vlnlib.envs.base import State, rows
@@ -19,7 +20,6 @@ from vlnlib.envs.streets import FORWARD, LEFT, RIGHT, StreetEnv, Views
 NO_WORD = -1
 SIGN_METRES, SIGN_WORDS = 40.0, 32  # metres, and how many words are kept: the nearest
 MARKS = (-25.0, -12.0, 0.0, 12.0, 25.0)  # metres ahead: a word's place is told by these
-STREET_HOPS = 3  # over which the direction of a street is judged
 CAPTION_WORDS = 48  # how many are kept of a viewpoint's: the most frequent there
 FILLERS = {"a", "an", "the", "and", "of", "with", "in", "on", "is", "to", "it", "s", ".", ","}
 ALSO_CALLED = {  # more words by which a kind of place is matched

@@ -12,6 +12,7 @@ from vlnlib.models.dropout import Dropout
 from vlnlib.models.encoders import InstructionEncoder
 from vlnlib.models.matching import ROLES, match
 from vlnlib.models.odometry import CANDIDATE_FACTS, WALK_FACTS, Trail, advance, start_trail
+from vlnlib.models.surroundings import RIVAL_FACTS, SIDES, around_me, beside, rivals
 
 OPTION_WIDTH, GEOMETRY = 64, 8
 
@@ -47,15 +48,19 @@ class RoomScout(Agent):
         dropout: float,
         odometry: bool,
         match_words: bool,
+        surroundings: bool = False,
     ) -> None:
         super().__init__()
         self.text, self.vision = text, vision
-        self.odometry, self.match_words = odometry, match_words
-        seen, sought = view_width + ROLES * match_words, 2 * match_words
+        self.odometry, self.match_words, self.surroundings = odometry, match_words, surroundings
+        seen = view_width + ROLES * match_words
+        each = GEOMETRY + CANDIDATE_FACTS * odometry + (SIDES * ROLES + RIVAL_FACTS) * surroundings
+        around = WALK_FACTS * odometry + 2 * ROLES * surroundings
+        sought = 2 * (match_words + SIDES * surroundings)
         self.first_state = nn.Linear(text.width, 2 * hidden)
-        self.option = nn.Linear(seen + GEOMETRY + CANDIDATE_FACTS * odometry, OPTION_WIDTH)
+        self.option = nn.Linear(seen + each, OPTION_WIDTH)
         self.option_query = nn.Linear(hidden, OPTION_WIDTH, bias=False)
-        self.decoder = nn.LSTMCell(2 * OPTION_WIDTH + seen + WALK_FACTS * odometry, hidden)
+        self.decoder = nn.LSTMCell(2 * OPTION_WIDTH + seen + around, hidden)
         self.word_query = nn.Linear(hidden, text.width, bias=False)
         self.combine = nn.Linear(text.width + hidden + sought, hidden)
         self.candidate_query = nn.Linear(hidden, OPTION_WIDTH + sought)
@@ -96,6 +101,11 @@ class RoomScout(Agent):
             roles = found @ self.role(words)  # [B, 8 sectors, L] by [B, L, ROLES]
             each.append(roles.take_along_dim(sector, 1))
             around.append(roles.mean(1))
+        if self.surroundings:
+            north = seen.view_angles[:, 0, :2]
+            each.append(beside(roles).take_along_dim(sector, 1))
+            each.append(rivals(seen.candidate_angles, seen.offsets, seen.is_candidate))
+            around.append(around_me(roles, north))
         options = self.option(torch.cat(each, -1)).relu()  # [B, K, OPTION_WIDTH]
 
         # As in PRESS: look, remember, read, score.
@@ -109,6 +119,9 @@ class RoomScout(Agent):
             sought = 4 * found @ torch.stack([alpha, beta], -1)  # [B, 8, 2]
             read.append(sought.mean(1))
             scored = torch.cat([options, sought.take_along_dim(sector, 1)], -1)
+        if self.surroundings:
+            read += [around_me(sought, north), sought.amax(1)]
+            scored = torch.cat([scored, beside(sought).take_along_dim(sector, 1)], -1)
         h = self.combine(self.dropout(torch.cat(read, -1))).tanh()
         moves = (scored @ self.candidate_query(h)[..., None])[..., 0]
         log_p = self.head(h, moves.masked_fill(~seen.is_candidate, NEVER))

@@ -1,9 +1,6 @@
 """EnvDrop (Tan, Yu and Bansal, 2019): imitation with reinforcement learning, a speaker's data, and
 new buildings made by hiding the same features in every view of an old one."""
 
-import copy
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
@@ -16,7 +13,7 @@ from vlnlib.training.build import Parts
 from vlnlib.training.config import Config
 from vlnlib.training.declarations import Builder, Settings, register_agent
 from vlnlib.training.lesson import Lesson
-from vlnlib.training.rollout import rollout, teacher_forcing_loss
+from vlnlib.training.rollout import rollout
 from vlnlib.training.speaking import load_speaker
 
 DISCOUNT, ENTROPY_WEIGHT, STOP_REWARD = 0.9, 0.01, 2.0
@@ -53,15 +50,10 @@ def actor_critic_loss(lesson: Lesson) -> Tensor:
 def in_a_new_building(lesson: Lesson, rate: float, config: Config) -> Lesson:
     """Environmental dropout: one mask for all views, under which the speaker writes anew."""
     one_view = lesson.env.observe(lesson.start).views[0, 0]
-    mask, env = nn.functional.dropout(torch.ones_like(one_view), rate), copy.copy(lesson.env)
-
-    def observe(state: Any) -> Any:
-        seen = lesson.env.observe(state)
-        return seen._replace(views=seen.views * mask)
-
-    env.observe = observe  # type: ignore[method-assign]
+    mask = nn.functional.dropout(torch.ones_like(one_view), rate)
+    lesson = lesson.seen_through(lambda seen: seen._replace(views=seen.views * mask))
     episodes = load_speaker(config).describe(lesson.episodes, mask)
-    return lesson._replace(env=env, tokens=lesson.reader([e.instruction for e in episodes]))
+    return lesson._replace(tokens=lesson.reader([e.instruction for e in episodes]))
 
 
 def loss(lesson: Lesson, config: Config, environmental_dropout: float = 0.0) -> Tensor:
@@ -70,9 +62,7 @@ def loss(lesson: Lesson, config: Config, environmental_dropout: float = 0.0) -> 
         lesson = in_a_new_building(lesson, environmental_dropout, config)
     halves = torch.arange(len(lesson.tokens)).chunk(2)
     shown, alone = lesson.part(halves[0]), lesson.part(halves[-1])
-    imitation = teacher_forcing_loss(
-        shown.agent, shown.env, shown.tokens, shown.walks, shown.actions
-    )
+    imitation = shown.imitation_loss(epsilon=1)
     steps = float((shown.actions != IGNORE).sum()) / len(shown.tokens)  # it is summed along a walk
     return IMITATION_WEIGHT[lesson.generated] * steps * imitation + actor_critic_loss(alone)
 

@@ -1,6 +1,6 @@
 """Scout, our own agent for each task, and the ladders of experiments that add its ideas in turn."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,11 +10,13 @@ from vlnlib.envs import PlaceViews
 from vlnlib.envs.scouting import ScoutRooms, ScoutStreets, with_traffic
 from vlnlib.errors import VLNError
 from vlnlib.models.agent import Agent
+from vlnlib.models.committee import Committee
 from vlnlib.models.informed_arc import InformedARC
 from vlnlib.models.room_scout import RoomScout
 from vlnlib.models.street_scout import StreetScout
 from vlnlib.recipes.l2stop import street_layers
 from vlnlib.recipes.press import EPSILON
+from vlnlib.recipes.scout_lessons import room_loss, street_loss
 from vlnlib.training.build import Parts
 from vlnlib.training.declarations import (
     EXPERIMENTS,
@@ -25,6 +27,8 @@ from vlnlib.training.declarations import (
     register_experiment,
 )
 from vlnlib.training.readers import KeyedVocabulary, Vocabulary
+
+MOST_MEMBERS = 32
 
 
 def vocabulary(match_words: bool) -> type[Vocabulary]:
@@ -58,10 +62,21 @@ def room_env(dataset: Dataset, episodes: Sequence[Episode], views: Any) -> Scout
     return ScoutRooms(dataset, *views)
 
 
+def committee(member: Callable[[], Agent], members: int, batch_size: int) -> Agent:
+    if not 1 <= members <= min(batch_size, MOST_MEMBERS):
+        raise VLNError(
+            f"members = {members}: it must be from 1 to {MOST_MEMBERS}, and at most the "
+            f"batch_size of {batch_size}, which they share"
+        )
+    return member() if members == 1 else Committee([member() for _ in range(members)])
+
+
 BOTH: Settings = dict(version=1, vocabulary=Builder(vocabulary, 0), check=Builder(check, 0))
 
 
-@register_agent("scout", "streets", env=Builder(street_env, 3), **BOTH)
+@register_agent(
+    "scout", "streets", env=Builder(street_env, 3), loss=Builder(street_loss, 1), **BOTH
+)
 def street_scout(
     parts: Parts,
     hidden: int,
@@ -69,10 +84,15 @@ def street_scout(
     dropout: float,
     match_words: bool,
     exit_angles: bool,
+    batch_size: int,
+    members: int = 1,  # so many Scouts learn apart, and take each walk together
 ) -> Agent:
-    layers = street_layers(parts, hidden, key_points, dropout)
-    where = parts.seen.where.shape[-1] * match_words
-    return StreetScout(*layers, where_width=where, angles=exit_angles)
+    def member() -> Agent:
+        layers = street_layers(parts, hidden, key_points, dropout)
+        where = parts.seen.where.shape[-1] * match_words
+        return StreetScout(*layers, where_width=where, angles=exit_angles)
+
+    return committee(member, members, batch_size)
 
 
 def check_informed(
@@ -92,15 +112,45 @@ def informed_arc(parts: Parts, hidden: int, key_points: bool, dropout: float) ->
     return InformedARC(*layers, parts.seen.where.shape[-1])
 
 
-@register_agent("scout", "rooms", env=Builder(room_env, 3), **BOTH)
+def check_rooms(
+    match_words: bool,
+    encoder: str,
+    blind: bool,
+    no_instruction: bool,
+    surroundings: bool = False,
+    disguise: float = 0.0,
+) -> None:
+    if not 0 <= disguise < 1:
+        raise VLNError(f"disguise = {disguise}: it must be 0 or more, and less than 1")
+    if (surroundings or disguise) and not match_words:
+        raise VLNError("surroundings and disguise need match_words = True")
+    check(match_words, encoder, blind, no_instruction)
+
+
+IN_ROOMS: Settings = BOTH | dict(env=Builder(room_env, 3), check=Builder(check_rooms, 0))
+
+
+@register_agent("scout", "rooms", loss=Builder(room_loss, 1), **IN_ROOMS)
 def room_scout(
-    parts: Parts, hidden: int, dropout: float, odometry: bool, match_words: bool
+    parts: Parts,
+    hidden: int,
+    dropout: float,
+    odometry: bool,
+    match_words: bool,
+    batch_size: int,
+    surroundings: bool = False,  # it is told what lies beside each candidate
+    members: int = 1,
 ) -> Agent:
-    text, (vision, width) = parts.text(), parts.vision()
-    ideas: Settings = dict(odometry=odometry, match_words=match_words)
-    return RoomScout(
-        text, vision, parts.head, view_width=width, hidden=hidden, dropout=dropout, **ideas
-    )
+    def member() -> Agent:
+        text, (vision, width) = parts.text(), parts.vision()
+        ideas: Settings = dict(
+            odometry=odometry, match_words=match_words, surroundings=surroundings
+        )
+        return RoomScout(
+            text, vision, parts.head, view_width=width, hidden=hidden, dropout=dropout, **ideas
+        )
+
+    return committee(member, members, batch_size)
 
 
 def ladder(setting: Setting, *rungs: tuple[str, str, Settings]) -> dict[str, Experiment]:
@@ -137,4 +187,37 @@ ROOM_LADDER = ladder(
     ("scout-rooms-candidates", "candidate network", dict(epsilon=EPSILON)),
     ("scout-rooms-odometry", "+ odometry", dict(odometry=True)),
     ("scout-rooms", "Scout in rooms", dict(match_words=True)),
+)
+
+
+# The upper rungs train for longer, and their sizes suit the real data alone. A committee's members
+# share its batch, so it is as many times as large as one agent's.
+MEMBERS = 4
+DISTRICT: Settings = dict(generated_style="district", observations="places")
+LARGER: Settings = EXPERIMENTS["scout-streets"].settings | dict(
+    profile="study", word_width=64, text_hidden=64, dropout=0.2, learning_rate=0.012,
+    stop_weight=2.0, generated=40_000, budget=2,
+)  # fmt: skip
+UPPER_STREET_LADDER = ladder(
+    "streets",
+    ("scout-streets-larger", "+ size and updates", LARGER),
+    ("scout-streets-district", "+ an invented district", DISTRICT),
+    (
+        "scout-streets-committee",
+        "Scout committee on streets",
+        dict(members=MEMBERS, batch_size=32 * MEMBERS),
+    ),
+)
+DISGUISED: Settings = EXPERIMENTS["scout-rooms"].settings | dict(
+    profile="study", disguise=0.3, dropout=0.25, budget=3
+)
+UPPER_ROOM_LADDER = ladder(
+    "rooms",
+    ("scout-rooms-disguised", "+ updates, in disguise", DISGUISED),
+    ("scout-rooms-surroundings", "+ surroundings", dict(surroundings=True)),
+    (
+        "scout-rooms-committee",
+        "Scout committee in rooms",
+        dict(members=MEMBERS, batch_size=64 * MEMBERS),
+    ),
 )

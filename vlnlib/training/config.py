@@ -104,7 +104,9 @@ class Config(BaseModel):
     # Their share of the updates falls from 1 to 0, or they get the first half, or every other one.
     generated: Annotated[int, Field(ge=0, le=10**6)] = 0
     generated_schedule: Literal["falling", "first", "alternating"] = "falling"
-    generated_style: Literal["map2seq", "touchdown"] = "map2seq"  # streets: whose it imitates
+    # Streets: whose instructions they imitate. "district" is map2seq's style with more phrases,
+    # and most of its routes lie in an invented district.
+    generated_style: Literal["map2seq", "touchdown", "district"] = "map2seq"
     updates: Annotated[int, Field(ge=1, le=10**8)] = 3000
     batch_size: Size = 32
     optimiser: Literal["adamw", "adam", "adamax", "muon"] = "adamw"
@@ -166,6 +168,11 @@ class Config(BaseModel):
     def needs_speaker(self) -> bool:
         """Whether the learned speaker has a part in this run."""
         return self.setting == "rooms" and bool(self.generated or self.retold or self.kind.search)
+
+    @property
+    def needs_district(self) -> bool:
+        """Whether it also trains on invented streets, of which there are no pictures."""
+        return self.generated_style == "district" and "generated_style" in self.reads()
 
     @property
     def heard_at_once(self) -> int:
@@ -239,6 +246,8 @@ class Config(BaseModel):
                     f"{name} = {value!r} is not possible for the agent {self.agent!r} on "
                     f"{self.dataset}: it needs {SWITCHES[name]}"
                 )
+        if self.needs_district and self.observations != "places":
+            raise VLNError("generated_style = 'district' needs observations = 'places'")
         if self.kind.check:
             self.kind.check(self)
 

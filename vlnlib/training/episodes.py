@@ -9,6 +9,7 @@ from random import Random
 from torch import Tensor
 
 from vlnlib.datasets import Dataset, Episode
+from vlnlib.datasets.district_speaker import DistrictSpeaker
 from vlnlib.datasets.r2r import read_extra_paths
 from vlnlib.datasets.routes import wordless_episodes
 from vlnlib.datasets.speaker import Speaker
@@ -18,6 +19,7 @@ from vlnlib.envs.baselines import visited
 from vlnlib.training.config import Config
 from vlnlib.training.speaking import load_speaker
 
+SPEAKERS = {"map2seq": Speaker, "touchdown": TouchdownSpeaker, "district": DistrictSpeaker}
 FEW = 0.05  # the share of routes that may differ from the teacher's walk without a warning
 
 
@@ -29,8 +31,7 @@ def training_episodes(
     count = min(config.generated, config.updates * config.batch_size)
     made_up = []
     if count and dataset.setting == "streets":
-        speaker = TouchdownSpeaker if config.generated_style == "touchdown" else Speaker
-        made_up = speaker(dataset, config.seed).episodes(count)
+        made_up = SPEAKERS[config.generated_style](dataset, config.seed).episodes(count)
     elif count:
         made_up = load_speaker(config).describe(wordless_episodes(dataset, count))
     usual = share_of(dataset.episodes("train"), config.training_share)

@@ -1,7 +1,8 @@
 """One update's episodes, as an agent with a loss of its own gets them."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,7 +12,7 @@ from vlnlib.envs import Env, State
 from vlnlib.metrics import metres
 from vlnlib.models.agent import Agent
 from vlnlib.training.readers import Reader
-from vlnlib.training.rollout import Heard, select
+from vlnlib.training.rollout import Heard, sampling_loss, select, teacher_forcing_loss
 
 
 class Lesson(NamedTuple):
@@ -36,6 +37,18 @@ class Lesson(NamedTuple):
             walks=select(self.walks, numbers),
             actions=self.actions[numbers],
         )
+
+    def seen_through(self, change: Callable[[Any], Any]) -> "Lesson":
+        """The same lesson, with `change` applied to every observation."""
+        env = copy.copy(self.env)
+        env.observe = lambda state: change(self.env.observe(state))  # type: ignore[method-assign]
+        return self._replace(env=env)
+
+    def imitation_loss(self, epsilon: float) -> Tensor:
+        """The usual loss, on walks in which the teacher moves with chance ε."""
+        if epsilon == 1:
+            return teacher_forcing_loss(self.agent, self.env, self.tokens, self.walks, self.actions)
+        return sampling_loss(self.agent, self.env, self.tokens, self.start, self.routes, epsilon)
 
     def metres_left(self, state: State, live: Tensor) -> Tensor:
         """[n] from where these episodes stand to their goals. Only a loss may know this."""

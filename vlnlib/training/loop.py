@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from vlnlib.datasets import load_dataset
+from vlnlib.datasets.district import with_district
 from vlnlib.datasets.mirror import with_mirror_image
 from vlnlib.envs.baselines import demonstrate
 from vlnlib.errors import VLNError
@@ -32,7 +33,7 @@ from vlnlib.training.loading import (
     saved_views,
 )
 from vlnlib.training.readers import Reader
-from vlnlib.training.rollout import sampling_loss, select, teacher_forcing_loss, together
+from vlnlib.training.rollout import select, together
 
 CURVE_POINTS, CHECKPOINT_SECONDS = 10, 20.0
 Watcher = Callable[[int, dict[str, float]], None]  # takes an update's number, and some figures
@@ -49,6 +50,7 @@ class Trainer:
             TunedModel(config.encoder, config.tuned_layers, None)  # fail now, not after stage one
         earlier = saved or (first_weights(config) if config.start_from else None)
         world = with_mirror_image(self.dataset) if config.mirror else self.dataset
+        world = with_district(world, config.seed) if config.needs_district else world
         usual, extra, made_up = self._parts = training_episodes(config, world)
         self.episodes = usual + extra + made_up
         held_out = [e for split in world.splits if split != "train" for e in world.episodes(split)]
@@ -145,9 +147,7 @@ class Trainer:
         lesson = Lesson(agent, env, self.navigator.reader, generated, *everything).part(batch)
         if self.config.kind.loss:
             return self.config.kind.loss(self.config, lesson, epsilon=epsilon)
-        if epsilon == 1:
-            return teacher_forcing_loss(agent, env, lesson.tokens, lesson.walks, lesson.actions)
-        return sampling_loss(agent, env, lesson.tokens, lesson.start, lesson.routes, epsilon)
+        return lesson.imitation_loss(epsilon)
 
     def batch(self) -> Tensor:
         """The numbers of the next update's episodes."""

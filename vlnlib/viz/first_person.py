@@ -12,8 +12,8 @@ from PIL import Image
 from vlnlib import scenes
 from vlnlib.datasets import Dataset, Episode, Graph
 from vlnlib.datasets.catalogue import DATASETS
+from vlnlib.datasets.survey import STREET_HOPS
 from vlnlib.datasets.types import Floats, bearing
-from vlnlib.envs.scouting import STREET_HOPS
 from vlnlib.errors import VLNError
 from vlnlib.scenes.tracer import Pixels
 from vlnlib.vision import photograph, unroll
