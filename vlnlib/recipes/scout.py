@@ -192,7 +192,6 @@ ROOM_LADDER = ladder(
 
 # The upper rungs train for longer, and their sizes suit the real data alone. A committee's members
 # share its batch, so it is as many times as large as one agent's.
-MEMBERS = 4
 DISTRICT: Settings = dict(generated_style="district", observations="places")
 LARGER: Settings = EXPERIMENTS["scout-streets"].settings | dict(
     profile="study", word_width=64, text_hidden=64, dropout=0.2, learning_rate=0.012,
@@ -202,11 +201,7 @@ UPPER_STREET_LADDER = ladder(
     "streets",
     ("scout-streets-larger", "+ size and updates", LARGER),
     ("scout-streets-district", "+ an invented district", DISTRICT),
-    (
-        "scout-streets-committee",
-        "Scout committee on streets",
-        dict(members=MEMBERS, batch_size=32 * MEMBERS),
-    ),
+    ("scout-streets-committee", "Scout committee on streets", dict(members=3, batch_size=3 * 32)),
 )
 DISGUISED: Settings = EXPERIMENTS["scout-rooms"].settings | dict(
     profile="study", disguise=0.3, dropout=0.25, budget=3
@@ -215,9 +210,5 @@ UPPER_ROOM_LADDER = ladder(
     "rooms",
     ("scout-rooms-disguised", "+ updates, in disguise", DISGUISED),
     ("scout-rooms-surroundings", "+ surroundings", dict(surroundings=True)),
-    (
-        "scout-rooms-committee",
-        "Scout committee in rooms",
-        dict(members=MEMBERS, batch_size=64 * MEMBERS),
-    ),
+    ("scout-rooms-committee", "Scout committee in rooms", dict(members=4, batch_size=4 * 64)),
 )
