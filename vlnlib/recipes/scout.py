@@ -18,6 +18,7 @@ from vlnlib.recipes.l2stop import street_layers
 from vlnlib.recipes.press import EPSILON
 from vlnlib.recipes.scout_lessons import room_loss, street_loss
 from vlnlib.training.build import Parts
+from vlnlib.training.config import Config
 from vlnlib.training.declarations import (
     EXPERIMENTS,
     Builder,
@@ -35,8 +36,8 @@ def vocabulary(match_words: bool) -> type[Vocabulary]:
     return KeyedVocabulary if match_words else Vocabulary
 
 
-def check(match_words: bool, encoder: str, blind: bool, no_instruction: bool) -> None:
-    if match_words and (encoder != "lstm" or blind or no_instruction):
+def check_words(config: Config) -> None:
+    if config.match_words and (config.encoder != "lstm" or config.blind or config.no_instruction):
         raise VLNError("match_words = True needs the lstm encoder, views and an instruction")
 
 
@@ -62,16 +63,20 @@ def room_env(dataset: Dataset, episodes: Sequence[Episode], views: Any) -> Scout
     return ScoutRooms(dataset, *views)
 
 
-def committee(member: Callable[[], Agent], members: int, batch_size: int) -> Agent:
-    if not 1 <= members <= min(batch_size, MOST_MEMBERS):
-        raise VLNError(
-            f"members = {members}: it must be from 1 to {MOST_MEMBERS}, and at most the "
-            f"batch_size of {batch_size}, which they share"
-        )
+def committee(member: Callable[[], Agent], members: int) -> Agent:
     return member() if members == 1 else Committee([member() for _ in range(members)])
 
 
-BOTH: Settings = dict(version=1, vocabulary=Builder(vocabulary, 0), check=Builder(check, 0))
+def check_scout(config: Config, members: int = 1) -> None:
+    if not 1 <= members <= min(config.batch_size, MOST_MEMBERS):
+        raise VLNError(
+            f"members = {members}: it must be from 1 to {MOST_MEMBERS}, and at most the "
+            f"batch_size of {config.batch_size}, which they share"
+        )
+    check_words(config)
+
+
+BOTH: Settings = dict(version=1, vocabulary=Builder(vocabulary, 0), check=Builder(check_scout, 0))
 
 
 @register_agent(
@@ -84,7 +89,6 @@ def street_scout(
     dropout: float,
     match_words: bool,
     exit_angles: bool,
-    batch_size: int,
     members: int = 1,  # so many Scouts learn apart, and take each walk together
 ) -> Agent:
     def member() -> Agent:
@@ -92,15 +96,13 @@ def street_scout(
         where = parts.seen.where.shape[-1] * match_words
         return StreetScout(*layers, where_width=where, angles=exit_angles)
 
-    return committee(member, members, batch_size)
+    return committee(member, members)
 
 
-def check_informed(
-    match_words: bool, exit_angles: bool, encoder: str, blind: bool, no_instruction: bool
-) -> None:
-    if not (match_words and exit_angles):
+def check_informed(config: Config) -> None:
+    if not (config.match_words and config.exit_angles):
         raise VLNError("the agent 'informed-arc' needs match_words = True and exit_angles = True")
-    check(match_words, encoder, blind, no_instruction)
+    check_words(config)
 
 
 INFORMED: Settings = BOTH | dict(env=Builder(street_env, 3), check=Builder(check_informed, 0))
@@ -113,18 +115,13 @@ def informed_arc(parts: Parts, hidden: int, key_points: bool, dropout: float) ->
 
 
 def check_rooms(
-    match_words: bool,
-    encoder: str,
-    blind: bool,
-    no_instruction: bool,
-    surroundings: bool = False,
-    disguise: float = 0.0,
+    config: Config, members: int = 1, surroundings: bool = False, disguise: float = 0.0
 ) -> None:
     if not 0 <= disguise < 1:
         raise VLNError(f"disguise = {disguise}: it must be 0 or more, and less than 1")
-    if (surroundings or disguise) and not match_words:
+    if (surroundings or disguise) and not config.match_words:
         raise VLNError("surroundings and disguise need match_words = True")
-    check(match_words, encoder, blind, no_instruction)
+    check_scout(config, members)
 
 
 IN_ROOMS: Settings = BOTH | dict(env=Builder(room_env, 3), check=Builder(check_rooms, 0))
@@ -137,7 +134,6 @@ def room_scout(
     dropout: float,
     odometry: bool,
     match_words: bool,
-    batch_size: int,
     surroundings: bool = False,  # it is told what lies beside each candidate
     members: int = 1,
 ) -> Agent:
@@ -150,7 +146,7 @@ def room_scout(
             text, vision, parts.head, view_width=width, hidden=hidden, dropout=dropout, **ideas
         )
 
-    return committee(member, members, batch_size)
+    return committee(member, members)
 
 
 def ladder(setting: Setting, *rungs: tuple[str, str, Settings]) -> dict[str, Experiment]:

@@ -1,0 +1,119 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from tests.helpers import CPU, graph_of, tiny
+from tests.training.test_training import trained
+from vlnlib.datasets import Dataset, Episode, load_dataset
+from vlnlib.envs.scouting import ScoutRooms
+from vlnlib.errors import VLNError
+from vlnlib.models.surroundings import around_me, beside, rivals
+from vlnlib.recipes.scout_lessons import dealt_out, disguised, in_a_mirror
+from vlnlib.study import get_runs, load_navigator
+from vlnlib.training.lesson import Lesson
+from vlnlib.training.loop import Trainer
+
+COMMITTEES = ["scout-streets-committee", "scout-rooms-committee"]
+
+
+def first_lesson(t, count):
+    everything = t.episodes, t.heard, t.start, t.routes, t.walks, t.actions
+    return Lesson(t.agent, t.env, t.navigator.reader, False, *everything).part(torch.arange(count))
+
+
+@pytest.mark.parametrize("experiment", ["scout-streets-angles", "scout-rooms"])
+def test_a_committee_takes_the_mean_of_its_members_probabilities(experiment):
+    trainer = trained(experiment, members=2)
+    navigator, episode = trainer.navigator, trainer.episodes[0]
+    one, other = (
+        replace(navigator, agent=member).trace(episode).probabilities[0]
+        for member in trainer.agent.members
+    )
+    assert not torch.allclose(one, other)
+    torch.testing.assert_close(navigator.trace(episode).probabilities[0], (one + other) / 2)
+
+
+def test_each_episode_of_a_batch_goes_to_one_member():
+    trainer = Trainer(tiny("scout-rooms", members=3)[0].config, CPU)
+    lesson = first_lesson(trainer, 9)
+    hands = dealt_out(lesson)
+    assert [hand.agent for hand in hands] == list(trainer.agent.members)
+    assert [len(hand.episodes) for hand in hands] == [3, 3, 3]
+    assert {e for hand in hands for e in hand.episodes} == set(lesson.episodes)
+    assert trainer.loss(torch.arange(2)).isfinite()  # fewer episodes than members
+
+
+@pytest.mark.parametrize("experiment", COMMITTEES)
+def test_a_saved_committee_walks_the_recorded_paths(experiment):
+    (run,) = get_runs(tiny(experiment, updates=3, members=2, batch_size=16))
+    split = run.config.splits[1]
+    episodes = load_dataset(run.config.dataset).episodes(split)
+    assert load_navigator(run).paths(episodes) == run.episodes(split).path.tolist()
+
+
+@pytest.mark.parametrize(
+    ("experiment", "changes", "message"),
+    [
+        ("scout-rooms", dict(members=0), "members = 0"),
+        ("scout-streets", dict(members=1000, batch_size=2000), "from 1 to 32"),
+        ("scout-streets", dict(members=5, batch_size=4), "batch_size of 4"),
+        ("scout-rooms", dict(disguise=1.0), "disguise = 1.0"),
+        ("scout-rooms-odometry", dict(surroundings=True), "need match_words"),
+        ("scout-streets", dict(generated_style="district"), "needs observations = 'places'"),
+    ],
+)
+def test_impossible_settings_are_refused_before_training(experiment, changes, message):
+    with pytest.raises(VLNError, match=message):
+        tiny(experiment, **changes)
+
+
+def seen_in_a_room(east):
+    """With `east` = -1, the room is built the other way round."""
+    graph = graph_of([(0, 0), (3 * east, 1), (-2 * east, 2)], [(0, 1), (0, 2)])
+    sectors = [["a sofa" if k == 3 * east % 8 else "a wall"] for k in range(8)]
+    room = Dataset("t", "rooms", graph, {}, captions=lambda: [sectors] * 3)
+    env = ScoutRooms(room, torch.zeros(3, 8, 1), 1)
+    return env.observe(env.reset([Episode("e", "e", "", (0, 1), 60 * east % 360)])[0])
+
+
+def test_a_mirror_shows_what_a_room_built_the_other_way_round_would():
+    image, real = in_a_mirror(seen_in_a_room(1)), seen_in_a_room(-1)
+    for field in ("candidate_angles", "offsets", "sector", "keys", "where"):
+        torch.testing.assert_close(getattr(image, field), getattr(real, field))
+    torch.testing.assert_close(image.view_angles[:, 0], real.view_angles[:, 0])  # north
+
+
+def test_a_disguise_swaps_the_words_together_with_the_sides():
+    trainer = Trainer(tiny("scout-rooms")[0].config, CPU)
+    said = [replace(trainer.episodes[0], instruction="turn left")]
+    lesson = first_lesson(trainer, 1)
+    lesson = lesson._replace(episodes=said, tokens=lesson.reader(["turn left"]))
+    usual, outcomes = lesson.env.observe(lesson.start), set()
+    torch.manual_seed(0)
+    for _ in range(12):
+        new = disguised(lesson, 0.5)
+        seen = new.env.observe(new.start)
+        swapped = torch.equal(new.tokens[0], lesson.reader(["turn right"])[0])
+        outcomes.add((swapped, not torch.equal(seen.candidate_angles, usual.candidate_angles)))
+        hidden = (seen.views == 0).all(1)  # the same features in all views
+        torch.testing.assert_close(seen.views, 2 * usual.views * ~hidden[:, None])
+    assert outcomes == {(True, True), (False, False)}
+
+
+def test_surroundings_by_hand():
+    sofa = torch.eye(8)[2].view(1, 8, 1)  # it is to the east
+    assert beside(sofa)[0, 3].tolist() == [1, 0, 0]  # on the left of a way to the south-east
+    assert beside(sofa)[0, 0].tolist() == [0, 0.5, 0] and beside(sofa)[0, 6].tolist() == [0, 0, 1]
+    facing_north, facing_east = torch.tensor([[0.0, 1]]), torch.tensor([[-1.0, 0]])
+    assert (3 * around_me(sofa, facing_north)).round().tolist() == [[1, 0]]
+    assert (3 * around_me(sofa, facing_east)).round().tolist() == [[0, 1]]
+
+    # Two candidates lie ahead, at 1 m and 3 m, and one behind. The fourth is padding.
+    offsets = torch.tensor([[[0.0, 1, 0], [0, 3, 0], [0, -2, 0], [0, 0, 0]]])
+    angles = torch.tensor([[[0.0, 1, 0, 1], [0, 1, 0, 1], [0, -1, 0, 1], [0, 1, 0, 1]]])
+    facts = rivals(angles, offsets, torch.tensor([[True, True, True, False]]))[0, :3, :2]
+    further = 2 * math.tanh(2)
+    np.testing.assert_allclose(facts, [[1, further], [1, -further], [0, 0]], atol=2e-3)
