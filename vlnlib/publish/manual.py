@@ -20,7 +20,7 @@ from vlnlib.metrics import HEADLINE
 from vlnlib.recipes import envdrop
 from vlnlib.recipes.l2stop import ON_TOUCHDOWN, TRAINED_LONG
 from vlnlib.recipes.press import WIDE
-from vlnlib.recipes.scout import ROOM_LADDER, STREET_LADDER
+from vlnlib.recipes.scout import ROOM_LADDER, STREET_LADDER, UPPER_ROOM_LADDER, UPPER_STREET_LADDER
 from vlnlib.records import Run
 from vlnlib.study import label, recorded_runs
 
@@ -120,7 +120,12 @@ def thresholds(names: Sequence[str], runs: Runs) -> str:
 def scout_on_touchdown(runs: Runs) -> str:
     """Its ideas were chosen on episodes that the second and third folds are tested on."""
     rows = []
-    for name in ("touchdown-arc", "touchdown-arc-tuned", "scout-touchdown"):
+    for name in (
+        "touchdown-arc",
+        "touchdown-arc-tuned",
+        "scout-touchdown-traffic",
+        "scout-touchdown",
+    ):
         seeds = runs_of(runs, name)
         table = stopping.with_oracle(runs, name, "test", None)
         untouched = table[seeds[0].folds("test").to_numpy() == 0]
@@ -162,7 +167,17 @@ HEADLINES = [
     ("three instructions, in place of one", "press-three", "press-bert"),
     ("PRESS's whole recipe, in place of its best rival, EnvDrop", "spoken-bert", "envdrop"),
     ("our own agent, Scout, in place of a briefly trained ARC", "scout-streets", "arc"),
+    (
+        "a committee of three Scouts, trained longer, in place of one",
+        "scout-streets-committee",
+        "scout-streets",
+    ),
     ("Scout, in place of PRESS without BERT", "scout-rooms", "press-lstm"),
+    (
+        "a committee of four Scouts, trained longer, in place of one",
+        "scout-rooms-committee",
+        "scout-rooms",
+    ),
     ("Scout, in place of ARC on Touchdown", "scout-touchdown", "touchdown-arc"),
 ]
 CROSSED = [
@@ -191,8 +206,10 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "L2STOP": partial(findings, claims.L2STOP),
     "PRESS": partial(findings, claims.PRESS),
     "crossed": partial(gains, CROSSED),
-    "street ladder": partial(ladder, ["arc", *STREET_LADDER]),
-    "room ladder": partial(ladder, ["press-lstm", *ROOM_LADDER]),
+    "street ladder": partial(ladder, ["arc", *STREET_LADDER, *UPPER_STREET_LADDER]),
+    "room ladder": partial(ladder, ["press-lstm", *ROOM_LADDER, *UPPER_ROOM_LADDER]),
+    "street committee": partial(scores, "scout-streets scout-streets-committee", "dev test"),
+    "room committee": partial(scores, "scout-rooms scout-rooms-committee", "val_seen val_unseen"),
     "informed": partial(gains, INFORMED),
     "Scout on Touchdown": scout_on_touchdown,
     "templated": partial(thresholds, [x + head for x in TEMPLATED for head in ("", "-l2stop")]),

@@ -217,8 +217,9 @@ def _summarise(
     rows = [(f"{runs} runs, trained or reused", "", clock(training))]
     rows += [(s.name, s.state, times.get(s.name, f"  {s.about}")) for s in statuses]
     print(f"\nProfile {profile}:")
+    width = max(len(name) for name, _, _ in rows)
     for name, state, rest in [*rows, ("in all", "", clock(total))]:
-        print(f"  {name:<35} {state:<7}{rest}".rstrip())
+        print(f"  {name:<{width}} {state:<7}{rest}".rstrip())
 
 
 def _problems(tasks: Sequence[_Task], out: Path) -> str:

@@ -29,7 +29,7 @@ PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SKY)
 _WEARERS = {
     "#777777": "street-random touchdown-random room-random",
     "#222222": "street-teacher room-teacher",
-    BLUE: "town-pixels houses-pixels "
+    BLUE: "town-pixels houses-pixels scout-streets-committee scout-rooms-committee "
     "arc-l2stop arc-l2stop-long arc-l2stop-full touchdown-arc-l2stop press-gpt "
     "press-gpt-frozen arc-l2stop-adamw",
     ORANGE: "town-symbols houses-symbols "
@@ -40,8 +40,9 @@ _WEARERS = {
     "scout-streets scout-rooms touchdown-ga",
     PURPLE: "ga-l2stop ga-l2stop-long l2stop-shared-decoder press-gpt-tuned press-bert-tf "
     "scout-streets-words scout-rooms-odometry touchdown-ga-l2stop",
-    BROWN: "l2stop-no-key-points follower press-lstm-tf",
-    PINK: "follower-three press-lstm-sf arc-l2stop-tuned touchdown-arc-tuned",
+    BROWN: "l2stop-no-key-points follower press-lstm-tf scout-streets-larger scout-rooms-disguised",
+    PINK: "follower-three press-lstm-sf arc-l2stop-tuned touchdown-arc-tuned "
+    "scout-streets-district scout-rooms-surroundings",
     GREY: "l2stop-blind press-blind press-gpt-sf town-blind houses-blind",
     SKY: "rconcat rconcat-long l2stop-one-branch l2stop-shared-encoder press-three press-gpt-tf "
     "scout-streets-stacked scout-rooms-candidates touchdown-rconcat",
