@@ -168,13 +168,13 @@ HEADLINES = [
     ("PRESS's whole recipe, in place of its best rival, EnvDrop", "spoken-bert", "envdrop"),
     ("our own agent, Scout, in place of a briefly trained ARC", "scout-streets", "arc"),
     (
-        "a committee of three Scouts, trained longer, in place of one",
+        "a committee of three Scouts with more training, in place of one",
         "scout-streets-committee",
         "scout-streets",
     ),
     ("Scout, in place of PRESS without BERT", "scout-rooms", "press-lstm"),
     (
-        "a committee of four Scouts, trained longer, in place of one",
+        "a committee of four Scouts with more training, in place of one",
         "scout-rooms-committee",
         "scout-rooms",
     ),
