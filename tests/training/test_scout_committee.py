@@ -37,7 +37,7 @@ def test_a_committee_takes_the_mean_of_its_members_probabilities(experiment):
 
 
 def test_each_episode_of_a_batch_goes_to_one_member():
-    trainer = Trainer(tiny("scout-rooms", members=3)[0].config, CPU)
+    trainer = Trainer(tiny("scout-rooms", members=3, batch_size=12)[0].config, CPU)
     lesson = first_lesson(trainer, 9)
     hands = dealt_out(lesson)
     assert [hand.agent for hand in hands] == list(trainer.agent.members)
@@ -60,6 +60,7 @@ def test_a_saved_committee_walks_the_recorded_paths(experiment):
         ("scout-rooms", dict(members=0), "members = 0"),
         ("scout-streets", dict(members=1000, batch_size=2000), "from 1 to 32"),
         ("scout-streets", dict(members=5, batch_size=4), "batch_size of 4"),
+        ("scout-streets", dict(members=9, batch_size=32), "share equally"),  # or one never learns
         ("scout-rooms", dict(disguise=1.0), "disguise = 1.0"),
         ("scout-rooms-odometry", dict(surroundings=True), "need match_words"),
         ("scout-streets", dict(generated_style="district"), "needs observations = 'places'"),

@@ -68,10 +68,10 @@ def committee(member: Callable[[], Agent], members: int) -> Agent:
 
 
 def check_scout(config: Config, members: int = 1) -> None:
-    if not 1 <= members <= min(config.batch_size, MOST_MEMBERS):
+    if not 1 <= members <= MOST_MEMBERS or config.batch_size % members:
         raise VLNError(
-            f"members = {members}: it must be from 1 to {MOST_MEMBERS}, and at most the "
-            f"batch_size of {config.batch_size}, which they share"
+            f"members = {members}: it must be from 1 to {MOST_MEMBERS}, and divide the "
+            f"batch_size of {config.batch_size}, which they share equally"
         )
     check_words(config)
 
