@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 
 from vlnlib.datasets.mirror import GAP
 from vlnlib.datasets.survey import SIGHT, training_nodes
-from vlnlib.datasets.types import NO_EXIT, Dataset, Floats, Graph, Ints, Place
+from vlnlib.datasets.types import Dataset, Floats, Graph, Place
 
 INVENTED = "invented street "  # how the ids of its nodes begin
 STREETS, SPACING = 32, 10.0  # how many streets run each way, and the metres between nodes
@@ -28,22 +28,7 @@ def with_district(dataset: Dataset, seed: int) -> Dataset:
     random, graph = np.random.default_rng(seed), dataset.graph
     new = _streets(random, north=graph.position[:, 1].max() + GAP)
     places = dataset.places() + _places(new, dataset, random)
-    width = max(graph.neighbours.shape[1], new.neighbours.shape[1])
-
-    def stack(tables: list[Floats] | list[Ints], padding: int) -> np.ndarray:
-        wide = (
-            np.pad(x, [(0, 0), (0, width - x.shape[1])], constant_values=padding) for x in tables
-        )
-        return np.concatenate(list(wide))
-
-    links = np.where(new.neighbours == NO_EXIT, NO_EXIT, new.neighbours + len(graph))
-    both = Graph(
-        graph.ids + new.ids,
-        np.concatenate([graph.position, new.position]),
-        stack([graph.neighbours, links], NO_EXIT),
-        stack([graph.headings, new.headings], 0),
-    )
-    return replace(dataset, graph=both, places=places.copy)
+    return replace(dataset, graph=graph.plus(new), places=places.copy)
 
 
 def _corners(random: Generator) -> Floats:

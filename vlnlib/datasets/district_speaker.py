@@ -20,10 +20,12 @@ CLOSE = 4  # crossings fewer than so many nodes apart come "immediately" after e
 class DistrictSpeaker(Speaker):
     """Besides counting crossings, it tells them by their shape, or by a landmark alone."""
 
+    surveyor = CloseSurvey
+
     def __init__(self, dataset: Dataset, seed: int) -> None:
         super().__init__(dataset, seed)
         invented = [n for n, name in enumerate(dataset.graph.ids) if name.startswith(INVENTED)]
-        self.survey, self.district = CloseSurvey(dataset), CloseSurvey(dataset, invented)
+        self.district = CloseSurvey(dataset, invented)
 
     def episodes(self, count: int) -> list[Episode]:
         there, usual = int(IN_DISTRICT * count), self.survey

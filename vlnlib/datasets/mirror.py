@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from vlnlib.datasets.types import NO_EXIT, Dataset, Graph
+from vlnlib.datasets.types import Dataset, Graph
 
 GAP = 1000.0  # metres between the map and its image: far out of sight
 
@@ -24,13 +24,12 @@ def with_mirror_image(dataset: Dataset) -> Dataset:
     """
     graph, count = dataset.graph, len(dataset.graph)
     flip, shift = np.array([-1, 1, 1]), np.array([2 * graph.position[:, 0].max() + GAP, 0, 0])
-    links = np.where(graph.neighbours == NO_EXIT, NO_EXIT, graph.neighbours + count)
-    both = Graph(
-        graph.ids + tuple(f"{name} mirrored" for name in graph.ids),
-        np.concatenate([graph.position, graph.position * flip + shift]),
-        np.concatenate([graph.neighbours, links]),
-        np.concatenate([graph.headings, -graph.headings % 360]),
-        None if graph.yaw is None else np.concatenate([graph.yaw, -graph.yaw % 360]),
+    image = Graph(
+        tuple(f"{name} mirrored" for name in graph.ids),
+        graph.position * flip + shift,
+        graph.neighbours,
+        -graph.headings % 360,
+        None if graph.yaw is None else -graph.yaw % 360,
     )
     train = dataset.episodes("train")
     train += [
@@ -47,7 +46,7 @@ def with_mirror_image(dataset: Dataset) -> Dataset:
     pictures = dataset.panoramas
     return replace(
         dataset,
-        graph=both,
+        graph=graph.plus(image),
         splits={s: partial(dataset.episodes, s) for s in dataset.splits} | {"train": train.copy},
         places=places.copy,
         panoramas=None if pictures is None else np.concatenate([pictures, pictures[..., ::-1]]),

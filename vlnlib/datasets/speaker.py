@@ -23,8 +23,10 @@ SHARE_LIMITS = (0.29, 0.42, 0.5, 0.59, 0.71)
 
 
 class Speaker:
+    surveyor = Survey  # what tells it about the streets
+
     def __init__(self, dataset: Dataset, seed: int) -> None:
-        self.survey, self.random = Survey(dataset), Random(seed)
+        self.survey, self.random = self.surveyor(dataset), Random(seed)
         self.lengths = [len(episode.route) for episode in dataset.episodes("train")]
 
     def episodes(self, count: int) -> list[Episode]:

@@ -58,6 +58,25 @@ class Graph:
         table[source, slot] = headings or bearing(position[target] - position[source])
         return cls(tuple(ids), position, neighbours, table, yaw)
 
+    def plus(self, other: "Graph") -> "Graph":
+        """Both graphs as one, with no link between them. The other's node n becomes N + n."""
+        width = max(self.neighbours.shape[1], other.neighbours.shape[1])
+
+        def stack(first: np.ndarray, second: np.ndarray, padding: int) -> np.ndarray:
+            both = np.full((len(first) + len(second), width), padding, first.dtype)
+            both[: len(first), : first.shape[1]] = first
+            both[len(first) :, : second.shape[1]] = second
+            return both
+
+        links = np.where(other.neighbours == NO_EXIT, NO_EXIT, other.neighbours + len(self))
+        return Graph(
+            self.ids + other.ids,
+            np.concatenate([self.position, other.position]),
+            stack(self.neighbours, links, NO_EXIT),
+            stack(self.headings, other.headings, 0),
+            None if self.yaw is None or other.yaw is None else np.r_[self.yaw, other.yaw],
+        )
+
     def __len__(self) -> int:
         return len(self.ids)
 
