@@ -165,7 +165,6 @@ HEADLINES = [
     ("BERT, in place of words learned from scratch", "press-bert", "press-lstm"),
     ("stochastic sampling, in place of teacher forcing", "press-bert", "press-bert-tf"),
     ("three instructions, in place of one", "press-three", "press-bert"),
-    ("PRESS's whole recipe, in place of its best rival, EnvDrop", "spoken-bert", "envdrop"),
     ("our own agent, Scout, in place of a briefly trained ARC", "scout-streets", "arc"),
     (
         "a committee of three Scouts with more training, in place of one",
