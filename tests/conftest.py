@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 import torch
@@ -6,14 +7,29 @@ import torch
 from vlnlib.datasets import load_dataset
 from vlnlib.files import data_root
 from vlnlib.registry import PLUGS, REGISTRIES, users_entries
+from vlnlib.training import speaking
 
 torch.set_num_threads(1)
+REAL_DATA = data_root()
+
+
+def pytest_collection():
+    """From here on there is no real data, for imports, fixtures and subprocesses alike."""
+    os.environ["VLN_DATA"] = str(Path(__file__).with_name("no data"))
+
+
+@pytest.fixture(autouse=True)
+def data(request, tmp_path, monkeypatch):
+    """Only a test that is marked `real_data` gets the data."""
+    marked = request.node.get_closest_marker("real_data")
+    monkeypatch.setenv("VLN_DATA", str(REAL_DATA if marked else tmp_path / "no data"))
+    yield
+    speaking._load.cache_clear()  # a speaker holds its buildings, whatever the data root
 
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
-    """Each test has an empty cache. The real data stays where it is."""
-    monkeypatch.setenv("VLN_DATA", str(data_root()))
+    """Each test has an empty cache."""
     monkeypatch.setenv("VLN_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("VLN_QUIET", raising=False)
     return tmp_path / "cache"
@@ -31,7 +47,7 @@ def declarations(monkeypatch):
 
 def pytest_runtest_setup(item):
     needs_data = item.get_closest_marker("real_data") and not os.environ.get("CI")
-    if needs_data and not all((data_root() / part).is_dir() for part in ("r2r", "streets")):
+    if needs_data and not all((REAL_DATA / part).is_dir() for part in ("r2r", "streets")):
         pytest.skip("needs the real data: python -m vlnlib data fetch")
 
 

@@ -94,6 +94,7 @@ def test_publishing_leaves_out_a_notebook_that_failed_or_was_saved_meanwhile(
     monkeypatch.setattr(runner, "PACKAGE", tmp_path / "vlnlib")
     for refresh in ("refresh_facts", "refresh_pages"):  # they would write to the real checkout
         monkeypatch.setattr(runner, refresh, lambda: None)
+    monkeypatch.setattr(runner, "check_profile_data", lambda profile: None)  # these read none
     places = ["--notebooks", str(notebooks), "--out", str(tmp_path / "out")]
     assert main(["run", "--profile", "study", "--publish", *places]) == 1
     assert (notebooks / "01_a.ipynb").read_bytes() == left
