@@ -256,3 +256,12 @@ def test_runs_with_the_speaker_are_recorded_and_a_search_counts_every_step(grid)
     assert all(edges[a, b] for path in searched.path for a, b in pairwise(path))
     assert searched.TL.tolist() == [4 * (len(path) - 1) for path in searched.path]
     assert searched.TL.min() >= 4 * 7  # there and back to three neighbours, and on to a fourth
+
+
+def test_stored_weights_are_tested_on_the_speakers_words_if_their_run_was(grid):
+    """This speaker has hardly trained, so its words are of no use to an agent that has learned."""
+    settings = dict(updates=60, hidden=24, word_width=8, text_hidden=8, **grid)
+    told, retold = study.get_runs(tiny("press-lstm", **settings) + tiny("press-retold", **settings))
+    paths = [run.episodes("test").path.tolist() for run in (told, retold)]
+    assert paths[0] != paths[1]
+    assert study.evaluate_run(retold).episodes("test").path.tolist() == paths[1]

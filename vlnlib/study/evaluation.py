@@ -20,38 +20,42 @@ from vlnlib.training.stop_probes import cut_at_thresholds, never_stop, probe
 def evaluate(config: Config, navigator: Navigator | None) -> list[Evaluation]:
     """Every held-out split that has goals. Evaluations with an oracle come after the others."""
     dataset = load_dataset(config.dataset)
-    splits = {name: dataset.episodes(name) for name in dataset.splits if name != "train"}
-    splits = {name: episodes for name, episodes in splits.items() if has_goals(episodes)}
+    splits = [x for x in dataset.splits if x != "train" and has_goals(dataset.episodes(x))]
     if navigator is None:
-        return _baseline(config, dataset, splits)
-    check_length(navigator.env, splits[config.splits[1]], f"{dataset.name} {config.splits[1]}")
-    if dataset.setting == "rooms":
-        if config.retold:
-            splits = {name: load_speaker(config).describe(e) for name, e in splits.items()}
-        tables = {s: episode_table(dataset, e, navigator.paths(e)) for s, e in splits.items()}
-        probed = config.instructions == 1 and not navigator.search
-        for split, episodes in splits.items() if probed else ():
-            walks = navigator.walk(episodes, partial(never_stop, navigator), exact=False)
-            for threshold, paths in cut_at_thresholds(navigator.env, *walks).items():
-                tables[split][f"SPL@{threshold}"] = score(dataset, episodes, paths).SPL
-        if probed and navigator.env.panoramic and not config.tuning_share:
-            unseen = config.splits[1]
-            for (kind, step), scores in probe_recovery(navigator, splits[unseen]).items():
-                tables[unseen][f"{AFTER_STEP}{kind} {step}"] = scores
-        return [Evaluation(split, table) for split, table in tables.items()]
-    plain, helped = [], []
-    for split, episodes in splits.items():
+        return _baseline(config, dataset, {split: dataset.episodes(split) for split in splits})
+    reported = config.splits[1]
+    check_length(navigator.env, dataset.episodes(reported), f"{dataset.name} {reported}")
+    results = [x for split in splits for x in evaluate_split(config, navigator, split)]
+    return sorted(results, key=lambda result: result.oracle is not None)
+
+
+def evaluate_split(config: Config, navigator: Navigator, split: str) -> list[Evaluation]:
+    """The agent's own walks, and then on streets those with each oracle."""
+    dataset = load_dataset(config.dataset)
+    episodes = dataset.episodes(split)
+    if dataset.setting == "streets":
         probes = probe(navigator, episodes)
-        table = episode_table(dataset, episodes, probes.own)
+        own = navigator.paths(episodes) if navigator.search else probes.own
+        table = episode_table(dataset, episodes, own)
         for threshold, paths in probes.by_threshold.items():
             table[f"TC@{threshold}"] = street_success(dataset.graph, episodes, paths)
-        plain.append(Evaluation(split, table))
+        results = [Evaluation(split, table)]
         for oracle, paths in probes.by_oracle.items():
             profile = probes.stop_probability if oracle == "direction" else None
-            helped.append(
-                Evaluation(split, episode_table(dataset, episodes, paths), oracle, profile)
-            )
-    return plain + helped
+            helped = episode_table(dataset, episodes, paths)
+            results.append(Evaluation(split, helped, oracle, profile))
+        return results
+    if config.retold:
+        episodes = load_speaker(config).describe(episodes)
+    table = episode_table(dataset, episodes, navigator.paths(episodes))
+    if config.instructions == 1 and not navigator.search:
+        walks = navigator.walk(episodes, partial(never_stop, navigator), exact=False)
+        for threshold, paths in cut_at_thresholds(navigator.env, *walks).items():
+            table[f"SPL@{threshold}"] = score(dataset, episodes, paths).SPL
+        if split == config.splits[1] and navigator.env.panoramic and not config.tuning_share:
+            for (kind, step), scores in probe_recovery(navigator, episodes).items():
+                table[f"{AFTER_STEP}{kind} {step}"] = scores
+    return [Evaluation(split, table)]
 
 
 def _baseline(

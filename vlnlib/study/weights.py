@@ -8,7 +8,8 @@ from vlnlib.datasets.catalogue import DATASETS
 from vlnlib.datasets.types import has_goals
 from vlnlib.errors import VLNError, command
 from vlnlib.files import shipped
-from vlnlib.records import Evaluation, Run, episode_table
+from vlnlib.records import Run
+from vlnlib.study.evaluation import evaluate_split
 from vlnlib.study.experiments import Job, changes_text
 from vlnlib.training.checkpoint import WEIGHTS, Checkpoint
 from vlnlib.training.config import Config
@@ -68,8 +69,7 @@ def evaluate_run(
         navigator = navigator or load_navigator(run, device, dataset)
         check_length(navigator.env, episodes, f"{world.name} {split}")
         with one_core():
-            paths = navigator.paths(episodes)
-        results.append(Evaluation(split, episode_table(world, episodes, paths)))
+            results.append(evaluate_split(config, navigator, split)[0])  # with no oracle
     changed = {*run.changes, *(name for name, x in config if x != getattr(run.config, name))}
     job = Job(run.name, tuple(changed), run.record["profile"], config)
     record = {k: x for k, x in run.record.items() if k in ("profile", "inputs", "cost")}
