@@ -39,6 +39,7 @@ SMALL_POOL = (
 )
 # Real Touchdown episodes on the same map: map2seq-small's fourth split, for testing transfer.
 TRANSFER = "streets/touchdown/unseen/dev.json"
+PILOT_BUILDINGS = 11  # as many as val-unseen has
 # Generated episodes on map2seq's map: their routes' numbers of nodes, whose mean is always 25, and
 # how often the landmark that they give for the goal can be seen there.
 TEMPLATED = {
@@ -158,6 +159,29 @@ def _load_r2r() -> Dataset:
     return replace(world, photographs=cache(photographs))
 
 
+def _load_r2r_pilot() -> Dataset:
+    """R2R for choosing settings. It has none of val-unseen: some training buildings stand in."""
+    real = load_dataset("r2r")
+    buildings = {real.buildings[episode.route[0]] for episode in real.episodes("train")}
+    held_out = set(sorted(buildings, key=digest)[:PILOT_BUILDINGS])  # a fixed shuffle
+
+    def part(split: str, unseen: bool) -> list[Episode]:
+        episodes = real.episodes(split)
+        return [e for e in episodes if (real.buildings[e.route[0]] in held_out) == unseen]
+
+    splits = {
+        "train": partial(part, "train", unseen=False),
+        "val_seen": partial(part, "val_seen", unseen=False),
+        "val_unseen": partial(part, "train", unseen=True),
+    }
+    return replace(real, name="r2r-pilot", splits=splits)
+
+
+def _r2r_pilot() -> DatasetKind:
+    kind = _real("r2r", "rooms", _load_r2r_pilot, "captions")
+    return replace(kind, checksum=lambda: digest([kind.checksum(), PILOT_BUILDINGS]))
+
+
 def _load_streets(name: str) -> Dataset:
     def split(part: str) -> list[Episode]:
         if (name, part) == ("map2seq-small", "train"):
@@ -220,6 +244,7 @@ def _templated(name: str, lengths: range, reliability: float) -> DatasetKind:
 DATASETS.add("town", _generated("streets", make_town, "places"))
 DATASETS.add("houses", _generated("rooms", make_houses, "captions"))
 DATASETS.add("r2r", _real("r2r", "rooms", _load_r2r, "captions"))
+DATASETS.add("r2r-pilot", _r2r_pilot())
 for _name in STREET_FOLDERS:
     DATASETS.add(_name, _real(_name, "streets", partial(_load_streets, _name), "places"))
 _folds = tuple(f"touchdown-small-{k + 1}" for k in range(FOLDS))

@@ -3,12 +3,22 @@
 from functools import partial
 from typing import Any
 
+from torch import Tensor
+
+from vlnlib.datasets import Dataset
 from vlnlib.models.agent import Agent
 from vlnlib.models.encoders import BackwardEncoder
 from vlnlib.models.language_model import BERT, CAPTION_MODEL, GPT, SMALL_BERT, SMALL_GPT
 from vlnlib.models.press import PRESS, Follower
-from vlnlib.training.build import Parts
-from vlnlib.training.declarations import EXPERIMENTS, Settings, register_agent, register_experiment
+from vlnlib.training.build import Parts, as_it_is
+from vlnlib.training.caption_words import caption_word_views
+from vlnlib.training.declarations import (
+    EXPERIMENTS,
+    Settings,
+    register_agent,
+    register_experiment,
+    register_observations,
+)
 
 # The settings that every room agent has under each profile.
 SIZES: dict[str, Settings] = {
@@ -42,6 +52,14 @@ ENCODERS = {
 }
 STUDENT_FORCING: Settings = dict(epsilon=0.0, stop_weight=8.0)  # λ won its probes
 EPSILON = 0.6  # the paper gives none; this is from its released recipe for a frozen BERT
+
+
+@register_observations(
+    "caption-words", "rooms", "the words of captions in place of images", as_it_is,
+    needs="captions", version=1,
+)  # fmt: skip
+def caption_words(dataset: Dataset, view_width: int, kept: dict[str, Tensor]) -> Tensor:
+    return caption_word_views(dataset, view_width, kept)
 
 
 @register_agent("press", "rooms", version=1, hears="together", tunable=True)
