@@ -71,8 +71,8 @@ def test_a_breakdown_by_hand(write, houses, capsys):
     episodes = houses.episodes("val_unseen")
     file, lengths = write("s.json", lambda e: len(e.route) == 3), [len(e.route) for e in episodes]
     rows = answer(capsys, "breakdown", file, *HOUSES, "--by", "route-length")
-    assert [tuple(row.values()) for row in rows] == [
-        (f"{n} nodes", lengths.count(n), *[100 * (n == 3)] * 3) for n in (3, 4, 5)
+    assert [tuple(row.values())[:3] for row in rows] == [
+        (f"{n} nodes", lengths.count(n), 100 * (n == 3)) for n in (3, 4, 5)
     ]
     runs = study.import_runs("mine", [file], "houses", "val_unseen")
     outcomes = study.break_down(runs, "val_unseen", "outcome").loc["mine"]
@@ -94,6 +94,8 @@ def test_the_findings_need_no_data_and_are_those_of_the_manual(capsys, monkeypat
     for claim in ("L2STOP helps ARC", "BERT beats LSTM", "three instructions help PRESS"):
         row = "| {published:.1f} | {mean:.1f} [{low:.1f}, {high:.1f}] | {sign} | {size}"
         assert f"| {claim} | {found[claim]['score']} {row.format(**found[claim])}" in manual
+    failed = [row for row in found.values() if row["caution"]]
+    assert {(row["sign"], row["size"]) for row in failed} <= {("no verdict", None)}
     pair = ["arc-l2stop", "arc", "--dataset", "map2seq-small", "--split", "test"]
     assert answer(capsys, "compare", *pair)["low"] == pytest.approx(
         found["L2STOP helps ARC"]["low"]

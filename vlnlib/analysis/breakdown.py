@@ -5,7 +5,13 @@ from collections.abc import Sequence
 import pandas as pd
 
 from vlnlib.analysis import cases
-from vlnlib.analysis.statistics import by_column, check_metric, estimate, experiments_of, runs_of
+from vlnlib.analysis.statistics import (
+    by_column,
+    check_metric,
+    episodes_by_experiment,
+    estimate,
+    runs_of,
+)
 from vlnlib.datasets import load_dataset
 from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE
@@ -15,29 +21,34 @@ GROUPINGS = ("outcome", "building", "route length", "instruction length")
 LENGTHS = 4  # lengths are put in about so many groups, of about equal size
 
 
-def break_down(runs: Sequence[Run], split: str, by: str, metric: str = "") -> pd.DataFrame:
+def break_down(
+    runs: Sequence[Run], split: str, by: str, metric: str = "", partial: bool = False
+) -> pd.DataFrame:
     """A row for each experiment and group: its number of `episodes`, and `mean`, `low` and `high`.
 
     Those are of the `metric`, by default the task's headline score. By "outcome" they are of the
-    percentage of episodes that have it.
+    percentage of episodes that have it. With `partial`, the episodes that some run lacks are left
+    out for all.
     """
     if (by := by.replace("-", " ").replace("_", " ")) not in GROUPINGS:
         raise VLNError(f"by = {by!r}: choose from {', '.join(GROUPINGS)}")
     rows = {}
-    for name in experiments_of(runs):
+    for name, episodes in episodes_by_experiment(runs, split, partial).items():
         seeds = runs_of(runs, name)
         setting = seeds[0].config.setting
         if by == "outcome":
-            found = cases.outcomes_by_seed(runs, name, split)
+            outcomes = cases.outcomes_by_seed(runs, name, split, episodes)
             for kind in cases.OUTCOMES[setting]:
-                rows[name, kind] = (found == kind).sum().mean(), *estimate(100.0 * (found == kind))
+                hits = outcomes == kind
+                rows[name, kind] = hits.sum().mean(), *estimate(100.0 * hits)
             continue
-        tables = [run.scores(split) for run in seeds]
+        tables = [run.scores(split).loc[episodes] for run in seeds]
         chosen = check_metric(metric or HEADLINE[setting], tables[0])
         scores = by_column(seeds, split, tables)[chosen]
-        groups = _groups(seeds[0], split, by)[tables[0].index]
+        groups = _groups(seeds[0], split, by)[episodes]
         for group, members in groups.groupby(groups, observed=True):
-            rows[name, group] = len(members), *estimate(scores[(groups == group).to_numpy()])
+            found = estimate(scores[(groups == group).to_numpy()], metric=chosen)
+            rows[name, group] = len(members), *found
     index = pd.MultiIndex.from_tuples(rows, names=["experiment", by])
     return pd.DataFrame(rows.values(), index, ["episodes", "mean", "low", "high"])
 

@@ -11,7 +11,14 @@ import pandas as pd
 
 from vlnlib.analysis import stopping
 from vlnlib.analysis.facts import remembered
-from vlnlib.analysis.statistics import by_seed, check_some, experiments_of, runs_of, shared_episodes
+from vlnlib.analysis.statistics import (
+    by_seed,
+    check_some,
+    common_episodes,
+    experiments_of,
+    runs_of,
+    shared_episodes,
+)
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.types import Setting
 from vlnlib.errors import VLNError
@@ -74,9 +81,12 @@ def outcomes(run: Run, split: str, paths: bool = True) -> pd.DataFrame:
     return table.assign(outcome=[kinds[int(code)] for code in outcome_codes(run, split)])
 
 
-def outcomes_by_seed(runs: Sequence[Run], experiment: str, split: str) -> pd.DataFrame:
-    """[episodes, seeds] each episode's outcome."""
-    return by_seed(runs_of(runs, experiment), split, lambda r: outcomes(r, split, False).outcome)
+def outcomes_by_seed(
+    runs: Sequence[Run], experiment: str, split: str, episodes: pd.Index | slice = slice(None)
+) -> pd.DataFrame:
+    """[episodes, seeds] each episode's outcome. `episodes` may hold the ids of some."""
+    seeds = runs_of(runs, experiment)
+    return by_seed(seeds, split, lambda run: outcomes(run, split, False).outcome.loc[episodes])
 
 
 def is_outcome(found: pd.DataFrame | pd.Series, wanted: str) -> pd.DataFrame | pd.Series:
@@ -88,7 +98,8 @@ def of_kind(runs: Sequence[Run], split: str, kind: Mapping[str, str]) -> pd.Data
     for wanted in kind.values():
         if wanted not in (choices := (*OUTCOMES[runs[0].config.setting], FAILURE)):
             raise VLNError(f"there is no outcome {wanted!r}; choose from {list(choices)}")
-    hits = [is_outcome(outcomes_by_seed(runs, name, split), x) for name, x in kind.items()]
+    episodes = common_episodes([run for name in kind for run in runs_of(runs, name)], split)
+    hits = [is_outcome(outcomes_by_seed(runs, k, split, episodes), x) for k, x in kind.items()]
     seeds = min(table.shape[1] for table in hits)
     return 100.0 * reduce(and_, (table.iloc[:, :seeds] for table in hits))
 

@@ -11,8 +11,17 @@ from vlnlib.analysis.health import collapses
 from vlnlib.analysis.paper_claims import L2STOP, PRESS, Claim
 from vlnlib.analysis.paper_claims import at_best_thresholds as at_best_thresholds
 from vlnlib.analysis.paper_claims import beats as beats
-from vlnlib.analysis.provenance import NO_VERDICT, fit_to_say
-from vlnlib.analysis.statistics import ADD_IT, Comparison, judge_size, marked, pick, runs_of
+from vlnlib.analysis.statistics import (
+    ADD_IT,
+    NO_VERDICT,
+    Comparison,
+    fit_to_say,
+    judge_size,
+    marked,
+    pick,
+    runs_of,
+    unequal_budgets,
+)
 from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE
 from vlnlib.records import Run
@@ -32,36 +41,37 @@ def tested(runs: Sequence[Run]) -> list[Run]:
 def verdicts(runs: Sequence[Run], *groups: str) -> dict[str, Comparison]:
     """Each of those claims, tested."""
     return {
-        marked(_flagged(claim, runs), runs, claim.experiments): claim.test(runs, *claim.experiments)
+        marked(claim.text, runs, claim.experiments): _test(claim, runs)
         for claim in among(runs, *groups)
     }
 
 
 def pairs(runs: Sequence[Run], *groups: str) -> dict[str, tuple[str, ...]]:
     """The experiments of those claims, to compare them by another score or on another split."""
-    return {_flagged(claim, runs): claim.experiments for claim in among(runs, *groups)}
+    return {claim.text: claim.experiments for claim in among(runs, *groups)}
 
 
-def _flagged(claim: Claim, runs: Sequence[Run]) -> str:
-    """Its text, with ⚠ if one of its arms did not learn."""
-    return claim.text + " ⚠" * bool(collapses(pick(runs, *claim.experiments)))
+def _test(claim: Claim, runs: Sequence[Run]) -> Comparison:
+    own = [run for name in claim.experiments for run in runs_of(runs, name)]
+    return fit_to_say(claim.test(runs, *claim.experiments), own)
 
 
 def findings(runs: Sequence[Run], chosen: Sequence[Claim] = (*L2STOP, *PRESS)) -> pd.DataFrame:
     """A row for each claim whose experiments were run.
 
     `verdict` is about the effect's sign, and `size` sets its interval against the paper's effect.
-    `caution` names any arm that did not learn, in which case the difference is no effect.
+    `caution` names any arm that did not learn, in which case there is neither.
     """
     rows = []
     for claim in (claim for claim in among(runs) if claim in chosen):
         arms = [runs_of(runs, name) for name in claim.experiments]
         own, config = [run for arm in arms for run in arm], arms[0][0].config
-        ours, verdict = fit_to_say(claim.test(runs, *claim.experiments), own)
+        ours, verdict = _test(claim, runs)
+        text = marked(claim.text, runs, claim.experiments)
         sized = claim.published is not None and verdict != NO_VERDICT
         row = {
             "paper": "L2STOP" if claim in L2STOP else "PRESS",
-            "claim": marked(claim.text, runs, claim.experiments),
+            "claim": text + "".join(f" ({budgets})" for budgets in unequal_budgets(own)),
             "score": claim.metric or HEADLINE[config.setting],
             "published": claim.published,
             "ours": ours,
@@ -95,9 +105,9 @@ def footnotes(found: pd.DataFrame) -> list[str]:
     protocols = dict.fromkeys(filter(None, found.protocol))
     failed = dict.fromkeys(x for text in found.caution for x in text.split("; ") if x)
     notes = [f"† The protocols differ: {'; '.join(protocols)}."] * bool(protocols)
-    return notes + [
-        f"⚠ An arm did not learn, so this is no fair test: {'; '.join(failed)}."
-    ] * bool(failed)
+    return notes + [f"⚠ An arm did not learn, so there is no verdict: {'; '.join(failed)}."] * bool(
+        failed
+    )
 
 
 def unsettled(runs: Sequence[Run]) -> pd.DataFrame:

@@ -17,11 +17,19 @@ from vlnlib.datasets.types import Floats, Ints
 
 
 class Estimate(NamedTuple):
+    """A mean and its 95% interval. The ends are NaN if the evidence is too little for one."""
+
     mean: float
-    low: float
-    high: float
+    low: float = np.nan
+    high: float = np.nan
+
+    @property
+    def has_interval(self) -> bool:
+        return not np.isnan(self.low)
 
     def __str__(self) -> str:
+        if not self.has_interval:
+            return f"{self.mean:z.1f}"
         return f"{self.mean:z.1f} [{self.low:z.1f}, {self.high:z.1f}]"
 
 
@@ -44,6 +52,18 @@ def interval(arms: Sequence[Floats], place: Ints) -> Estimate:
     freedom = variance**2 / sum(v**2 / n for v, n in luck)  # Welch and Satterthwaite's rule
     reach = float(stdtrit(freedom, 0.975) * np.sqrt(variance))
     return Estimate(mean, mean - reach, mean + reach)
+
+
+def all_alike(score: float, routes: int, least: float, most: float) -> Estimate:
+    """The interval when every route has the same `score`, which leaves no variance to go by.
+
+    Other routes may differ, and score anything from `least` to `most`. Clopper and Pearson's bound
+    says how common they can be, given that none was seen.
+    """
+    if np.isinf(most):
+        return Estimate(score)
+    unseen = 1 - 0.025 ** (1 / routes)
+    return Estimate(score, score - unseen * (score - least), score + unseen * (most - score))
 
 
 def next_seed(scores: Sequence[float]) -> Estimate:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from vlnlib.analysis.facts import remembered
-from vlnlib.analysis.statistics import Comparison, by_seed, estimate, judge, runs_of
+from vlnlib.analysis.statistics import Comparison, by_seed, estimate, fit_to_say, judge, runs_of
 from vlnlib.datasets import Dataset, Episode
 from vlnlib.records import Run
 
@@ -55,4 +55,5 @@ def gains_more_when_new(
         (_, familiar), (_, new) = by_novelty(runs, experiment, split, n, groups=2)
         return pd.concat([new / len(new), -familiar / len(familiar)]) * (len(new) + len(familiar))
 
-    return judge(estimate(contrast(first), -contrast(second)))
+    judged = judge(estimate(contrast(first), -contrast(second)))
+    return fit_to_say(judged, runs_of(runs, first) + runs_of(runs, second), split)

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from vlnlib.analysis.statistics import Comparison, check_some
+from vlnlib.analysis.statistics import check_some
+from vlnlib.analysis.statistics import fit_to_say as fit_to_say
 from vlnlib.datasets.catalogue import is_generated
 from vlnlib.records import Run
 
-NO_VERDICT = "no verdict"
 REMARKS = {  # by a run's origin; published runs and a user's new ones need none
     "your rerun": "with your reruns in place of published runs",
     "showcase": "showcase agents",
@@ -30,17 +30,6 @@ def describe(runs: Sequence[Run], split: str) -> str:
         _both(REMARKS.get(run.origin, "") for run in runs),
     ]
     return "; ".join(filter(None, parts))
-
-
-def is_toy(runs: Sequence[Run]) -> bool:
-    """Whether some agent has only one seed in a generated world, so that luck decides its score."""
-    trained = (run for run in runs if run.trained and is_generated(run.config.dataset))
-    return 1 in Counter(run.experiment for run in trained).values()
-
-
-def fit_to_say(comparison: Comparison, runs: Sequence[Run]) -> Comparison:
-    """A toy run shows how things work, and gets no verdict."""
-    return comparison._replace(verdict=NO_VERDICT) if is_toy(runs) else comparison
 
 
 def _both(texts: Iterable[str]) -> str:

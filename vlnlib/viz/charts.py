@@ -5,8 +5,8 @@ from textwrap import fill
 
 import pandas as pd
 
-from vlnlib.analysis.provenance import describe, fit_to_say
-from vlnlib.analysis.statistics import Comparison
+from vlnlib.analysis.provenance import describe
+from vlnlib.analysis.statistics import Comparison, fit_to_say
 from vlnlib.metrics import HEADLINE
 from vlnlib.study import Run, break_down, summarise
 from vlnlib.study.experiments import check_settings

@@ -12,8 +12,8 @@ import pandas as pd
 from IPython.display import Markdown, display
 
 from vlnlib.analysis.health import collapses
-from vlnlib.analysis.provenance import describe, fit_to_say, is_toy
-from vlnlib.analysis.statistics import Comparison, check_some
+from vlnlib.analysis.provenance import describe
+from vlnlib.analysis.statistics import Comparison, check_some, fit_to_say, is_toy
 from vlnlib.errors import MissingData, command
 from vlnlib.study import Run, summarise
 from vlnlib.viz.export import files

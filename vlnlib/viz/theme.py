@@ -10,8 +10,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
-from vlnlib.analysis.provenance import NO_VERDICT
-from vlnlib.analysis.statistics import experiments_of
+from vlnlib.analysis.statistics import NO_VERDICT, experiments_of
 from vlnlib.study import Run, label
 from vlnlib.viz.export import attach_files
 
