@@ -33,15 +33,20 @@ def shipped(name: str) -> Path:
     return PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parent / name
 
 
+def user_path(path: Path | str) -> Path:
+    """A path as the user typed it, where `~` is the home folder. Not every shell expands that."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's method raises for `~draft.json`)
+
+
 def cache_root() -> Path:
     """The folder for language-model features and for runs trained here."""
-    return Path(os.environ.get("VLN_CACHE") or user_cache_path("vlnlib")).expanduser().resolve()
+    return user_path(os.environ.get("VLN_CACHE") or user_cache_path("vlnlib")).resolve()
 
 
 def data_root() -> Path:
     """The folder for downloaded data."""
     default = user_cache_path("vlnlib") / "data"
-    return Path(os.environ.get("VLN_DATA") or default).expanduser().resolve()
+    return user_path(os.environ.get("VLN_DATA") or default).resolve()
 
 
 def digest(value: object) -> str:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from vlnlib.errors import VLNError
+from vlnlib.files import user_path
 
 T = TypeVar("T")
 PLUGS = "VLN_PLUG"  # the variable that lists users' files of declarations, as PATH lists folders
@@ -77,7 +78,7 @@ def users_entries() -> dict[tuple[str, str], Any]:
 
 def load_plugs() -> None:
     """Import each Python file that VLN_PLUG lists, once, so that its declarations take effect."""
-    for path in (Path(x).resolve() for x in os.environ.get(PLUGS, "").split(os.pathsep) if x):
+    for path in (user_path(x).resolve() for x in os.environ.get(PLUGS, "").split(os.pathsep) if x):
         if other := sys.modules.get(path.stem):
             if Path(getattr(other, "__file__", None) or "").resolve() == path:
                 continue

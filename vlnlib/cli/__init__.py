@@ -2,11 +2,11 @@
 
 import argparse
 import gc
+import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from vlnlib import __version__
 from vlnlib.cli import book, compare, data, features, notebooks, runs, score, speak, weights
@@ -18,11 +18,15 @@ from vlnlib.registry import PLUGS, load_plugs
 def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(100_000)  # the usual 700 makes importing PyTorch a quarter slower
     plain_warnings()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # on Windows, `> file` would have no λ and no →
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     options = _parser().parse_args(arguments)
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as for Ctrl-C
     try:
         if options.plug:  # the variable takes them on to the notebooks' kernels
-            files = [os.environ.get(PLUGS, ""), *(str(Path(x).resolve()) for x in options.plug)]
+            files = [os.environ.get(PLUGS, ""), *(str(x.resolve()) for x in options.plug)]
             os.environ[PLUGS] = os.pathsep.join(files)
         load_plugs()
         return int(options.command(options) or 0)

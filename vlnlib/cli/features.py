@@ -47,13 +47,13 @@ def features(options: argparse.Namespace) -> None:
     from vlnlib.training.device import pick_device
     from vlnlib.vision.extraction import Recipe, extract
 
-    folder, out = options.panoramas.expanduser(), options.out.expanduser()
+    folder, out = options.panoramas, options.out
     if out.suffix.lower() not in (".hdf5", ".h5"):
         raise VLNError(f"--out takes the name of an .hdf5 file to write, not {out}")
     if not folder.is_dir():
         raise VLNError(f"--panoramas takes a folder, and {folder} is none")
     recipe = Recipe(options.backbone, options.street_maps, options.view_height, options.precision)
-    photographs = _find(folder, options.poses and options.poses.expanduser(), options.street_maps)
+    photographs = _find(folder, options.poses, options.street_maps)
     extract(photographs, out, recipe, pick_device(options.device))
     print(
         f"{out} holds the features of {len(photographs):,} panoramas, in "

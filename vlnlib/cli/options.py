@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vlnlib.errors import VLNError
+from vlnlib.files import user_path
 
 if TYPE_CHECKING:
     from vlnlib.study.experiments import Job
@@ -28,8 +29,10 @@ class _Setting(argparse.Action):
 def add_command(group: Any, name: str, action: Callable[..., object], about: str) -> Any:
     sub = group.add_parser(name, help=about, description=about, allow_abbrev=False)
     sub.set_defaults(command=action)
+    sub.register("type", Path, user_path)  # so every option of type Path takes `~`
     sub.add_argument(
         "--plug",
+        type=Path,
         action="append",
         default=[],
         metavar="FILE.py",

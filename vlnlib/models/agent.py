@@ -1,6 +1,7 @@
 """What the rollout needs from an agent."""
 
-from typing import Any, NamedTuple
+import copy
+from typing import Any, NamedTuple, Self
 
 from torch import Tensor, nn
 
@@ -33,3 +34,7 @@ class Agent(nn.Module):
         T is 1, unless the agent takes `whole_walks` and is following a teacher.
         """
         raise NotImplementedError
+
+    def copy_for_testing(self) -> Self:
+        """A copy with no dropout. `to` puts each LSTM's weights back in one block, for cuDNN."""
+        return copy.deepcopy(self).to(next(self.parameters()).device).eval()

@@ -10,7 +10,7 @@ from vlnlib.datasets import Dataset
 from vlnlib.envs import StreetEnv
 from vlnlib.envs.street_views import FeatureViews
 from vlnlib.envs.streets import Views
-from vlnlib.models.language_model import SMALL_BERT
+from vlnlib.models.hub import SMALL_BERT
 from vlnlib.recipes import l2stop, press
 from vlnlib.recipes.observations import papers_cnn
 from vlnlib.scenes import features

@@ -19,7 +19,7 @@ from vlnlib.envs import StreetEnv
 from vlnlib.envs.street_views import FeatureViews, PanoramaViews, PlaceViews
 from vlnlib.envs.streets import Views
 from vlnlib.models.encoders import ImageEncoder
-from vlnlib.models.language_model import CAPTION_MODEL, revision
+from vlnlib.models.hub import CAPTION_MODEL, revision
 from vlnlib.training.build import as_it_is, one_layer
 from vlnlib.training.captions import CaptionsOnDemand, caption_views
 from vlnlib.training.declarations import register_observations

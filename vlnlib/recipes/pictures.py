@@ -13,13 +13,11 @@ from vlnlib.envs.street_views import FeatureViews
 from vlnlib.envs.streets import Views
 from vlnlib.errors import VLNError
 from vlnlib.files import cache_root, digest
-from vlnlib.models.language_model import revision
+from vlnlib.models.hub import RESNET_18, revision
 from vlnlib.recipes.observations import papers_cnn, rooms, streets
 from vlnlib.training.build import as_it_is
 from vlnlib.training.declarations import Builder, Settings
 from vlnlib.vision.extraction import Recipe, extract, fingerprint
-
-RESNET_18 = "microsoft/resnet-18"
 
 
 def file_inputs(image_features: str = "") -> Settings:

@@ -15,11 +15,12 @@ from torch import Tensor
 from vlnlib.datasets import Dataset
 from vlnlib.datasets.catalogue import DATASETS
 from vlnlib.files import cache_root, digest, write_atomically
+from vlnlib.models.hub import RESNET_18
 from vlnlib.progress import progress
 from vlnlib.scenes import draw
 from vlnlib.vision import Backbone, Panorama, room_views, street_slices
 
-BACKBONE = "microsoft/resnet-18"
+BACKBONE = RESNET_18
 VERSION = 1  # raise it when a change to the pictures of the town or the houses moves scores
 ROOM_VIEW = (72, 96)  # pixels, where R2R has 480×640
 STREET_SLICE = (416, 240)  # where Touchdown has 800×460. The paper's CNN reads every cell of this

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from vlnlib.datasets import load_dataset
 from vlnlib.errors import VLNError
+from vlnlib.files import user_path
 from vlnlib.records import Evaluation, Run, episode_table
 from vlnlib.scoring import read_paths
 
@@ -20,7 +21,7 @@ def import_runs(
 
     The files are read as `score` reads them, and `partial` allows missing episodes.
     """
-    paths = [Path(file) for file in ([files] if isinstance(files, Path | str) else files)]
+    paths = [user_path(file) for file in ([files] if isinstance(files, Path | str) else files)]
     if not paths or len({path.resolve() for path in paths}) < len(paths):
         raise VLNError(f"{name} needs one file for each seed, each listed once; got {files}")
     world, runs = load_dataset(dataset), []

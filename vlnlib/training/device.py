@@ -28,6 +28,8 @@ def pick_device(name: str) -> torch.device:
     gpu = "cuda" if name == "auto" else name
     if not getattr(torch, gpu).is_available():
         raise VLNError(f"device = {name!r}: PyTorch finds no such device on this machine")
+    if gpu == "mps" and torch.__version__ < "2.13":  # its grid_sample cannot cut our views
+        raise VLNError(f"device = 'mps' needs PyTorch 2.13, and this is {torch.__version__}")
     try:  # a GPU is also "available" when it is too old or too new for this build
         torch.ones(2, device=gpu).sum().item()
     except RuntimeError as error:

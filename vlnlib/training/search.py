@@ -1,6 +1,5 @@
 """Beam search: an agent tries several ways at once, and has to walk all of them."""
 
-import copy
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
@@ -27,7 +26,7 @@ def beam_search(navigator: Navigator, episodes: Sequence[Episode], width: int) -
 
     A route never returns to a viewpoint, and one that runs out of steps stops where it is.
     """
-    agent, env = copy.deepcopy(navigator.agent).eval(), navigator.env
+    agent, env = navigator.agent.copy_for_testing(), navigator.env
     move, found = to_agent(agent), [Search({}, []) for _ in episodes]
     memory = read(agent, navigator.reader([e.instruction for e in episodes]))
     state = env.reset(episodes)[0]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vlnlib.errors import VLNError
-from vlnlib.models.language_model import loading, revision
+from vlnlib.models.hub import loading, revision
 from vlnlib.vision.panoramas import Pixels
 from vlnlib.vision.views import ROOM_SIZE, Size
 

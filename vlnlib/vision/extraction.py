@@ -26,7 +26,7 @@ from vlnlib.datasets.photographs import Photographs
 from vlnlib.datasets.types import Photograph
 from vlnlib.errors import VLNError
 from vlnlib.files import atomic_path, cache_root, digest, file_digest
-from vlnlib.models.language_model import revision
+from vlnlib.models.hub import revision
 from vlnlib.progress import progress, say
 from vlnlib.vision import views
 from vlnlib.vision.backbone import Backbone
