@@ -38,7 +38,7 @@ def test_each_methods_first_losses_are_the_released_ones(golden):
 @pytest.mark.parametrize("folder", sorted(RELEASED.glob("runs/[!.]*")), ids=lambda f: f.name)
 def test_a_stored_run_is_found_and_walks_its_recorded_paths(stored, folder):
     name = folder.name.partition("-seed")[0]
-    changes = SMALL | {"generated": 50} if name == "scout-streets" else SMALL
+    changes = SMALL | {"generated": 50, "updates": 90} if name == "scout-streets" else SMALL
     (run,) = get_runs(plan([name], "quick", [0], **changes))
     assert run.record == Run.load(folder).record and run in recorded_runs("quick")
     split = run.config.splits[1]

@@ -50,6 +50,20 @@ class WordEmbedding(nn.Module):
         return self.table(ids)
 
 
+class VectorDropout(nn.Module):
+    """Word dropout for a language model's vectors [B, L, width]: some tokens become all zeros."""
+
+    def __init__(self, chance: float) -> None:
+        super().__init__()
+        self.chance = chance
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        if not self.training or self.chance == 0:
+            return vectors
+        dropped = torch.rand(*vectors.shape[:-1], 1, device=vectors.device) < self.chance
+        return vectors.masked_fill(dropped, 0)
+
+
 class InstructionEncoder(nn.Module):
     """A bidirectional LSTM over word vectors e, which `embed` learns or takes from BERT or GPT."""
 

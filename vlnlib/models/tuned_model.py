@@ -18,6 +18,7 @@ class TunedModel(nn.Module):
 
     def __init__(self, name: str, layers: int, whitening: Whitening | None) -> None:
         super().__init__()
+        self.word_dropout: nn.Module = nn.Identity()  # an agent keeps that of its first stage
         language_model = LanguageModel(name)
         self.model, self.layers, self.whitening = language_model.model, layers, whitening
         if layers:
@@ -42,7 +43,7 @@ class TunedModel(nn.Module):
         if self.whitening is not None:
             mean, projection = (x.to(e) for x in self.whitening)
             e = (e - mean) @ projection
-        return e.to(self.model.dtype)  # the LSTM above takes no bfloat16
+        return self.word_dropout(e).to(self.model.dtype)  # the LSTM above takes no bfloat16
 
     def _top(self, states: Tensor) -> Tensor:
         """The model makes its own masks, and a hook hands the states to its first layer left."""

@@ -175,4 +175,6 @@ def _configure(experiment: Experiment, profile: Profile, changes: Settings) -> C
         if {settings.get(k, x), experiment.settings.get(k, x)} != {x}
     }
     config = Config(**{k: x for k, x in settings.items() if k not in declared or k in departs})
+    if "updates" in asked:  # the budget scales only the profile's number
+        return config
     return config.replace(updates=math.ceil(config.updates * experiment.budget))

@@ -13,7 +13,7 @@ from vlnlib.envs import Env, RoomEnv, StreetEnv
 from vlnlib.envs.streets import no_views
 from vlnlib.errors import VLNError
 from vlnlib.models.agent import Agent
-from vlnlib.models.encoders import InstructionEncoder, WordEmbedding
+from vlnlib.models.encoders import InstructionEncoder, VectorDropout, WordEmbedding
 from vlnlib.training.config import Config
 from vlnlib.training.declarations import HEADS, Builder
 from vlnlib.training.muon import Muon
@@ -42,9 +42,10 @@ class Parts:
         if isinstance(reader, Vocabulary):
             table = WordEmbedding(len(reader.words), config.word_width, config.word_dropout)
             return table, config.word_width
+        dropout = VectorDropout(config.vector_dropout)
         if reader.whitening is not None:
-            return nn.Identity(), reader.whitening.projection.shape[1]
-        return nn.Identity(), reader([self._instruction])[0].shape[1]
+            return dropout, reader.whitening.projection.shape[1]
+        return dropout, reader([self._instruction])[0].shape[1]
 
     def text(self, kind: Callable[..., nn.Module] = InstructionEncoder) -> Any:
         """`words`, and then an LSTM in each direction. Called with tokens and their lengths."""

@@ -116,6 +116,7 @@ class Config(BaseModel):
     clip: Weight = 1.0  # the largest gradient norm; 0 for no limit
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     word_dropout: Share = 0.0  # the chance that a learned word is read as unknown
+    vector_dropout: Share = 0.0  # its match for a language model: that a token's vector is blanked
     mirror: bool = False  # streets: also train with left and right swapped
     precision: Literal["float32", "bfloat16", "auto"] = "float32"
 
@@ -213,7 +214,7 @@ class Config(BaseModel):
         conditions = {
             "encoder": words,
             "min_count word_dropout": words and not pretrained,
-            "whiten": words and pretrained,
+            "whiten vector_dropout": words and pretrained,
             "word_width": not words or not pretrained or self.whiten,
             "epsilon_schedule": self.epsilon < 1,
             "instructions": self.kind.hears != "one",

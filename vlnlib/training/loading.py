@@ -82,6 +82,7 @@ def make_tunable(navigator: Navigator, layers: int, device: torch.device) -> Tun
     frozen = navigator.reader
     assert isinstance(frozen, FrozenReader)
     model = TunedModel(frozen.model, layers, frozen.whitening).to(device)
+    model.word_dropout = navigator.agent.get_submodule("text.embed")
     navigator.agent.set_submodule("text.embed", model)
     navigator.reader = TuningReader(frozen, layers)
     return model

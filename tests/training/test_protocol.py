@@ -1,0 +1,33 @@
+"""The arms of a comparison get what was asked for, and equal regularisation."""
+
+import pytest
+import torch
+
+from tests.helpers import CPU, tiny
+from vlnlib.study import plan
+from vlnlib.training.declarations import EXPERIMENTS
+from vlnlib.training.loop import Trainer
+
+
+def test_a_number_of_updates_means_that_number_in_every_experiment():
+    ours = [name for name in EXPERIMENTS if not EXPERIMENTS[name].profile]
+    jobs = plan(ours, "quick", [0], updates=300)
+    assert {job.config.updates for job in jobs if job.config.learns} == {300}
+    usual, scaled = plan(["scout-streets-angles", "scout-streets"])
+    assert scaled.config.updates == 1.5 * usual.config.updates
+
+
+@pytest.mark.parametrize("stages", [{}, {"tuning_share": 1.0, "tuned_layers": 0}])
+def test_vector_dropout_blanks_that_share_of_a_language_models_tokens_in_training(stages):
+    (job,) = tiny("press-bert", vector_dropout=0.25, **stages)
+    trainer = Trainer(job.config, CPU)
+    trainer.update()
+    embed = trainer.agent.text.embed
+    tokens = torch.stack([text[:4] for text in trainer.tokens[:500]])
+
+    def blank():
+        return float((embed(tokens) == 0).all(-1).float().mean())
+
+    assert blank() == pytest.approx(0.25, abs=0.04)
+    embed.eval()
+    assert blank() == 0
