@@ -1,19 +1,31 @@
-"""Whether a run learned. A difference from a run that didn't is no effect of its method."""
+"""Whether a run learned. A difference from a run that didn't is no effect of its method.
+
+An agent has learned if it does clearly better than a null agent on its own training routes, and if
+it sets off the right way on new ones more often than luck would. Running out of steps is no sign
+of failure, because a fully trained student forcing does so too.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from vlnlib.analysis.facts import remembered
 from vlnlib.datasets import Dataset, Episode, Graph, load_dataset
 from vlnlib.datasets.types import bearing
-from vlnlib.envs import RoomEnv
+from vlnlib.envs import RoomEnv, StreetEnv
+from vlnlib.envs.baselines import random_paths
+from vlnlib.metrics import score
 from vlnlib.records import Run
 from vlnlib.training.declarations import label
 
 TURN, SPAN = 55, 3  # a turn is a bend of so many degrees, judged over so many nodes each way
-CHANCE, HALF = 60, 50  # percentages that mark a collapse: of first turns, and of walks out of steps
+COIN = 50.0  # the percentage of choices between two ways that luck gets right
+MARGIN = 10.0  # the points by which an agent must beat the null agent, or a coin
+SUCCESS = {"streets": "TC", "rooms": "SR"}  # SPL would count a search or a detour as not learning
+Paths = Sequence[Sequence[int]]
+Signs = dict[str, float | None]
 
 
 def first_turn(graph: Graph, path: Sequence[int]) -> int:
@@ -27,40 +39,70 @@ def first_turn(graph: Graph, path: Sequence[int]) -> int:
     return int(np.sign(next(iter(bends[abs(bends) > TURN]), 0)))
 
 
-def first_turns_right(
-    dataset: Dataset, episodes: Sequence[Episode], paths: Sequence[Sequence[int]]
-) -> float | None:
-    """The percentage of paths whose first turn is to the route's side, of those where both turn.
+def first_turns_right(graph: Graph, episodes: Sequence[Episode], paths: Paths) -> float | None:
+    """The percentage of street paths whose first turn is to the route's side, where both turn.
 
-    It is 0 if only routes turn, and None if none does. In rooms, it is the percentage
-    whose first step is the route's.
+    It is 0 if only routes turn, and None if none does.
     """
-    pairs = list(zip((episode.route for episode in episodes), paths, strict=True))
-    if dataset.setting == "rooms":
-        right = [tuple(path[:2]) == route[:2] for route, path in pairs]
+    wanted = [first_turn(graph, episode.route) for episode in episodes]
+    if not any(wanted):
+        return None
+    taken = [first_turn(graph, path) for path in paths]
+    return _percentage([a == b for a, b in zip(wanted, taken, strict=True) if a and b])
+
+
+def first_steps_right(episodes: Sequence[Episode], paths: Paths) -> float:
+    """The percentage of paths that set off to their route's second node."""
+    pairs = zip(episodes, paths, strict=True)
+    return _percentage([tuple(path[:2]) == episode.route[:2] for episode, path in pairs])
+
+
+def setting_off(dataset: Dataset, episodes: Sequence[Episode], paths: Paths) -> Signs:
+    """How well these paths begin, and what luck would get for the first step."""
+    if dataset.setting == "streets":
+        turns, luck = first_turns_right(dataset.graph, episodes, paths), COIN
     else:
-        sides = [[first_turn(dataset.graph, walk) for walk in pair] for pair in pairs]
-        if not any(a for a, _ in sides):
-            return None
-        right = [a == b for a, b in sides if a and b]
-    return round(100 * sum(right) / max(len(right), 1), 2)
+        exits = dataset.graph.degree[[episode.route[0] for episode in episodes]]
+        turns, luck = None, round(float(np.mean(100 / exits)), 2)
+    steps = first_steps_right(episodes, paths)
+    return {"first_step": steps, "null_first_step": luck, "first_turn": turns}
 
 
-def health(run: Run) -> dict[str, float | None]:
-    """`out_of_steps` and `first_turn` on the reported split, and the `training_score`."""
-    return dict(run.record.get("health") or from_paths(run))
+@lru_cache(8)  # every seed of every experiment asks about the same episodes
+def null_success(dataset: Dataset, episodes: tuple[Episode, ...]) -> float:
+    """The percentage of these episodes in which Random ends at the goal."""
+    streets = dataset.setting == "streets"
+    env = StreetEnv(dataset.graph, episodes) if streets else RoomEnv(dataset.graph)
+    scores = score(dataset, episodes, random_paths(env, episodes))
+    return round(float(scores[SUCCESS[dataset.setting]].mean()), 2)
+
+
+def health(run: Run) -> Signs:
+    """The signs that `study.checkup` measures. One that the run can't show is None."""
+    recorded = run.record.get("health", {})
+    if "first_step" in recorded:
+        return dict(recorded)
+    signs = dict(signs_from_paths(run))
+    for name in ("out_of_steps", "training_score"):
+        if name in recorded:
+            signs[name] = recorded[name]
+    if run.config.setting == "streets":  # where the headline score is the success
+        signs["training_success"] = signs["training_score"]
+    return signs
 
 
 @remembered
-def from_paths(run: Run) -> dict[str, float | None]:
-    """Version 0.1 recorded no health, so this is as much of it as the paths can tell."""
+def signs_from_paths(run: Run) -> Signs:
+    """For a stored run that lacks some of the signs: those that its paths and its data can tell."""
     dataset, paths = load_dataset(run.config.dataset), run.episodes(run.reported).path
     episodes = [episode for episode in dataset.episodes(run.reported) if episode.id in paths.index]
-    spent = round(100 * float((paths.map(len) > RoomEnv.max_steps).mean()), 2)
-    return {
+    spent = _percentage((paths.map(len) > RoomEnv.max_steps).tolist())
+    return setting_off(dataset, episodes, [paths[episode.id] for episode in episodes]) | {
         "out_of_steps": spent if dataset.setting == "rooms" else None,
-        "first_turn": first_turns_right(dataset, episodes, paths.tolist()),
         "training_score": None,
+        "training_success": None,
+        # Random does alike on any split, and a cross-validated run has no single training split.
+        "null_success": null_success(dataset, tuple(episodes)),
     }
 
 
@@ -68,11 +110,12 @@ def collapse(run: Run) -> str:
     """What shows that a trained run has not learned its task; empty if nothing does."""
     if not run.trained or run.unstored is not None or run.config.no_instruction:
         return ""
-    found = health(run)
-    if (found["out_of_steps"] or 0) > HALF:
-        return "runs out of steps in most walks"
-    turns = found["first_turn"]
-    if run.config.setting == "streets" and turns is not None and turns < CHANCE:
+    signs = health(run)
+    if not _beats(signs["training_success"], signs["null_success"]):
+        return "does little better than Random on its training routes"
+    if not _beats(signs["first_step"], signs["null_first_step"]):
+        return "sets off little better than by luck"
+    if not _beats(signs["first_turn"], COIN):
         return "takes its first turn no better than a coin"
     return ""
 
@@ -80,8 +123,20 @@ def collapse(run: Run) -> str:
 def collapses(runs: Sequence[Run]) -> str:
     """A sentence about the experiments among these that collapsed, or nothing if none did."""
     seeds = Counter(run.experiment for run in runs)
-    found = Counter((run.experiment, sign) for run in runs if (sign := collapse(run)))
+    found = Counter((run.experiment, collapse(run)) for run in runs)
     return "; ".join(
         f"{label(name)} {sign} ({count} of {seeds[name]} seeds)"
         for (name, sign), count in found.items()
+        if sign
     )
+
+
+def _beats(own: float | None, null: float | None) -> bool:
+    """Where luck alone nearly always succeeds, closing half of the gap to 100 is enough."""
+    if own is None or null is None:
+        return True
+    return own >= null + min(MARGIN, (100 - null) / 2)
+
+
+def _percentage(cases: Sequence[bool]) -> float:
+    return round(100 * sum(cases) / max(len(cases), 1), 2)

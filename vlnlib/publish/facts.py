@@ -19,7 +19,8 @@ def compute_facts() -> dict[str, Any]:
             continue
         habit = detours.habits if run.config.setting == "rooms" else transfer.first_moves_right
         calls += product([cases.outcome_codes, habit], [run], run.splits)
-        calls += [(health.from_paths, run)] * (run.trained and "health" not in run.record)
+        if run.trained and "first_step" not in run.record.get("health", {}):
+            calls.append((health.signs_from_paths, run))
     calls += product([places.places_of], ["r2r"], ["val_seen", "val_unseen"])
     calls += product([places.places_of], ["map2seq-small"], ["dev", "test", "touchdown"])
     calls += product([places.places_of], ["touchdown-small", *TEMPLATED], ["dev", "test"])

@@ -1,6 +1,6 @@
 """Measuring, as a run ends, whether its agent has learned. `analysis.health` reads the result."""
 
-from vlnlib.analysis.health import first_turns_right
+from vlnlib.analysis.health import SUCCESS, Signs, null_success, setting_off
 from vlnlib.datasets import load_dataset
 from vlnlib.envs.baselines import visited
 from vlnlib.metrics import HEADLINE, score
@@ -12,7 +12,7 @@ from vlnlib.training.rollout import greedy
 SAMPLE = 300  # about so many training episodes are walked
 
 
-def check_up(config: Config, navigator: Navigator) -> dict[str, float | None]:
+def check_up(config: Config, navigator: Navigator) -> Signs:
     dataset = load_dataset(config.dataset)
     episodes = dataset.episodes(config.splits[1])
     train = share_of(dataset.episodes("train"), config.training_share)
@@ -25,8 +25,9 @@ def check_up(config: Config, navigator: Navigator) -> dict[str, float | None]:
     chosen = set(routes[:: len(train) // SAMPLE + 1])  # each with all of its instructions
     sample = [episode for episode in train if episode.path_id in chosen]
     learned = score(dataset, sample, navigator.paths(sample, exact=False))
-    return {
+    return setting_off(dataset, episodes, visited(navigator.env, poses)) | {
         "out_of_steps": round(100 * float(spent.double().mean()), 2),
-        "first_turn": first_turns_right(dataset, episodes, visited(navigator.env, poses)),
         "training_score": round(float(learned[HEADLINE[config.setting]].mean()), 2),
+        "training_success": round(float(learned[SUCCESS[config.setting]].mean()), 2),
+        "null_success": null_success(dataset, tuple(sample)),
     }
