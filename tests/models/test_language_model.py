@@ -9,7 +9,7 @@ import transformers
 
 from tests.helpers import python
 from vlnlib.errors import VLNError
-from vlnlib.models import language_model
+from vlnlib.models import hub
 from vlnlib.models.language_model import GPT, SMALL_BERT, SMALL_GPT, LanguageModel, revision
 
 TEXT = "Walk past the café's <b>2nd</b> doorway,  then STOP."
@@ -53,14 +53,14 @@ def test_gpt_keeps_its_key_and_is_fetched_from_the_public_commit(tmp_path, monke
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     assert revision(GPT) == KEYED
-    assert language_model._pinned_folder(GPT, weights=True) == snapshots / PUBLIC
+    assert hub.pinned_folder(GPT, weights=True) == snapshots / PUBLIC
     (snapshots / PUBLIC).rename(snapshots / KEYED)  # a copy under the other commit serves too
-    assert language_model._pinned_folder(GPT, weights=True) == snapshots / KEYED
-    assert language_model._pinned_folder(GPT, weights=False) == snapshots / PUBLIC
+    assert hub.pinned_folder(GPT, weights=True) == snapshots / KEYED
+    assert hub.pinned_folder(GPT, weights=False) == snapshots / PUBLIC
 
 
 def test_tokens_need_no_weights_and_vectors_do(tmp_path):
-    shutil.copytree(language_model._pinned_folder(SMALL_BERT, False), tmp_path / "bert")
+    shutil.copytree(hub.pinned_folder(SMALL_BERT, False), tmp_path / "bert")
     (tmp_path / "bert/model.safetensors").write_bytes(b"damaged")
     model = LanguageModel(str(tmp_path / "bert"))
     assert model.tokens("Turn left") == ["[CLS]", "turn", "left", "[SEP]"]

@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from tests.helpers import CPU, python
 from vlnlib.errors import VLNError
-from vlnlib.models import language_model
+from vlnlib.models import hub
 from vlnlib.models.language_model import SMALL_BERT, LanguageModel
 from vlnlib.training import device, features
 from vlnlib.training.config import Config
@@ -36,7 +36,7 @@ def test_features_are_computed_once_per_model_revision_and_text(cache, monkeypat
     assert sys.platform != "linux" or str(cache) in Path("/proc/self/maps").read_text()
     assert features.uncached_words(SMALL_BERT, TEXTS) == 0
     assert features.uncached_words(SMALL_BERT, ["stop here"]) == 2
-    monkeypatch.setitem(language_model.REVISIONS, SMALL_BERT, "newer")
+    monkeypatch.setitem(hub.REVISIONS, SMALL_BERT, "newer")
     assert features.uncached_words(SMALL_BERT, TEXTS) == 5
 
 

@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from random import Random
 
 from torch import Tensor
@@ -16,6 +15,7 @@ from vlnlib.datasets.speaker import Speaker
 from vlnlib.datasets.touchdown_speaker import TouchdownSpeaker
 from vlnlib.envs import Env
 from vlnlib.envs.baselines import visited
+from vlnlib.files import user_path
 from vlnlib.training.config import Config
 from vlnlib.training.speaking import load_speaker
 
@@ -27,7 +27,7 @@ def training_episodes(
     config: Config, dataset: Dataset
 ) -> tuple[list[Episode], list[Episode], list[Episode]]:
     """The data set's own episodes, those of `extra_paths`, and generated ones."""
-    extra = read_extra_paths(Path(config.extra_paths), dataset) if config.extra_paths else []
+    extra = read_extra_paths(user_path(config.extra_paths), dataset) if config.extra_paths else []
     count = min(config.generated, config.updates * config.batch_size)
     made_up = []
     if count and dataset.setting == "streets":

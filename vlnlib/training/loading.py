@@ -8,6 +8,7 @@ from torch import Tensor
 
 from vlnlib.datasets import Episode, load_dataset
 from vlnlib.errors import MissingData, VLNError
+from vlnlib.files import user_path
 from vlnlib.models.encoders import Whitening
 from vlnlib.models.language_model import MAX_TOKENS
 from vlnlib.models.tuned_model import TunedModel
@@ -56,7 +57,7 @@ def first_weights(config: Config) -> Checkpoint:
 
 
 def weights_in(folder: str) -> Path:
-    if not (path := Path(folder) / WEIGHTS).is_file():
+    if not (path := user_path(folder) / WEIGHTS).is_file():
         raise VLNError(f"start_from = {folder}: that is not the folder of a run with its {WEIGHTS}")
     return path
 
