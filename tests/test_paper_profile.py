@@ -12,19 +12,8 @@ from vlnlib.files import file_digest
 from vlnlib.study import load_navigator, recorded_runs
 
 BLOCK = {"-a": (0, 0), "_b": (1, 0), "c": (1, 1), "d": (0, 1)}  # clockwise: steps north and east
-ARGUMENTS = [
-    "--profile",
-    "paper",
-    "--jobs",
-    "1",
-    "-p",
-    "updates",
-    "2",
-    "-p",
-    "precision",
-    "float32",
-]
-GUESSED = "ignore:which way the maps"  # these files are of both conventions, as 0.1 allowed
+ARGUMENTS = ["--profile", "paper", "--jobs", "1", "-p", "updates", "2"]
+ARGUMENTS += ["-p", "precision", "float32", "-p", "feature_heading", "centre"]
 
 
 @pytest.fixture
@@ -75,7 +64,6 @@ def features(tmp_path, monkeypatch):
         ),
     ],
 )
-@pytest.mark.filterwarnings(GUESSED)
 def test_train_records_an_agent_of_the_papers_sizes(features, experiment, shapes):
     assert main(["train", experiment, *ARGUMENTS]) == 0
     (run,) = recorded_runs("paper")

@@ -119,9 +119,12 @@ def read_json(path: Path) -> Any:
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """A draft that replaces `path` in one step: a kill or a full disk leaves the old file whole."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+def atomic_path(path: Path, draft: Path | None = None) -> Iterator[Path]:
+    """A draft that replaces `path` in one step: a kill or a full disk leaves the old file whole.
+
+    A writer that holds a lock names its `draft`, and so writes over the one that a kill has left.
+    """
+    draft = draft or path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -132,7 +135,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise VLNError(f"cannot write {path}: {error.strerror}") from None
+        raise VLNError(f"cannot write {path}: {error.strerror or error}") from None
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -5,10 +5,15 @@ import h5py
 import numpy as np
 import pytest
 
-from tests.helpers import CPU, graph_of, tiny
+from tests.helpers import CPU, graph_of, python, tiny
 from vlnlib.analysis.provenance import describe
 from vlnlib.datasets import Dataset, Episode
-from vlnlib.datasets.image_features import checksum, room_panoramas, street_maps
+from vlnlib.datasets.image_features import (
+    checksum,
+    room_panoramas,
+    street_maps,
+    width_without_class_scores,
+)
 from vlnlib.datasets.own import register_dataset
 from vlnlib.envs import StreetEnv
 from vlnlib.errors import VLNError
@@ -80,11 +85,13 @@ def assert_the_crop_follows_the_heading(build):
     assert views[2].sum() == 0
 
 
-@pytest.mark.parametrize(("shape", "yaw_column"), [((100, 464), 232), ((100, 464, 128), 29)])
-def test_the_papers_folder_is_read_as_released_but_the_guess_is_named(root, shape, yaw_column):
-    write_maps(root, marked(shape, yaw_column))
-    with pytest.warns(UserWarning, match="guessed from their shape.*set feature_heading"):
-        assert_the_crop_follows_the_heading(lambda env: street_features(STREETS, env))
+def test_the_papers_folder_is_never_guessed_at(root):
+    write_maps(root, marked((100, 464, 128), 29))
+    with pytest.raises(VLNError, match=r"does not say which way.*feature_heading"):
+        street_features(STREETS, None)
+    with pytest.raises(VLNError, match=r"does not say which way.*feature_heading"):
+        inputs(plan(["arc"], "paper")[0].config)  # so no run that was made on a guess is reused
+    assert_the_crop_follows_the_heading(lambda env: street_features(STREETS, env, "first-slice"))
 
 
 @pytest.mark.filterwarnings("error")
@@ -172,9 +179,36 @@ def test_a_tsv_and_an_hdf5_file_of_any_width_give_the_same_mapped_array(root):
         assert np.array_equal(room_panoramas(path, SQUARE, 2), found[..., :2])
 
 
-def test_hamts_class_scores_are_pointed_out(root):
-    with pytest.warns(UserWarning, match="set feature_width to 768"):
-        room_panoramas(write_hdf5(root / "vit.hdf5", random_views(1768)), SQUARE)
+@pytest.mark.parametrize(("width", "features"), [(1768, 768), (3048, 2048), (2048, 0), (1280, 0)])
+def test_hamts_class_scores_are_told_from_features(root, width, features):
+    assert width_without_class_scores(write_hdf5(root / "a.h5", random_views(width))) == features
+
+
+def test_a_viewpoint_with_two_different_entries_is_named(root):
+    views, other = random_views(4), {"n1": np.ones((36, 4), np.float32)}
+    lines = write_tsv(root / "a.tsv", views).read_bytes()
+    assert room_panoramas(write_tsv(root / "same.tsv", views, lines), SQUARE).shape == (4, 36, 4)
+    with pytest.raises(VLNError, match=r"viewpoint n1 twice.*at line 3 and at line 6"):
+        room_panoramas(write_tsv(root / "b.tsv", other, lines), SQUARE)
+    with pytest.raises(VLNError, match=r"viewpoint n1 twice.*at a_n1 and at a_x_n1"):
+        room_panoramas(write_hdf5(root / "c.h5", views | {"x_n1": other["n1"]}, "a_"), SQUARE)
+
+
+@pytest.mark.parametrize("mode", ["r", "r+"])
+@pytest.mark.parametrize("locking", [None, False, True])
+def test_a_file_that_the_user_has_open_is_read_and_stays_open(root, mode, locking):
+    path = write_hdf5(root / "a.h5", views := random_views(4))
+    with h5py.File(path, mode, locking=locking) as theirs:
+        assert np.array_equal(room_panoramas(path, SQUARE)[0], views["n0"])
+        assert np.array_equal(theirs["n0"], views["n0"])
+
+
+def test_a_file_is_read_while_another_process_has_it_locked(root):
+    path = write_hdf5(root / "a.h5", views := random_views(4))
+    hold = f"import h5py, time; f = h5py.File({str(path)!r}, 'r+'); print(); time.sleep(99)"
+    with python("-uc", hold) as process:
+        assert process.stdout.readline() == "\n"
+        assert np.array_equal(room_panoramas(path, SQUARE)[0], views["n0"])
 
 
 @pytest.mark.parametrize(

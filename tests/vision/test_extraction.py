@@ -1,13 +1,18 @@
 import json
+import shutil
+import sys
 
 import h5py
 import numpy as np
 import pytest
 from PIL import Image
 
-from tests.vision.conftest import blotches
+from tests.helpers import graph_of, python
+from tests.vision.conftest import blotches, save_tagged
 from tests.vision.test_views import LEVEL
 from vlnlib.cli import main
+from vlnlib.datasets.image_features import room_panoramas
+from vlnlib.files import digest, file_digest
 from vlnlib.vision import Backbone, Panorama, extraction, room_views, street_slices
 from vlnlib.vision.panoramas import Skybox
 
@@ -60,7 +65,7 @@ def test_each_picture_gets_36_views_from_north_or_from_its_pose(features, folder
         assert about == ["a", 36, 48, 60] and file.attrs["backbone"] == resnet
     (nodes := folder / "nodes.txt").write_text("\ufeffb_1,60,40.7,-74\r\n\r\nz,0,40.7,-74\r\n")
     with pytest.warns(UserWarning, match=r"lacks 1 pictures .* such as z\.jpg"):
-        turned = features("--poses", nodes)["b_1"]
+        turned = features("--poses", nodes, out=folder / "turned.h5")["b_1"]
     assert turned.reshape(3, 12, -1) == close_to(np.roll(expected.reshape(3, 12, -1), 2, 1))
 
 
@@ -137,12 +142,81 @@ def test_a_finished_file_takes_changes_but_no_other_recipe(features, folder, ope
     Image.fromarray(blotches(1)).save(folder / "a.png")
     (folder / "c.d.png").unlink()
     opened.clear()
-    np.testing.assert_equal(features(), before | {"a": before["b_1"]})
+    np.testing.assert_equal(features(), dict.fromkeys(["a", "b_1"], before["b_1"]))
     assert opened == ["a.png"]
     assert not features("--view-height", 40)
     assert "was made with view_height = 36, not 40" in capsys.readouterr().err
     h5py.File(foreign := folder / "hamt.hdf5", "w").close()
     assert not features(out=foreign) and "was not made here" in capsys.readouterr().err
+
+
+def test_a_removed_picture_is_dropped_but_a_wrong_folder_is_refused(features, folder, capsys):
+    before = features()
+    (other := folder / "other").mkdir()
+    shutil.copy(folder / "a.png", other)
+    assert not features("--panoramas", other)
+    assert "would lose 2 of its 3 panoramas, such as b_1" in capsys.readouterr().err
+    (folder / "a.png").unlink()
+    np.testing.assert_equal(features(), {name: before[name] for name in ("b_1", "c.d")})
+
+
+def as_released(out, folder):
+    """Make the file one of version 0.2.0, which knew a picture by its content and given heading."""
+    with h5py.File(out, "r+") as file:
+        for name in {"vlnlib", "edition"} & set(file.attrs):
+            del file.attrs[name]
+        for key in file:
+            (picture,) = folder.glob(f"{key}.*")
+            file[key].attrs["photograph"] = digest([[file_digest(picture)], 0.0, None])
+
+
+@pytest.mark.filterwarnings("error")
+def test_of_a_released_file_only_what_the_tags_change_is_made_again(features, folder, opened):
+    out, graph = folder.parent / "out.hdf5", graph_of([(0, 0), (0, 9)], [(0, 1)])
+    save_tagged(folder / "n0.png", blotches(0), PoseHeadingDegrees=60)
+    save_tagged(folder / "n1.png", blotches(0), PosePitchDegrees=5)
+    found = features()
+    turned = np.roll(found["a"].reshape(3, 12, -1), 2, 1)
+    assert found["n0"].reshape(3, 12, -1) == close_to(turned)
+    as_released(out, folder)
+    with pytest.warns(UserWarning, match="Run its `features` command again"):
+        assert np.array_equal(room_panoramas(out, graph)[0], found["n0"])
+    opened.clear()
+    features()
+    assert opened == ["n0.png", "n1.png"] and room_panoramas(out, graph).shape[0] == 2
+
+
+def test_features_that_were_normalised_wrongly_are_made_again(features, folder, resnet, opened):
+    import transformers
+
+    shutil.copytree(resnet, raw := folder.parent / "raw")
+    transformers.ConvNextImageProcessorPil(do_normalize=False).save_pretrained(raw)
+    features("--backbone", raw)
+    as_released(folder.parent / "out.hdf5", folder)
+    opened.clear()
+    features("--backbone", raw), features("--backbone", raw)
+    assert opened == ["a.png", "b_1.PNG", "c.d.png"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it limits the size of files")
+def test_a_full_disk_is_named_and_a_kill_leaves_nothing_hidden(features, folder, resnet, opened):
+    out = folder.parent / "out.hdf5"
+    words = ["features", "--panoramas", folder, "--backbone", resnet, "--out", out]
+    script = """
+import os, resource, sys
+from vlnlib.cli import main
+for limit in (3000, 5000, 8000, 12000):  # a panorama's features fit, and all three don't
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, -1))
+    assert main(sys.argv[1:]) == 1
+resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
+os.fsync = lambda _: os._exit(9)
+main(sys.argv[1:])"""
+    with python("-c", script, *words, "--view-height", 36) as process:
+        output = process.communicate()[0]
+    assert process.returncode == 9 and "Traceback" not in output
+    assert output.count(f"error: cannot write {out}: File too large") == 4
+    assert not out.exists() and not list(folder.parent.glob(".*"))
+    assert len(features()) == 3 and not opened and not list(folder.parent.glob("*.parts"))
 
 
 def test_only_a_few_pictures_are_read_ahead(monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from tests.helpers import ROOT, tiny
-from tests.vision.conftest import blotches
+from tests.vision.conftest import blotches, save_tagged
 from vlnlib.analysis.provenance import describe
 from vlnlib.datasets import load_dataset
 from vlnlib.errors import VLNError
@@ -49,6 +49,15 @@ def test_a_place_has_its_graph_routes_and_turned_photographs(home):
     (file := home / "walks.json").write_text(json.dumps(walks))
     scores = score_file(place, "test", file).mean()
     assert (scores["SR"], scores["SPL"]) == pytest.approx((100, 100 * (4 + 5) / (4 + 4 + 4 + 5)))
+
+
+def test_a_spot_without_a_heading_faces_as_its_camera_recorded(home):
+    for name in ("hall", "kitchen"):
+        save_tagged(home / f"{name}.png", blotches(0), PoseHeadingDegrees=200)
+    register_dataset("home", home)
+    place = load_dataset("home")
+    headings = [photograph(place, node).heading for node in range(4)]
+    assert headings == place.graph.yaw.tolist() == [0, 200, 90, 0]
 
 
 @pytest.mark.filterwarnings("ignore:the setting view_width")

@@ -20,7 +20,7 @@ def declare(commands: Any) -> None:
         type=Path,
         required=True,
         metavar="DIR",
-        help="equirectangular <id>.jpg or <id>.png, or Matterport's skybox folders",
+        help="equirectangular JPEG, PNG, WebP or TIFF pictures, or Matterport's skybox folders",
     )
     sub.add_argument(
         "--backbone", required=True, metavar="NAME", help="a Hugging Face model, or its folder"
@@ -31,7 +31,8 @@ def declare(commands: Any) -> None:
         type=Path,
         metavar="PATH",
         help="which way the pictures face: a place.json, Touchdown's nodes.txt, or for skyboxes a "
-        "folder of connectivity files (default: DIR's own place.json; for skyboxes, R2R's)",
+        "folder of connectivity files (default: DIR's own place.json, or what the camera recorded; "
+        "for skyboxes, R2R's)",
     )
     sub.add_argument(
         "--street-maps", action="store_true", help="write Touchdown's maps, not R2R's 36 views"
@@ -63,7 +64,7 @@ def features(options: argparse.Namespace) -> None:
 
 def _find(folder: Path, poses: Path | None, street_maps: bool) -> "Photographs":
     from vlnlib.datasets.photographs import equirectangular, pictures_in, skybox_files
-    from vlnlib.datasets.place import PLACE_FILE, read_spots
+    from vlnlib.datasets.place import PLACE_FILE, read_headings
     from vlnlib.datasets.streets import read_yaws
 
     if poses and not poses.exists():
@@ -73,16 +74,14 @@ def _find(folder: Path, poses: Path | None, street_maps: bool) -> "Photographs":
             raise VLNError(f"--street-maps needs equirectangular pictures; {folder} has skyboxes")
         return _posed_skyboxes(files, poses)
     if not (pictures := pictures_in(folder)):
-        raise VLNError(
-            f"{folder} holds no .jpg or .png panorama, and no skybox. Unpack any archives first"
-        )
+        raise VLNError(f"{folder} holds no picture, and no skybox. Unpack any archives first")
     if not (poses := poses or folder / PLACE_FILE).exists():
         if not street_maps:  # a map starts at its picture's centre, wherever that faces
-            say("No poses are given, so the centre of each picture is taken to face north.")
-        return equirectangular(folder, dict.fromkeys(pictures, 0.0))
+            say("No poses are given, so each picture faces as its camera recorded, or else north.")
+        return equirectangular(folder, dict.fromkeys(pictures))
     if poses.is_dir() or poses.name.endswith("_connectivity.json"):
         raise VLNError(f"--poses: connectivity files go with skyboxes, and {folder} has none")
-    yaws = read_spots(poses).yaws if poses.suffix.lower() == ".json" else read_yaws(poses)
+    yaws = read_headings(poses) if poses.suffix.lower() == ".json" else read_yaws(poses)
     if not (found := equirectangular(folder, yaws)):
         raise VLNError(f"no picture in {folder} is named after a node of {poses}")
     if others := pictures.keys() - found.keys():

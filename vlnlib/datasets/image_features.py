@@ -2,7 +2,9 @@
 
 import base64
 import warnings
+import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from vlnlib.files import (
     digest,
     file_digest,
     read_text,
+    user_path,
     write_atomically,
 )
 from vlnlib.progress import progress
@@ -28,7 +31,8 @@ from vlnlib.progress import progress
 Features = NDArray[np.float32]
 STREET_SHAPE, STREET_CHANNELS, VIEWS, RESNET_WIDTH = (100, 464), 128, 36, 2048
 MAX_LINE_BYTES = 2**24  # a line of ResNet-152's features has about 393,000
-WITH_LOGITS = 768 + 1000  # HAMT's script appends ImageNet's class scores to a ViT's features
+CLASS_SCORES = 1000  # HAMT's script appends ImageNet's to each view's features
+USUAL_WIDTHS = (192, 384, 512, 768, 1024, 2048)  # of the ViTs and ResNets that it takes
 # Where a street map shows the panorama's yaw, and so the angle from there to the map's middle.
 HEADINGS = {"first-slice": 157.5, "centre": 0.0}
 STATE_HEADING = (
@@ -53,7 +57,7 @@ def papers_features(setting: Setting) -> Path:
 
 
 def given_features(name: str) -> Path:
-    if not (name and (path := Path(name).expanduser()).exists()):
+    if not (name and (path := user_path(name)).exists()):
         raise VLNError(f"image_features = {name!r}: there is no such file or folder")
     return path
 
@@ -71,12 +75,32 @@ def checksum(path: Path) -> str:
 
 
 def open_hdf5(path: Path) -> Any:
+    """The file, for reading. HDF5 refuses one that this process has open with other locking, or
+    that another has locked, and many network disks have no locks. So each way is tried."""
     import h5py
 
+    for locking in (None, True):
+        with suppress(OSError):
+            return h5py.File(path, "r", locking=locking)
     try:
-        return h5py.File(path, "r", locking=False)  # many network disks have no locks
+        return h5py.File(path, "r", locking=False)
     except OSError as error:
         raise VLNError(f"{path} is not a whole HDF5 file: {error}") from None
+
+
+def _warn_if_unchecked(path: Path) -> None:
+    """The features that version 0.2.0 made may be wrong, and only their pictures can tell."""
+    import h5py
+
+    if h5py.is_hdf5(path):
+        with open_hdf5(path) as file:
+            if "backbone" in file.attrs and "vlnlib" not in file.attrs:
+                warnings.warn(
+                    f"{path} was made without regard to a camera's heading, tilt and crop, or to a "
+                    "backbone's own processor. Run its `features` command again, which computes "
+                    "only what is wrong",
+                    stacklevel=3,
+                )
 
 
 def _state(files: list[Path]) -> str:
@@ -96,17 +120,42 @@ def _numbers(stored: Any) -> Features:
 # Streets
 
 
-def street_maps(
-    path: Path, graph: Graph, heading: str, guess: bool = False
-) -> Callable[[int], tuple[Features, float]]:
-    """A function from a node to its [100, 464] map, and the heading that the map's middle faces.
-
-    `heading` is one of HEADINGS. It may be empty if the file states it, or if it is to be guessed.
-    """
+def map_heading(path: Path, heading: str) -> str:
+    """Which of HEADINGS the maps have: the user's `heading`, or else what the file states."""
     if heading not in ("", *HEADINGS):
         raise VLNError(f"feature_heading = {heading!r}: {STATE_HEADING}")
+    stated = ""
+    if not path.is_dir():
+        with open_hdf5(path) as file:
+            stated = file.attrs.get("feature_heading", "")
+            if "backbone" in file.attrs and not stated:
+                raise VLNError(
+                    f"{path} holds the {VIEWS} views of rooms; make it again with --street-maps"
+                )
+    if stated and heading not in ("", stated):
+        raise VLNError(f"feature_heading = {heading!r}, but {path} states that it is {stated}")
+    if not (heading or stated):
+        raise VLNError(f"{path} does not say which way its maps face: {STATE_HEADING}")
+    return heading or stated
+
+
+def heading_once_guessed(path: Path) -> str:
+    """What a stored agent was trained with, if its run has no `feature_heading`."""
+    if not path.is_dir():
+        return ""
+    shape = _load(min(path.glob("*.npy"))).shape
+    return "first-slice" if shape == (*STREET_SHAPE, STREET_CHANNELS) else "centre"
+
+
+def street_maps(path: Path, graph: Graph, heading: str) -> Callable[[int], tuple[Features, float]]:
+    """A function from a node to its [100, 464] map, and the heading that the map's middle faces.
+
+    `heading` is one of HEADINGS. It may be empty if the file states it.
+    """
+    to_middle = HEADINGS[map_heading(path, heading)]
     if (yaw := graph.yaw) is None:
         raise VLNError(f"{path} cannot be turned to a heading: this graph's nodes have no yaw")
+    _warn_if_unchecked(path)
     file = None if path.is_dir() else open_hdf5(path)
     names = {each.stem for each in path.glob("*.npy")} if file is None else set(file)
     if missing := set(graph.ids) - names:  # find a gap now, and not hours into a run
@@ -114,43 +163,35 @@ def street_maps(
             f"{path} lacks {len(missing):,} of {len(graph):,} panoramas, such as "
             f"{min(missing)}{'.npy' * (file is None)}. {WHERE_TO_GET['streets']}"
         )
-    stated = "" if file is None else file.attrs.get("feature_heading", "")
-    if file is not None and "backbone" in file.attrs and not stated:
-        raise VLNError(f"{path} holds the {VIEWS} views of rooms; make it again with --street-maps")
-    if stated and heading not in ("", stated):
-        raise VLNError(f"feature_heading = {heading!r}, but {path} states that it is {stated}")
-    if not (heading := heading or stated):
-        if not guess:
-            raise VLNError(f"{path} does not say which way its maps face: {STATE_HEADING}")
-        problem = f"which way the maps in {path} face is guessed from their shape"
-        warnings.warn(f"{problem}. To be sure, {STATE_HEADING}", stacklevel=2)
 
     def read(node: int) -> tuple[Features, float]:
         name = graph.ids[node]
         try:
             if file is None:
-                values, usual = _map_in_file(path / f"{name}.npy", bool(heading))
-            else:  # our own files state their heading, and may be of any size
-                values = _numbers(file[name]) if stated else _as_map(_numbers(file[name]))
-                usual = ""
-        except (ValueError, TypeError, EOFError, OSError) as error:
+                values = _map_in_file(path / f"{name}.npy")
+            elif "feature_heading" in file.attrs:  # our own files may be of any size
+                values = _numbers(file[name])
+            else:
+                values = _as_map(_numbers(file[name]))
+        except (ValueError, TypeError, OSError) as error:
             raise VLNError(f"{path}, panorama {name}: {error}") from None
-        return values, HEADINGS[heading or usual] + yaw[node]
+        return values, to_middle + yaw[node]
 
     return read
 
 
-def _map_in_file(path: Path, heading_is_known: bool) -> tuple[Features, str]:
-    """The map, and the heading that is usual for an array of its shape."""
+def _load(path: Path) -> Any:
     try:
-        array = np.load(path, mmap_mode="r", allow_pickle=False).squeeze()
+        return np.load(path, mmap_mode="r", allow_pickle=False).squeeze()
     except (ValueError, EOFError) as error:
-        raise ValueError(f"{path.name} is not a NumPy array of numbers: {error}") from None
+        raise VLNError(f"{path} is not a NumPy array of numbers: {error}") from None
+
+
+def _map_in_file(path: Path) -> Features:
+    array = _load(path)
     if array.shape == (*STREET_SHAPE, STREET_CHANNELS):
-        return _numbers(_channel_mean(path, array)), "first-slice"
-    if array.shape == STREET_SHAPE[::-1] and not heading_is_known:
-        raise ValueError(f"for an array of 464×100, {STATE_HEADING}")
-    return _as_map(_numbers(array)), "centre"
+        return _numbers(_channel_mean(path, array))
+    return _as_map(_numbers(array))
 
 
 def _as_map(array: Features) -> Features:
@@ -186,30 +227,38 @@ def room_panoramas(path: Path, graph: Graph, width: int = 0, whole: bool = False
     if path.is_dir():
         raise VLNError(f"room features are one TSV or HDF5 file, and {path} is a folder")
     kind, cut = ("resnet", []) if whole else ("views", [width])
+    _warn_if_unchecked(path)
     key = digest([checksum(path), graph.ids, *cut])
     converted = cache_root() / "features" / f"{kind}-{key[:24]}.npy"
     if not converted.exists():  # a cache that has the file may be read-only, so take no lock then
         with FileLock(converted.with_suffix(".lock")):
             if not converted.exists():
-                with atomic_path(converted) as draft:
+                with atomic_path(converted, converted.with_suffix(".part")) as draft:
                     _convert(path, draft, graph, width, whole)
     try:
-        views = np.asarray(np.load(converted, mmap_mode="c"))
+        return np.asarray(np.load(converted, mmap_mode="c"))
     except (ValueError, EOFError):
         raise VLNError(f"{converted} is damaged; delete it to have it converted again") from None
-    if not width and views.shape[2] == WITH_LOGITS:
-        warnings.warn(
-            f"{path} has {WITH_LOGITS} values a view, and all are used. In HAMT's and DUET's files "
-            "the last 1,000 are class scores, which they leave out: set feature_width to 768",
-            stacklevel=2,
-        )
-    return views
+
+
+def width_without_class_scores(path: Path) -> int:
+    """How many values of a view are features, in a file of HAMT's that has more; or else 0."""
+    import h5py
+
+    if not h5py.is_hdf5(path):
+        return 0
+    with open_hdf5(path) as file:
+        shape: Any = getattr(next(iter(file.values()), None), "shape", ())
+    if len(shape) == 2 and shape[0] == VIEWS and shape[1] - CLASS_SCORES in USUAL_WIDTHS:
+        return int(shape[1] - CLASS_SCORES)
+    return 0
 
 
 def _convert(path: Path, target: Path, graph: Graph, width: int, whole: bool) -> None:
     import h5py
 
-    missing, usual, start = set(graph.ids), 0, 0
+    usual, start = 0, 0
+    seen: dict[str, tuple[str, int]] = {}  # where each viewpoint was found, and a checksum
     entries = _in_hdf5(path, graph) if h5py.is_hdf5(path) else _in_tsv(path)
     with target.open("wb") as out:
         for where, name, views in progress(iterable=entries, desc="converting", delay=5):
@@ -232,10 +281,15 @@ def _convert(path: Path, target: Path, graph: Graph, width: int, whole: bool) ->
                 )
             if name in graph.index:
                 kept = views[:, : width or found].astype("<f4").tobytes()
+                first, crc = seen.setdefault(name, (where, zlib.crc32(kept)))
+                if crc != zlib.crc32(kept):
+                    raise VLNError(
+                        f"{path} has the viewpoint {name} twice, with different features: "
+                        f"at {first} and at {where}"
+                    )
                 out.seek(start + graph.index[name] * len(kept))
                 out.write(kept)
-                missing.discard(name)
-    if missing:
+    if missing := set(graph.ids) - seen.keys():
         raise VLNError(f"{path} lacks {len(missing)} viewpoints, such as {min(missing)}")
 
 

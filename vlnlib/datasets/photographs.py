@@ -3,36 +3,74 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from vlnlib.datasets.photo_sphere import read_sphere
 from vlnlib.datasets.records import as_id, read_records
 from vlnlib.datasets.types import Floats, Photograph
 from vlnlib.errors import VLNError
 
-SUFFIXES = (".jpg", ".jpeg", ".png")
+# Cameras and editors save several files of one name. The earliest of these groups then serves.
+SUFFIXES = (
+    (".jpg", ".jpeg", ".png"),
+    (".webp", ".tif", ".tiff", ".bmp", ".jfif"),
+    (".avif", ".heic", ".heif", ".jxl", ".exr", ".hdr", ".dng", ".insp"),  # refused by name
+)
 SKYBOX = re.compile(r"([^.].*)_skybox(?:([0-5])_sami|_small)\.jpg")
 Photographs = dict[str, Photograph]
 
 
 def pictures_in(folder: Path) -> dict[str, Path]:
     """The pictures in a folder and in its `photographs`, by their names without the suffix."""
+    files = sorted([*folder.glob("[!.]*"), *folder.glob("photographs/[!.]*")])
     found: dict[str, Path] = {}
-    for path in sorted([*folder.glob("[!.]*"), *folder.glob("photographs/[!.]*")]):
-        if path.suffix.lower() in SUFFIXES and not SKYBOX.fullmatch(path.name):
-            name = unicodedata.normalize("NFC", path.stem)  # macOS stores accents apart
-            if (other := found.setdefault(name, path)) != path:
-                raise VLNError(f"{other} and {path} are both the picture of {name}; keep one")
+    for suffixes in SUFFIXES:
+        for path in files:
+            if path.suffix.lower() in suffixes and not SKYBOX.fullmatch(path.name):
+                name = unicodedata.normalize("NFC", path.stem)  # macOS stores accents apart
+                other = found.setdefault(name, path)
+                if other != path and other.suffix.lower() in suffixes:
+                    raise VLNError(f"{other} and {path} are both the picture of {name}; keep one")
     return {name: path.absolute() for name, path in found.items()}
 
 
-def equirectangular(folder: Path, yaws: dict[str, float]) -> Photographs:
-    """Those pictures in the folder that `yaws` names, each with the heading of its centre."""
+def equirectangular(folder: Path, yaws: Mapping[str, float | None]) -> Photographs:
+    """Those pictures in the folder that `yaws` names, each with any heading of its centre."""
     pictures = pictures_in(folder)
     return {k: Photograph((pictures[k],), yaw) for k, yaw in yaws.items() if k in pictures}
+
+
+def heading_of(photograph: Photograph) -> float:
+    """The heading that was given, or else the one that the camera recorded, or else north."""
+    if photograph.heading is not None:
+        return photograph.heading
+    return read_sphere(photograph.files[0]).heading or 0.0
+
+
+def in_buildings(folder: Path, connectivity: Sequence[Path]) -> Photographs:
+    """The pictures of these connectivity files' viewpoints: skyboxes, or else equirectangular.
+
+    A pose turns a skybox, but nothing says which of its axes is the centre of another picture.
+    """
+    found = skyboxes(skybox_files(folder), connectivity)
+    pictures = {name: path for name, path in pictures_in(folder).items() if name not in found}
+    for path in connectivity if pictures else ():
+        poses = _rotations(path, pictures)
+        turned = not all(np.allclose(a, b, atol=0.01) for a, b in pairwise(poses.values()))
+        for name in poses:
+            if turned and read_sphere(pictures[name]).heading is None:
+                raise VLNError(
+                    f"{pictures[name]} does not say which way it faces, and the poses in "
+                    f"{path.name} are turned differently. Tag it with GPano:PoseHeadingDegrees, "
+                    "or, if every picture is centred on north, give all poses one rotation"
+                )
+            found[name] = Photograph((pictures[name],), None)
+    return found
 
 
 def skybox_files(folder: Path) -> dict[str, tuple[Path, ...]]:
@@ -52,22 +90,26 @@ def skybox_files(folder: Path) -> dict[str, tuple[Path, ...]]:
 
 def skyboxes(files: dict[str, tuple[Path, ...]], connectivity: Iterable[Path]) -> Photographs:
     """The skyboxes of the viewpoints that these connectivity files include, with their poses."""
+    found = {}
+    for path in connectivity:
+        scan = path.name.removesuffix("_connectivity.json")
+        for name, rotation in _rotations(path, files).items():
+            if not np.allclose(rotation @ rotation.T, np.eye(3), atol=0.01):
+                raise VLNError(f"{path}, {name}: the upper left 3×3 of its pose is not a rotation")
+            found[name] = Photograph(files[name], 0.0, rotation, scan)
+    return found
+
+
+def _rotations(connectivity: Path, names: Container[str]) -> dict[str, Floats]:
+    """The upper left [3, 3] of the pose of each included viewpoint that has one of these names."""
 
     def parse(view: Any) -> tuple[str, Floats | None]:
         name = as_id(view["image_id"])
-        if not (view["included"] and name in files):
+        if not (view["included"] and name in names):
             return name, None
-        rotation = np.array(view["pose"], float).reshape(4, 4)[:3, :3]
-        if not np.allclose(rotation @ rotation.T, np.eye(3), atol=0.01):
-            raise ValueError("the upper left 3×3 of its pose is not a rotation")
-        return name, rotation
+        return name, np.array(view["pose"], float).reshape(4, 4)[:3, :3]
 
-    return {
-        name: Photograph(files[name], 0.0, rotation, path.name.removesuffix("_connectivity.json"))
-        for path in connectivity
-        for name, rotation in read_records(path, parse)
-        if rotation is not None
-    }
+    return {name: pose for name, pose in read_records(connectivity, parse) if pose is not None}
 
 
 def _walk(folder: Path) -> Iterator[Path]:

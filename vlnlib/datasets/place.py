@@ -2,13 +2,14 @@
 
 import unicodedata
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from vlnlib.datasets.photographs import equirectangular
+from vlnlib.datasets.photographs import equirectangular, heading_of
 from vlnlib.datasets.records import as_heading, as_id, as_nodes, as_text, parse_each
 from vlnlib.datasets.types import SPLITS, Dataset, Episode, Graph
 from vlnlib.errors import VLNError
@@ -16,17 +17,19 @@ from vlnlib.files import read_json
 
 PLACE_FILE = "place.json"
 T = TypeVar("T")
+Headings = dict[str, float | None]
 
 
 def read_place(path: Path) -> Dataset:
     """The place that a file describes. Its photographs lie beside it, or in `photographs`."""
-    content, graph = _read(path)
-    photographs = equirectangular(path.parent, graph.yaws)
+    content, graph, headings = _read(path)
+    photographs = equirectangular(path.parent, headings)
     if missing := [name for name in graph.ids if name not in photographs]:
         raise VLNError(
             f"{path.parent} lacks the photographs of {len(missing)} of its {len(graph)} spots, "
             f"such as {missing[0]}.jpg"
         )
+    graph = replace(graph, yaw=np.array([heading_of(photographs[name]) for name in graph.ids]))
     splits = {s: _episodes(path, content, s, graph).copy for s in SPLITS if s in content}
     if not splits:
         raise VLNError(f"{path} has no routes: list them under some of {', '.join(SPLITS)}")
@@ -34,12 +37,12 @@ def read_place(path: Path) -> Dataset:
     return Dataset("", setting, graph, splits, photographs=photographs.copy)
 
 
-def read_spots(path: Path) -> Graph:
-    """The graph alone. Its `yaw` is the heading that the centre of each photograph faces."""
-    return _read(path)[1]
+def read_headings(path: Path) -> Headings:
+    """The heading that the centre of each spot's photograph faces, where the file gives one."""
+    return _read(path)[2]
 
 
-def _read(path: Path) -> tuple[dict[str, Any], Graph]:
+def _read(path: Path) -> tuple[dict[str, Any], Graph, Headings]:
     content = read_json(path)
     try:
         _check_fields(content, ("setting", "spots", "links", *SPLITS))
@@ -48,6 +51,7 @@ def _read(path: Path) -> tuple[dict[str, Any], Graph]:
     except ValueError as error:
         raise VLNError(f"{path}: {error}") from None
     index: dict[str, int] = {}
+    headings: Headings = {}
 
     def parse_spot(spot: Any) -> list[float]:
         _check_fields(spot, ("id", "position", "heading"))
@@ -57,7 +61,8 @@ def _read(path: Path) -> tuple[dict[str, Any], Graph]:
         position = np.array(spot["position"], float)
         if position.shape not in ((2,), (3,)) or not np.isfinite(position).all():
             raise ValueError("its position must be [east, north] or [east, north, up], in metres")
-        return [*[*position, 0.0][:3], as_heading(spot.get("heading", 0)) % 360]
+        headings[name] = as_heading(spot["heading"]) % 360 if "heading" in spot else None
+        return [*position, 0.0][:3]
 
     def parse_link(link: Any) -> tuple[int, ...]:
         if not isinstance(link, list) or len(link) != 2:
@@ -71,7 +76,7 @@ def _read(path: Path) -> tuple[dict[str, Any], Graph]:
     links = {
         pair for a, b in _each(path, content, "links", parse_link) for pair in [(a, b), (b, a)]
     }
-    return content, Graph.from_links(list(index), table[:, :3], sorted(links), yaw=table[:, 3])
+    return content, Graph.from_links(list(index), table, sorted(links)), headings
 
 
 def _episodes(path: Path, content: dict[str, Any], split: str, graph: Graph) -> list[Episode]:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from vlnlib.errors import VLNError
-from vlnlib.files import digest, file_digest, user_path
+from vlnlib.files import digest, file_digest, read_json, user_path
 
 BERT = "google-bert/bert-base-uncased"
 GPT = "openai-community/openai-gpt"
@@ -72,22 +72,33 @@ def pinned_folder(name: str, weights: bool) -> Path:
     return Path(paths[0]).parent
 
 
-def locate(name: str, weights: bool = False) -> tuple[str, dict[str, str]]:
-    """The arguments with which transformers loads the very files that `revision` identifies.
+def pretrained(loader: Any, name: str, weights: bool = False, **options: Any) -> Any:
+    """`loader.from_pretrained`, on the very files that `revision` identifies.
 
     Given no commit, it would take a pull request's weights where the main branch has none.
     """
+    if folder := _folder(name, weights):
+        return loader.from_pretrained(folder, **options)
+    return loader.from_pretrained(name, revision=revision(name), **options)
+
+
+def model_settings(name: str, file: str) -> dict[str, Any]:
+    """One of a model's JSON files, or nothing if it has none. This needs no transformers."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    if folder := _folder(name, weights=False):
+        return read_json(folder / file) if (folder / file).exists() else {}
+    try:
+        return read_json(Path(hf_hub_download(name, file, revision=revision(name))))
+    except RemoteEntryNotFoundError:
+        return {}
+
+
+def _folder(name: str, weights: bool) -> Path | None:
     if (folder := user_path(name)).is_dir():
-        return str(folder), {}
-    if name in REVISIONS:
-        return str(pinned_folder(name, weights)), {}
-    return name, {"revision": revision(name)}
-
-
-def pretrained(loader: Any, name: str, weights: bool = False, **options: Any) -> Any:
-    """`loader.from_pretrained`, for a folder, a pinned model, or any other model on the hub."""
-    place, commit = locate(name, weights)
-    return loader.from_pretrained(place, **commit, **options)
+        return folder
+    return pinned_folder(name, weights) if name in REVISIONS else None
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from vlnlib.datasets import Dataset
 from vlnlib.datasets.image_features import (
     RESNET_WIDTH,
     checksum,
+    map_heading,
     papers_features,
     room_panoramas,
     street_maps,
@@ -22,7 +23,7 @@ from vlnlib.models.encoders import ImageEncoder
 from vlnlib.models.hub import CAPTION_MODEL, revision
 from vlnlib.training.build import as_it_is, one_layer
 from vlnlib.training.captions import CaptionsOnDemand, caption_views
-from vlnlib.training.declarations import register_observations
+from vlnlib.training.declarations import Builder, Settings, register_observations
 
 PICTURES, RESNET, EXITS = "rendered panoramas", "ResNet features", "the graph's geometry alone"
 streets = partial(register_observations, setting="streets", version=1)
@@ -50,15 +51,23 @@ def street_pictures(dataset: Dataset, env: StreetEnv) -> Views:
     return PanoramaViews(dataset, env)
 
 
+def street_inputs(blind: bool, feature_heading: str = "") -> Settings:
+    """Maps that don't say which way they face are refused here, so no run on a guess is reused."""
+    path = papers_features("streets")
+    if not blind:
+        map_heading(path, feature_heading)
+    return {"image_features": checksum(path)}
+
+
 @streets(
     "resnet",
     about=RESNET,
     encoder=papers_cnn,
     needs="resnet",
-    inputs=lambda: {"image_features": checksum(papers_features("streets"))},
+    chosen_inputs=Builder(street_inputs, 0),
 )
 def street_features(dataset: Dataset, env: StreetEnv, feature_heading: str = "") -> Views:
-    maps = street_maps(papers_features("streets"), dataset.graph, feature_heading, guess=True)
+    maps = street_maps(papers_features("streets"), dataset.graph, feature_heading)
     return FeatureViews(dataset, env, maps)
 
 

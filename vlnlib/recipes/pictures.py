@@ -17,6 +17,7 @@ from vlnlib.models.hub import RESNET_18, revision
 from vlnlib.recipes.observations import papers_cnn, rooms, streets
 from vlnlib.training.build import as_it_is
 from vlnlib.training.declarations import Builder, Settings
+from vlnlib.vision.backbone import edition
 from vlnlib.vision.extraction import Recipe, extract, fingerprint
 
 
@@ -51,7 +52,8 @@ def street_file(
 
 def photograph_inputs(dataset: str, backbone: str = RESNET_18) -> Settings:
     marks = {name: fingerprint(one) for name, one in _photographs(load_dataset(dataset)).items()}
-    return {"photographs": digest(marks), "backbone": revision(backbone, "backbone")}
+    commit = revision(backbone, "backbone")
+    return {"photographs": digest(marks), "backbone": commit} | edition(backbone)
 
 
 def photograph_label(backbone: str = RESNET_18) -> str:
@@ -91,7 +93,7 @@ def _features(dataset: Dataset, recipe: Recipe, device: torch.device) -> Path:
     folder = photographs[dataset.graph.ids[0]].files[0].parent
     key = digest([recipe.stamp(), dataset.name, str(folder)])
     path = cache_root() / "features" / f"photographs-{key[:24]}.hdf5"
-    extract(photographs, path, recipe, device)
+    extract(photographs, path, recipe, device, in_cache=True)
     return path
 
 

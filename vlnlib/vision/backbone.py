@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 from torch import Tensor
 
 from vlnlib.errors import VLNError
-from vlnlib.models.hub import loading, revision
+from vlnlib.models.hub import loading, model_settings, pretrained, revision
 from vlnlib.vision.panoramas import Pixels
 from vlnlib.vision.views import ROOM_SIZE, Size
 
@@ -19,9 +20,12 @@ Views = Pixels | Iterable[Tensor]  # [V, height, width, 3], or as a `Camera` sho
 PRECISIONS = ("float32", "bfloat16")
 BATCH_PIXELS = {"cpu": 2**18, "gpu": 2**23}  # a CPU is fastest while a batch fits in its cache
 
+# Version 0.2.0 gave these kinds of model the right input. Others' features are of edition 2.
+FIRST_EDITION = ("resnet", "vit", "dinov2", "swin", "clip", "siglip")
+
 
 class Backbone:
-    """A ResNet, ViT, DINOv2, CLIP or the like, by its name on the hub or by its folder."""
+    """A ResNet, ViT, CLIP or the like, by its name on the hub or by its folder."""
 
     def __init__(
         self, name: str, device: torch.device | str = "cpu", precision: str = "float32"
@@ -36,17 +40,17 @@ class Backbone:
             transformers.logging.set_verbosity_error()
             transformers.logging.disable_progress_bar()
             self.revision = revision(name, "backbone")
-            processor = transformers.AutoImageProcessor.from_pretrained(name, backend="pil")
-            model, report = transformers.AutoModel.from_pretrained(
-                name, use_safetensors=True, dtype=torch.float32, output_loading_info=True
-            )
+            processor = pretrained(transformers.AutoImageProcessor, name, backend="pil")
+            self.mean, self.deviation = (x.to(self.device) for x in _normalisation(processor))
+            loader = transformers.AutoModel
+            for saved_as in pretrained(transformers.AutoConfig, name).architectures or ():
+                if saved_as.endswith("WithProjection"):  # AutoModel would leave that layer out
+                    loader = getattr(transformers, saved_as)
+            options = dict(use_safetensors=True, dtype=torch.float32, output_loading_info=True)
+            model, report = pretrained(loader, name, weights=True, **options)
             if missing := [key for key in report["missing_keys"] if "pooler" not in key]:
                 raise ValueError(f"its file lacks weights, such as {min(missing)}")
             self.model = model.eval().to(self.device, memory_format=torch.channels_last)
-            self.mean, self.deviation = (
-                255 * torch.tensor(values, device=self.device).view(-1, 1, 1)
-                for values in (processor.image_mean, processor.image_std)
-            )
             self.view_size = _view_size(model.config, processor)
             self.width = self.features(np.zeros((1, 64, 64, 3), np.uint8)).shape[1]
 
@@ -65,6 +69,8 @@ class Backbone:
         if hasattr(self.model, "get_image_features"):  # CLIP: the vector that it compares with text
             return self.model.get_image_features(pixel_values=pixels, **options).pooler_output
         output = self.model(pixel_values=pixels, **options)
+        if hasattr(output, "image_embeds"):  # the same vector, from CLIP's vision half alone
+            return output.image_embeds
         if hasattr(getattr(self.model, "pooler", None), "dense"):  # ViT: that layer is untrained
             return output.last_hidden_state[:, 0]
         return output.pooler_output.flatten(1)  # a ResNet's mean over places; DINOv2's class token
@@ -95,10 +101,36 @@ class Backbone:
         return torch.cat(results).numpy()
 
 
+def edition(name: str) -> dict[str, int]:
+    """What keys need, besides the revision, to tell features apart from those made wrongly."""
+    with loading(name, "backbone"):
+        kind = model_settings(name, "config.json").get("model_type")
+        processor = model_settings(name, "preprocessor_config.json")
+    usual = dict(do_normalize=True, do_rescale=True, rescale_factor=1 / 255)
+    if kind in FIRST_EDITION and all(processor.get(k, x) == x for k, x in usual.items()):
+        return {}
+    return {"edition": 2}
+
+
+def _normalisation(processor: Any) -> tuple[Tensor, Tensor]:
+    """[3, 1, 1] each: the mean and deviation by which (pixels - mean) / deviation does what the
+    model's own processor does. They are measured, so that views can stay on the GPU."""
+    colours = np.array([[(0, 0, 0), (255, 255, 255), (200, 100, 30)]], np.uint8)
+    options = dict(do_resize=False, do_center_crop=False, return_tensors="pt")
+    prepared = processor(Image.fromarray(colours), **options)["pixel_values"].double()
+    if prepared.shape == (1, 3, 1, 3):
+        black, white, colour = prepared[0, :, 0].T
+        deviation = 255 / (white - black)
+        mean = -black * deviation
+        if np.allclose(colour * deviation + mean, colours[0, 2], atol=0.01):
+            return mean.float().view(3, 1, 1), deviation.float().view(3, 1, 1)
+    raise ValueError("its processor does more to a picture than resize it and scale its colours")
+
+
 def _has_patches(config: Any) -> bool:
     """Whether it is a transformer, which learned a position for each patch of a square."""
     config = getattr(config, "vision_config", config)
-    return hasattr(config, "patch_size") and hasattr(config, "num_hidden_layers")
+    return hasattr(config, "patch_size") and hasattr(config, "num_attention_heads")
 
 
 def _view_size(config: Any, processor: Any) -> Size:

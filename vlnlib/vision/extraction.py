@@ -21,7 +21,9 @@ import numpy as np
 import torch
 from filelock import FileLock
 
+from vlnlib import __version__
 from vlnlib.datasets.image_features import open_hdf5
+from vlnlib.datasets.photo_sphere import Sphere, read_sphere
 from vlnlib.datasets.photographs import Photographs
 from vlnlib.datasets.types import Photograph
 from vlnlib.errors import VLNError
@@ -29,7 +31,7 @@ from vlnlib.files import atomic_path, cache_root, digest, file_digest
 from vlnlib.models.hub import revision
 from vlnlib.progress import progress, say
 from vlnlib.vision import views
-from vlnlib.vision.backbone import Backbone
+from vlnlib.vision.backbone import Backbone, edition
 from vlnlib.vision.panoramas import Panorama, Skybox, open_photograph
 
 GPU_READERS = 8  # threads that decode pictures, which a GPU would otherwise wait for
@@ -51,7 +53,8 @@ class Recipe:
             raise VLNError(f"view_height = {self.view_height}: choose from {least} to {most}")
 
     def stamp(self) -> dict[str, Any]:
-        return asdict(self) | {"revision": revision(self.backbone, "backbone")}
+        commit = {"revision": revision(self.backbone, "backbone")}
+        return asdict(self) | commit | edition(self.backbone)
 
     def camera(self, backbone: Backbone) -> views.Camera:
         height, width = views.STREET_SIZE if self.street_maps else backbone.view_size
@@ -62,13 +65,17 @@ class Recipe:
 
 
 def fingerprint(photograph: Photograph) -> str:
-    """Changes with a photograph's content, and with the way that it faces."""
-    rotation = None if photograph.rotation is None else photograph.rotation.tolist()
+    """Changes with a photograph's content, and with the way that it lies on the sphere."""
     try:
-        hashes = [_hash(f, (s := f.stat()).st_size, s.st_ctime_ns) for f in photograph.files]
+        states = [(f, (s := f.stat()).st_size, s.st_ctime_ns) for f in photograph.files]
+        hashes = [_hash(*state) for state in states]
     except OSError as error:
         raise VLNError(f"cannot read the picture {error.filename}: {error.strerror}") from None
-    return digest([hashes, photograph.heading, rotation])
+    if photograph.rotation is not None:
+        return digest([hashes, photograph.heading or 0.0, photograph.rotation.tolist()])
+    recorded, *tilt_and_crop = _sphere(*states[0])
+    heading = (recorded or 0.0) if photograph.heading is None else photograph.heading
+    return digest([hashes, heading, tilt_and_crop if any(tilt_and_crop) else None])
 
 
 @cache
@@ -76,17 +83,33 @@ def _hash(path: Path, *state: int) -> str:
     return file_digest(path)
 
 
-def extract(
-    photographs: Photographs, out: Path, recipe: Recipe, device: torch.device | str = "cpu"
-) -> int:
-    """Bring `out` up to date with these photographs, and return how many that took.
+@cache
+def _sphere(path: Path, *state: int) -> Sphere:
+    return read_sphere(path)
 
-    What an earlier call computed is kept, whether that call finished or not.
+
+def extract(
+    photographs: Photographs,
+    out: Path,
+    recipe: Recipe,
+    device: torch.device | str = "cpu",
+    in_cache: bool = False,
+) -> int:
+    """Make `out` hold the features of just these photographs, and return how many were computed.
+
+    What an earlier call computed is kept, whether that call finished or not. Unless `out` is
+    `in_cache`, it may not lose most of its panoramas: a mistyped folder would cost days of work.
     """
     stamp, parts = recipe.stamp(), out.with_name(f"{out.name}.parts")
     (locks := cache_root() / "features").mkdir(parents=True, exist_ok=True)
     with FileLock(locks / f"extract-{digest(str(out.resolve()))[:24]}.lock"):
-        have, new, faults = _fingerprints_in(out, stamp), {}, []
+        (have, checked), new, faults = _fingerprints_in(out, stamp), {}, []
+        gone = have.keys() - {_key(*named) for named in photographs.items()}
+        if 2 * len(gone) > len(have) and not in_cache:
+            raise VLNError(
+                f"{out} would lose {len(gone):,} of its {len(have):,} panoramas, such as "
+                f"{min(gone)}, which are not among these pictures; choose another name"
+            )
         for name, photograph in progress(iterable=photographs.items(), desc="hashing", delay=5):
             try:
                 if (mark := fingerprint(photograph)) != have.get(_key(name, photograph)):
@@ -103,8 +126,13 @@ def extract(
                 "\n".join([f"{out} is not written yet, because:", *faults[:10], *more])
                 + "\nMend or remove these, and run this again. The other features are kept."
             )
-        if new:
-            _gather(out, stamp, {name: (photographs[name], *rest) for name, rest in new.items()})
+        if new or gone or not checked:
+            entries = {name: (photographs[name], *rest) for name, rest in new.items()}
+            parts.mkdir(parents=True, exist_ok=True)
+            with atomic_path(out, parts / "draft") as draft:
+                _gather(draft, out, stamp, entries, have.keys() - gone)
+        if gone:
+            say(f"Removed {len(gone):,} panoramas whose pictures are gone, such as {min(gone)}.")
         shutil.rmtree(parts, ignore_errors=True)
     return len(todo)
 
@@ -126,7 +154,7 @@ def _compute(todo: list[tuple[Photograph, Path]], recipe: Recipe, backbone: Back
             features = backbone.street_map(camera.shoot(panorama, panorama.heading))
         else:
             features = backbone.features(camera.shoot(panorama))
-        with atomic_path(part) as draft, draft.open("wb") as file:
+        with atomic_path(part, part.with_name("draft")) as draft, draft.open("wb") as file:
             np.savez(file, features=features, camera=(*camera.size, round(camera.fov)))
     if done := len(todo) - len(faults):
         seconds = time.perf_counter() - start
@@ -152,31 +180,43 @@ def _key(name: str, photograph: Photograph) -> str:
     return f"{photograph.scan}_{name}" if photograph.scan else name
 
 
-def _fingerprints_in(out: Path, stamp: dict[str, Any]) -> dict[str, str]:
+def _fingerprints_in(out: Path, stamp: dict[str, Any]) -> tuple[dict[str, str | None], bool]:
+    """What each array was made from, and whether that took account of the pictures' tags."""
     if not out.exists():
-        return {}
+        return {}, False
     with open_hdf5(out) as file:
         if "backbone" not in file.attrs:
             raise VLNError(f"{out} exists already, and was not made here; choose another name")
         for name, value in stamp.items():
-            if (used := file.attrs.get(name)) != value:
+            if name != "edition" and (used := file.attrs.get(name)) != value:
                 raise VLNError(
                     f"{out} was made with {name} = {used}, not {value}; choose another name"
                 )
-        return {key: file[key].attrs.get("photograph") for key in file}
+        if file.attrs.get("edition") != stamp.get("edition"):  # all are to be made again
+            return dict.fromkeys(file), False
+        return {key: file[key].attrs.get("photograph") for key in file}, "vlnlib" in file.attrs
 
 
-def _gather(out: Path, stamp: dict[str, Any], new: dict[str, tuple[Photograph, str, Path]]) -> None:
-    """Write the new features, and those that `out` has already, as HAMT and DUET lay them out."""
+def _gather(
+    draft: Path,
+    out: Path,
+    stamp: dict[str, Any],
+    new: dict[str, tuple[Photograph, str, Path]],
+    kept: set[str],
+) -> None:
+    """Write the new features, and those `kept` from `out`, as HAMT and DUET lay them out."""
     import h5py
 
     streets = stamp["street_maps"]
     with (
-        atomic_path(out) as draft,
-        h5py.File(draft, "w", locking=False) as file,
-        open_hdf5(out) if out.exists() else nullcontext({}) as old,
+        draft.open("w+b") as target,
+        # With chunks in its cache that a full disk won't take, HDF5 would crash as it closes.
+        h5py.File(target, "w", rdcc_nbytes=0) as file,
+        open_hdf5(out) if kept else nullcontext({}) as old,
     ):
-        file.attrs.update(stamp | ({"feature_heading": "first-slice"} if streets else {}))
+        file.attrs.update(stamp, vlnlib=__version__)
+        if streets:
+            file.attrs["feature_heading"] = "first-slice"
         for name, (photograph, mark, part) in progress(
             iterable=new.items(), desc="writing", delay=5
         ):
@@ -190,6 +230,6 @@ def _gather(out: Path, stamp: dict[str, Any], new: dict[str, tuple[Photograph, s
             entry = file.create_dataset(_key(name, photograph), data=values, compression=packing)
             entry.attrs.update(scanId=photograph.scan, viewpointId=name, photograph=mark)
             entry.attrs.update(image_h=height, image_w=width, vfov=fov)
-        for key in old:
+        for key in sorted(kept):
             if key not in file:
                 old.copy(key, file)

@@ -11,7 +11,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+from scipy.spatial.transform import Rotation
 
+from vlnlib.datasets.photo_sphere import Crop, read_sphere
+from vlnlib.datasets.photographs import heading_of
 from vlnlib.datasets.types import Dataset, Photograph
 from vlnlib.errors import VLNError
 
@@ -25,6 +28,8 @@ class Panorama:
 
     pixels: Pixels  # [height, width, 3] red, green and blue
     heading: float = 0.0  # the compass heading that its centre faces
+    pitch: float = 0.0  # how many degrees that centre looks above the horizon
+    roll: float = 0.0  # how many degrees the camera leaned to its right
 
     def __post_init__(self) -> None:
         if self.pixels.dtype != np.uint8 or self.pixels.shape[2:] != (3,):
@@ -32,6 +37,12 @@ class Panorama:
                 "a panorama's pixels must be uint8 of shape [height, width, 3], "
                 f"not {self.pixels.dtype} of shape {list(self.pixels.shape)}"
             )
+
+    @property
+    def rotation(self) -> NDArray[np.float64]:
+        """[3, 3] from the picture's right, ahead and up to east, north and up."""
+        angles = -self.heading, self.pitch, self.roll
+        return np.asarray(Rotation.from_euler("ZXY", angles, degrees=True).as_matrix())
 
     def sheet(self, sharpness: float) -> Pixels:
         """The picture, with a column from the far side added to each side, so that it wraps."""
@@ -67,14 +78,19 @@ def photograph(dataset: Dataset, node: int) -> Panorama | Skybox | None:
 
 
 def open_photograph(photograph: Photograph) -> Panorama | Skybox:
-    pictures, first = [_read(path) for path in photograph.files], photograph.files[0]
-    height, width, _ = pictures[0].shape
     if photograph.rotation is None:
+        (path,) = photograph.files
+        pixels, sphere = _read(path), read_sphere(path)
+        if sphere.crop:
+            pixels = _pad(pixels, sphere.crop, path)
+        height, width, _ = pixels.shape
         if abs(width - 2 * height) > 0.01 * width:
             raise VLNError(
-                f"{first} is {width}×{height}, but a whole 360° panorama is twice as wide as high"
+                f"{path} is {width}×{height}, but a whole 360° panorama is twice as wide as high"
             )
-        return Panorama(pictures[0], photograph.heading)
+        return Panorama(pixels, heading_of(photograph), sphere.pitch, sphere.roll)
+    pictures = [_read(path) for path in photograph.files]
+    height = len(pictures[0])
     for path, picture in zip(photograph.files, pictures, strict=True):
         if picture.shape[:2] != (height, wanted := 6 * height // len(pictures)):
             raise VLNError(
@@ -85,21 +101,38 @@ def open_photograph(photograph: Photograph) -> Panorama | Skybox:
     return Skybox(np.stack(faces), photograph.rotation)
 
 
+def _pad(pixels: Pixels, crop: Crop, path: Path) -> Pixels:
+    """The whole sphere, which is black where the picture does not reach."""
+    height, width, _ = pixels.shape
+    scale = width / max(crop.width, 1)  # it may have been resized since
+    left, top, _, expected, full_width, full_height = (round(scale * x) for x in crop)
+    inside = width <= full_width and 0 <= top < full_height and top + height <= 1.01 * full_height
+    if not inside or abs(height - expected) > 1 + 0.01 * height:
+        raise VLNError(f"{path} is {width}×{height}, which does not fit its GPano tags: {crop}")
+    if full_width * full_height > MAX_PIXELS:
+        raise VLNError(f"{path} is part of a sphere of more pixels than 16384×8192; scale it down")
+    whole = np.zeros((full_height, full_width, 3), np.uint8)
+    whole[top : top + height, :width] = pixels[: full_height - top]
+    return np.roll(whole, left, 1)  # a picture may cross the seam
+
+
 def _read(path: Path) -> Pixels:
     """[height, width, 3] as a picture viewer would show it."""
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            file = Image.open(path, formats=("JPEG", "PNG"))
+            file = Image.open(path, formats=("JPEG", "PNG", "WEBP", "TIFF", "BMP"))
         with file:
             if file.width * file.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             ImageOps.exif_transpose(file, in_place=True)
+            if file.mode in ("I", "F"):
+                raise ValueError("it has 32 bits a value, and so no fixed white; save it with 8")
             if file.mode.startswith("I"):  # 16 bits of grey, which `convert` would clip to white
                 return (np.asarray(file) >> 8).astype(np.uint8)[..., None].repeat(3, -1)
             return np.asarray(file if file.mode == "RGB" else file.convert("RGB"))
     except Image.DecompressionBombError:
         raise VLNError(f"{path} has more pixels than 16384×8192; scale it down") from None
     except Image.UnidentifiedImageError:
-        raise VLNError(f"{path} is not a JPEG or PNG picture") from None
+        raise VLNError(f"{path} is not a JPEG, PNG, WebP, TIFF or BMP picture") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise VLNError(f"cannot read the picture {path}: {error}") from None

@@ -82,9 +82,9 @@ class Camera:
         """Each view, [3, height, width] from 0 to 255, with `turn` added to its heading."""
         sheet = _tensor(panorama.sheet(self.focal_length), self.device)
         for heading, elevation in self.angles:
-            if isinstance(panorama, Skybox):
+            if isinstance(panorama, Skybox) or panorama.pitch or panorama.roll:
                 grid = _locate(panorama, sheet, self.rays(elevation), heading + turn)
-            else:  # turning only slides a view along the picture, so its angles are kept
+            else:  # turning only slides a view along a level picture, so its angles are kept
                 grid = _on_picture(
                     sheet, self.on_sphere(elevation), heading + turn - panorama.heading
                 )
@@ -108,7 +108,7 @@ def on_cube(rays: Tensor, rotation: NDArray[np.float64]) -> tuple[Tensor, Tensor
 
     In the camera's own axes, faces 0 to 5 lie towards -y, -z, -x, +z, +x and +y.
     """
-    x, y, z = torch.tensordot(torch.tensor(rotation.T).to(rays), rays, 1)
+    x, y, z = _in_own_axes(rays, rotation)
     sideways = x.abs().maximum(z.abs())
     up_or_down, along_x = y.abs() > sideways, x.abs() == sideways
     face = torch.where(
@@ -116,6 +116,11 @@ def on_cube(rays: Tensor, rotation: NDArray[np.float64]) -> tuple[Tensor, Tensor
     )
     right = torch.where(up_or_down, -x / y.abs(), torch.where(along_x, -z / x, x / z))
     return face, right, torch.where(up_or_down, z / y, y / sideways)
+
+
+def _in_own_axes(rays: Tensor, rotation: NDArray[np.float64]) -> Tensor:
+    """[3, ...] the rays as a camera with this rotation has them."""
+    return torch.tensordot(torch.tensor(rotation.T).to(rays), rays, 1)
 
 
 def _on_sphere(rays: Tensor) -> Tensor:
@@ -132,11 +137,12 @@ def _on_picture(sheet: Tensor, on_sphere: Tensor, turn: float) -> Tensor:
 
 def _locate(panorama: Panorama | Skybox, sheet: Tensor, rays: Tensor, turn: float) -> Tensor:
     """[..., 2] where the rays meet the sheet after a turn: right and down, from -1 to 1."""
-    if isinstance(panorama, Panorama):
-        return _on_picture(sheet, _on_sphere(rays), turn - panorama.heading)
     sin, cos = math.sin(math.radians(turn)), math.cos(math.radians(turn))
-    back = np.array([(cos, -sin, 0), (sin, cos, 0), (0, 0, 1)])  # turns the cube, not every ray
-    face, right, down = on_cube(rays, back @ panorama.rotation)
+    back = np.array([(cos, -sin, 0), (sin, cos, 0), (0, 0, 1)])
+    rotation = back @ panorama.rotation  # to turn the panorama costs less than to turn every ray
+    if isinstance(panorama, Panorama):
+        return _on_picture(sheet, _on_sphere(_in_own_axes(rays, rotation)), 0)
+    face, right, down = on_cube(rays, rotation)
     edge = 1 - 1 / sheet.shape[1]  # the next face on the sheet may not be the next on the cube
     return _pairs((right.clamp(-edge, edge) + 2 * face - 5) / 6, down)
 
