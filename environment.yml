@@ -27,6 +27,7 @@ dependencies:
   - pypdf>=5.0
   - pytorch>=2.6,<2.14
   - rapidfuzz>=3.9
+  - regex>=2024.4.16
   - requests>=2.32
   - sacrebleu>=2.4
   - safetensors>=0.5
