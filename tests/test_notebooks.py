@@ -48,9 +48,9 @@ def test_a_first_run_needs_no_data_shows_the_recorded_findings_and_its_toys_lear
         assert any("image/png" in output.get("data", {}) for output in outputs(copy))
         assert not [output for output in outputs(copy) if output.get("name") == "stderr"]
         if path.stem[:2] in ("12", "14", "15"):
-            assert "Its findings are the recorded" in words(copy)
+            assert "<code>study</code> runs on" in words(copy)
         if "recorded" in Notebook.read(path).parameters:
-            assert "Its findings are the recorded" in words(copy)
+            assert "<code>study</code> runs on" in words(copy)
             verdicts = [re.findall(r"\| [^|]*\] \| \*\*\w+", words(x)) for x in (path, copy)]
             assert verdicts[0] == verdicts[1] and (verdicts[0] or path.stem.startswith("08"))
     get_runs(plan(["street-random", "room-random"]))
@@ -70,7 +70,9 @@ def test_every_quick_run_can_still_be_had_and_gets_no_verdict(tmp_path, monkeypa
     for path in NOTEBOOKS[3:10]:
         copy = tmp_path / "out/quick" / path.name
         assert any("image/png" in output.get("data", {}) for output in outputs(copy))
-        assert "(generated worlds)" in words(copy) and "get no verdict" in words(copy)
+        assert "<code>quick</code> runs on generated" in words(copy) and "get no verdict" in words(
+            copy
+        )
         assert not re.search(r"\*\*(holds|reversed|inconclusive)\*\*", words(copy))
 
 

@@ -167,4 +167,4 @@ def test_only_a_comparison_with_an_arm_that_did_not_learn_loses_its_verdict(monk
     for test in (compare, compare_twins):
         assert test(runs, "a", "b", "test", "TC").verdict == "holds"
         found = test(runs, "a", "c", "test", "TC")
-        assert (found.verdict, found.notes) == ("no verdict", ("an arm did not learn",))
+        assert (found.verdict, found.notes) == ("no verdict", ("⚠ an arm did not learn",))

@@ -20,7 +20,7 @@ def check_pages(folder):
     pages = {x: BeautifulSoup(x.read_bytes(), "html.parser") for x in folder.glob("*.html")}
     ids = {path: {x["id"] for x in page.select("[id]")} | {""} for path, page in pages.items()}
     for path, page in pages.items():
-        assert page.select_one(".bd-header-announcement").text.strip() == "Profile: study"
+        assert page.select_one(".bd-header-announcement").text.strip() == "Executed under: study"
         assert not page.select(".unread-maths, .problematic, .system-message"), path.name
         assert all(image.get("alt") for image in page.select("article img")), path.name
         for tag in page.select("a[href], link[href], [src]"):

@@ -16,7 +16,6 @@ from vlnlib.cli import main
 from vlnlib.publish.batch import BATCH, FILES
 from vlnlib.publish.checkout import tidy
 from vlnlib.publish.exhibits import exhibits_of
-from vlnlib.study import get_runs, plan
 from vlnlib.viz.export import files, latex
 
 GAINS = {
@@ -26,6 +25,8 @@ GAINS = {
     "split": "dev",
 }
 LINES = {"name": "lines", "caption": "It rises.", "alt": 'A "line".', "source": "ours", "split": ""}
+LINES |= {"profile": "notebook"}
+LABEL = "=1+1 <b>b</b> *c* [d](method.md) $\\e$ | _f_"
 
 
 def test_a_run_and_its_saved_outputs_give_the_same_named_files(book, tmp_path, monkeypatch, capsys):
@@ -48,11 +49,11 @@ def test_a_run_and_its_saved_outputs_give_the_same_named_files(book, tmp_path, m
     assert (out / "tables/01_a_01.csv").read_text() == ',"γ_1, %"\n[a],1.5\nb&c,-0.001\n'
     assert [path.name for path in out.glob("figures/*.pdf")] == ["01_a_01.pdf"]
     tex = (out / "tables/01_a_01.tex").read_text()
-    assert "% A paper's numbers, not ours. Profile: study. Split: dev.\n" in tex
+    assert "% A paper's numbers, not ours. Profile: none. Split: dev.\n" in tex
     assert r"$\gamma$\_1, \%" in tex and r"b\&c & 0.00" in tex
 
     rows = pd.read_csv(out / "tables/01_a/gains.csv", index_col=0)
-    assert rows.loc["[a]"].tolist() == [1.5, "a paper's", "study", "dev"]
+    assert rows.loc["[a]"].tolist() == [1.5, "a paper's", "none", "dev"]
     about = "Our numbers, not a paper's. Profile: study. Split: none."
     (drawn,) = PdfReader(out / "figures/01_a/lines.pdf").pages
     assert about in drawn.extract_text() and "title" in drawn.extract_text()
@@ -96,26 +97,48 @@ def cell(*outputs, **declared):
     return new_code_cell(outputs=shown, metadata={"exhibits": declared})
 
 
-def test_what_the_runs_say_overrules_the_notebooks_profile_and_the_cells_metadata(monkeypatch):
-    said, runs = [], get_runs(plan(["street-random"]))
-    monkeypatch.setattr(viz.text, "say", said.append)
-    viz.score_table(runs, "dev")
-    viz.introduce(runs)
-    viz.show_paper(pd.DataFrame(), "Table 1", "study")
-    described, introduced, published = said
-    entry = {"source": "ours", "split": "test"}
-    found = exhibits(
-        cell("| a |", tables=[entry]),
-        cell(described, "| a |", "| b |", tables=[entry, entry]),
-        cell(introduced),
-        cell(published, "| a |"),
+def test_each_output_is_labelled_by_its_runs_and_a_label_stays_text(book, tmp_path, capsys):
+    stated = {"exhibits": {"tables": [{"source": "ours", "split": "test", "profile": "paper"}] * 2}}
+    arguments = book(
+        "import pandas as pd\nfrom vlnlib import plug, study, viz\nviz.use_theme()\n"
+        f"plug.register_experiment('mine', {LABEL!r}, 'streets', agent='arc')\n"
+        "runs = study.get_runs(study.plan(['mine', 'street-random'], updates=1, hidden=4))\n"
+        "runs += study.get_runs(study.plan(['arc'], updates=2, hidden=4))",
+        ("display(viz.score_table(runs, 'dev', ['TC']))\npd.DataFrame([1])", stated),
+        "viz.plot_scores(runs, 'test', ['TC'])",
+        f"claim = {{{LABEL!r}: ('mine', 'street-random')}}\n"
+        "viz.say_verdicts(study.compare_all(runs, claim, 'dev', 'TC'))",
+        "viz.show_paper(pd.DataFrame([1]), 'Table 1', 'study')",
+        "pd.DataFrame([1])",
+        "viz.show_case(runs, 'test', {'mine': 'any failure'})",
     )
+    assert main([*arguments, "--profile", "study"]) == 0
+    assert "In the book's" not in capsys.readouterr().out
+    out = tmp_path / "out"
+    found = exhibits_of(nbformat.read(out / "01_a.ipynb", 4))
     assert [(x.profile, x.split, x.source) for x in found] == [
-        ("paper", "test", "ours"),
         ("quick", "generated town dev", "ours"),
         ("paper", "test", "ours"),
-        ("quick", "not stated", "paper"),
+        ("quick", "generated town test", "ours"),
+        ("quick", "generated town dev", "ours"),
+        ("none", "not stated", "paper"),
+        ("not stated", "not stated", ""),
+        ("quick", "generated town test", "ours"),
     ]
+    for name in ("01_a_01.csv", "01_a/table-1.csv"):
+        scores = pd.read_csv(out / "tables" / name, index_col=0)
+        assert scores.index[0].startswith(f"'{LABEL}")
+        assert scores.updates.dropna().tolist() == [1, 2]
+        assert scores["did not learn"].iloc[0] == "⚠ 1 of 1 seeds"
+    assert "Did not learn" in PdfReader(out / "figures/01_a/figure-1.pdf").metadata.subject
+    assert pd.read_csv(out / "tables/01_a_03.csv").here.tolist() == ["no verdict"]
+
+    page = BeautifulSoup((out / "html/01_a.html").read_text(), "html.parser").article
+    assert "Its results come from quick runs on generated town" in page.text
+    for source in page.select(".cell_input"):
+        source.decompose()
+    assert page.text.count("=1+1") == page.text.count(LABEL) > 6
+    assert not [x for x in page.select("b, em, a") if x.text in ("b", "c", "d", "f")]
 
 
 @pytest.mark.parametrize(
@@ -150,8 +173,8 @@ def test_latex_holds_only_what_its_usual_fonts_can_set(text, typeset):
 def test_no_table_has_a_negative_zero(monkeypatch):
     shown, table = [], pd.DataFrame({"x": [-0.04, -0.5], "y": ["a|b", "c"]}).round(1)
     monkeypatch.setenv(BATCH, "1")
-    monkeypatch.setattr(viz.text, "display", lambda data, raw: shown.append(data["text/markdown"]))
+    monkeypatch.setattr(viz.text, "display", lambda data, **_: shown.append(data["text/markdown"]))
     viz.text.say_table(table, {})
-    assert r"| 0 | 0.0 | a\|b |" in shown[0]
+    assert "| 0 | 0.0 | a&#124;b |" in shown[0]
     for text in (base64.b64decode(x).decode() for x in files(table)[FILES].values()):
         assert re.findall(r"-?0\.\d", text) == ["0.0", "-0.5"]

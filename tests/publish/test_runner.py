@@ -25,13 +25,36 @@ def test_parameters_arrive_typed_on_this_interpreter_and_sources_stay(book, tmp_
     assert str(tmp_path / "out") in capsys.readouterr().out
     executed = nbformat.read(tmp_path / "out/01_a.ipynb", 4)
     for shown in (executed.cells[0].source, (tmp_path / "out/html/01_a.html").read_text()):
-        assert "shows the study profile" in text_of(shown) and "sizes = [3, 4]" in text_of(shown)
+        assert "under the study profile" in text_of(shown) and "sizes = [3, 4]" in text_of(shown)
     tidied = tidy(executed, nbformat.read(source, 4), {})
     assert [cell.source for cell in tidied.cells[:-1]] == [PARAMETERS]
     assert (
         tidied.cells[-1].outputs[0].text == f"{sys.executable} study [False, 2.0, [3, 4], '07']\n"
     )
     assert "papermill" not in nbformat.writes(tidied)
+
+
+def test_parameters_may_be_annotated_chained_tuples_or_none(book, tmp_path):
+    arguments = book(
+        ("%no_such_magic", {"tags": ["raises-exception"]}),
+        "print([size, rate, a, b, shape, limit, tag])",
+        parameters="size: int = 3\nrate: float = 1\na = b = 0\nshape = (1,)\nlimit = tag = None",
+    )
+    typed = dict(size="5", rate="0.5", b="2", shape="[3, 4]", limit="7", tag="mine")
+    assert main([*arguments, *(word for pair in typed.items() for word in ("-p", *pair))]) == 0
+    printed = nbformat.read(tmp_path / "out/01_a.ipynb", 4).cells[-1].outputs[0].text
+    assert printed == "[5, 0.5, 0, 2, (3, 4), 7, 'mine']\n"
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_a_book_holds_licensed_sentences_only_if_asked(book, tmp_path, asked):
+    arguments = book(
+        "import os; print(show_text, bool(os.environ['VLN_SHOW_TEXT']))",
+        parameters="show_text = True",
+    )
+    assert main([*arguments, "-p", "show_text", "true"] if asked else arguments) == 0
+    printed = nbformat.read(tmp_path / "out/01_a.ipynb", 4).cells[-1].outputs[0].text
+    assert printed == f"{asked} {asked}\n"
 
 
 @pytest.mark.parametrize(
@@ -68,12 +91,14 @@ def test_a_bad_argument_is_refused_before_any_kernel(
         ("import os; os._exit(1)", "Kernel died"),
         ("raise KeyError('long ' * 999)", "KeyError: 'long long"),
         ("from vlnlib.errors import VLNError; raise VLNError('add arc')", "add arc"),
+        ("%no_such_magic", "UsageError: Line magic function `%no_such_magic` not found."),
+        ("%%capture\n1 / 0", "ZeroDivisionError"),
     ],
 )
 def test_a_failing_cell_is_named(book, capsys, source, cause):
     assert main(book("a = 1", source, "b = 2")) == 1
     error = capsys.readouterr().err
-    assert f"01_a.ipynb failed in cell 3 ({source}): {cause}" in error
+    assert f"01_a.ipynb failed in cell 3 ({source.splitlines()[0]}): {cause}" in error
     assert len(error.splitlines()) == 2 and len(error) < 600
 
 
@@ -133,7 +158,7 @@ def test_the_rest_run_after_a_failure_and_each_is_reported(book, tmp_path, capsy
     assert states(capsys.readouterr().out) == states(pages["index"]) == expected
     assert "did not finish" in pages["01_a"] and "did not finish" not in pages["02_b"]
     assert "the study profile" in pages["02_b"] and "the quick profile" in pages["03_c"]
-    named = {name: re.search(r"Profile: (\w+)", text)[1] for name, text in pages.items()}
+    named = {name: re.search(r"Executed under: (\w+)", text)[1] for name, text in pages.items()}
     assert named == dict.fromkeys(pages, "study") | {"03_c": "quick"}
 
 

@@ -15,17 +15,17 @@ from vlnlib.datasets import Episode, load_dataset
 from vlnlib.datasets.render import COLOURS
 from vlnlib.datasets.streets import KINDS as REAL_KINDS
 from vlnlib.datasets.town import KINDS
-from vlnlib.envs import RoomEnv, StreetEnv
+from vlnlib.envs import RoomEnv, StreetEnv, turning
 from vlnlib.envs.baselines import demonstrate
 from vlnlib.envs.street_views import ZONES, PanoramaViews, PlaceViews
 from vlnlib.envs.streets import ACTIONS, FORWARD, LEFT
 from vlnlib.errors import VLNError
-from vlnlib.study import get_runs, plan
+from vlnlib.study import get_runs, load_navigator, plan
 from vlnlib.study.weights import with_weights
 from vlnlib.viz.widgets import sight
 from vlnlib.viz.widgets.panel import Pad
 from vlnlib.viz.widgets.person import Pedestrian
-from vlnlib.viz.widgets.walks import action_names
+from vlnlib.viz.widgets.walks import action_names, follow
 
 STREETS = ["arc", "scout-streets"]
 
@@ -52,6 +52,24 @@ def test_the_player_shows_the_recorded_walk_with_weights_or_without(experiment, 
     for text in (player.details.value, viz.OwnInstruction(run).text.value):
         assert "takes about 1 min" in text and f"train {experiment} --profile quick" in text
     assert plt.get_fignums() == []
+
+
+def test_seq2seqs_actions_are_turns_and_a_step_forward():
+    (run,) = get_runs(tiny("seq2seq-tf"))
+    player = viz.EpisodePlayer([run])
+    p = player.walks[0].trace.probabilities[0]
+    names = {"turn left": turning.LEFT, "turn right": turning.RIGHT, "forward": turning.FORWARD}
+    for name, action in (names | {"STOP": turning.STOP}).items():
+        assert f"{name} {p[action]:.2f}" in player.text.value
+    assert "exit" not in player.text.value
+
+
+def test_an_agent_that_searches_is_shown_walking_its_search(houses):
+    (run,) = get_runs(tiny("follower"))
+    episode = houses.episodes("val_unseen")[0]
+    there_and_back = [*episode.route[:2], *episode.route]
+    navigator = replace(load_navigator(run), search=lambda *_: [there_and_back])
+    assert follow(run, navigator, episode).path == there_and_back
 
 
 def test_one_who_acts_as_the_teacher_in_rooms_gets_full_marks():

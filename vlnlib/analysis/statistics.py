@@ -19,7 +19,7 @@ DISTANCES = ("SPD", "NE", "TL")  # the other scores are percentages
 LOWER_IS_BETTER = ("SPD", "NE")
 FEWEST_PLACES = 5  # with fewer, the interval is over routes, and speaks of those places alone
 FEWEST_ROUTES = 6  # five routes all favour one of two equal agents more often than 1 time in 20
-NO_VERDICT, FAILED = "no verdict", "an arm did not learn"
+NO_VERDICT, FAILED = "no verdict", "⚠ an arm did not learn"
 ADD_IT = "In a notebook, `experiments` may lack a name that this cell needs"
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vlnlib.analysis.health import collapses
+from vlnlib.analysis.provenance import with_cautions
 from vlnlib.analysis.statistics import by_column, by_seed, estimate, experiments_of, runs_of
 from vlnlib.metrics import HEADLINE
 from vlnlib.records import Run
@@ -62,10 +62,10 @@ def threshold_table(runs: Sequence[Run]) -> pd.DataFrame:
         best, scores = at_best_threshold(runs, name)
         own = estimate(by_seed(runs_of(runs, name), test, lambda run: run.scores(test)[metric]))
         rows.append([str(own), ", ".join(map(str, np.ravel(best))), str(estimate(scores))])
-    agents = [label(name) + " ⚠" * bool(collapses(runs_of(runs, name))) for name in names]
+    agents = pd.Index(map(label, names), name="agent")
     columns = [
         f"{test} {metric} as trained",
         f"best threshold on {dev}",
         f"{test} {metric} with it",
     ]
-    return pd.DataFrame(rows, pd.Index(agents, name="agent"), columns)
+    return with_cautions(pd.DataFrame(rows, agents, columns), runs)

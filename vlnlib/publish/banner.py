@@ -1,18 +1,15 @@
 """The lines at the top of an executed notebook that say what it shows."""
 
-import html
 from datetime import datetime
 from typing import Any
 
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
-from vlnlib.datasets.catalogue import is_generated
-from vlnlib.study.experiments import Job, plan
-from vlnlib.study.shown import plan_to_show
+from vlnlib.escaping import plain
+from vlnlib.publish.notebooks import kept, profile
 
 BANNER = "vlnlib-banner"  # the tag of such a cell
-DATA = {"quick": "generated worlds", "study": "real data", "paper": "the official splits"}
 
 
 def label(
@@ -26,18 +23,8 @@ def label(
     values, shown = defaults | given, profile(notebook)
     text = "This notebook takes no profile."
     if shown:
-        text = f"This copy shows the {code(shown)} profile ({DATA.get(shown, 'your own')})."
-    jobs = _study_jobs(values) if shown else []
-    if jobs and all(is_generated(job.config.dataset) for job in jobs):
-        text = (
-            f"This copy was executed under {code(shown)}. Its findings are {code('study')} runs "
-            "in generated worlds."
-        )
-    elif jobs and shown != "study":
-        text = (
-            f"This copy was executed under {code(shown)}. Its findings are the recorded "
-            f"{code('study')} runs, on real data; whatever it trains is a toy in a generated world."
-        )
+        text = f"This copy was executed under the {code(shown)} profile."
+    text += _runs_shown(notebook)
     notable = [
         code(f"{name} = {value!r}")
         for name, value in values.items()
@@ -57,16 +44,14 @@ def label(
     notebook.cells = [notice(text), *failure, *notebook.cells]
 
 
-def _study_jobs(values: dict[str, Any]) -> list[Job]:
-    if "experiments" not in values:
-        return plan(values["study_experiments"], "study") if "study_experiments" in values else []
-    asked = values.get("seeds", ()), values.get("changes", {}), values.get("recorded", False)
-    jobs = plan_to_show(values["experiments"], values["profile"], *asked)
-    return [job for job in jobs if job.profile == "study"]
-
-
-def profile(notebook: NotebookNode) -> str:
-    return str(notebook.metadata.papermill.get("parameters", {}).get("profile", ""))
+def _runs_shown(notebook: NotebookNode) -> str:
+    """A sentence on the runs that its outputs show, which need not be of its own profile."""
+    data: dict[str, dict[str, None]] = {}
+    for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
+        for group in kept(output).get("provenance", []):
+            data.setdefault(group["profile"], {})[plain(group["data"])] = None
+    parts = [f"{code(name)} runs on {', '.join(own)}" for name, own in data.items() if name]
+    return f" Its results come from {', and from '.join(parts)}." if parts else ""
 
 
 def executed_at(notebook: NotebookNode) -> str:
@@ -83,5 +68,4 @@ def notice(content: str, warning: bool = False) -> NotebookNode:
 
 def code(text: str) -> str:
     """HTML that shows `text` as it is, even inside Markdown."""
-    marks = {ord(mark): f"&#{ord(mark)};" for mark in "$[\\`|*"}
-    return f"<code>{html.escape(' '.join(text.split())).translate(marks)}</code>"
+    return f"<code>{plain(text)}</code>"

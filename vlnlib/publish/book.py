@@ -10,11 +10,11 @@ from vlnlib.errors import VLNError
 from vlnlib.files import cache_root, read_text, shipped
 from vlnlib.progress import announce
 from vlnlib.publish import pages, site
-from vlnlib.publish.banner import label, profile
+from vlnlib.publish.banner import label
 from vlnlib.publish.exhibits import exhibits_of
 from vlnlib.publish.exports import SUFFIXES, export, file_of
 from vlnlib.publish.folder import OutFolder, writing_to
-from vlnlib.publish.notebooks import Notebook, find_notebooks
+from vlnlib.publish.notebooks import Notebook, find_notebooks, profile
 from vlnlib.publish.pages import EXHIBITS, Chapter
 from vlnlib.publish.status import Status
 
@@ -85,4 +85,4 @@ def _place(page: Path) -> tuple[int, str]:
 
 
 def _label(name: str) -> str:
-    return f"Profile: <b>{escape(name)}</b>" if name else "This notebook takes no profile."
+    return f"Executed under: <b>{escape(name)}</b>" if name else "This notebook takes no profile."

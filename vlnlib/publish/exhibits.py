@@ -3,18 +3,21 @@
 A code cell names them in its metadata, in the order of its outputs:
 
     "exhibits": {"figures": [{"name", "caption", "alt", "source", "split"}], "tables": [...]}
+
+That is written once, for every profile. So what an output's own metadata says of its runs, or for
+a table that of the captions above it, comes first.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 from nbformat import NotebookNode
 
-from vlnlib.publish.banner import profile
+from vlnlib.publish.notebooks import kept, profile
 
 SOURCES = {
     "ours": "Our numbers, not a paper's.",
@@ -23,11 +26,9 @@ SOURCES = {
     "illustration": "An illustration, not a result.",
     "": "The notebook does not say whose numbers these are.",
 }
-# What `viz.describe`, `viz.introduce` and `viz.show_paper` say. These come from the runs
-# themselves, so they overrule the cell's metadata, which was written for the `study` profile.
-DESCRIBED = re.compile(r"(\w+(?: and \w+)*) profile; ([^;\n]+) ([^;\s]+);")
-INTRODUCED = re.compile(r"\*The results below come from [^`]*`(\w+)`")
-PUBLISHED = "***The paper's numbers, not ours:***"
+Output = tuple[NotebookNode, str, list[dict[str, Any]]]
+NO_DESCRIPTION = "A figure with no description."
+OF_NOTEBOOK = "notebook"  # an entry's profile, if it shows the data of the notebook's own profile
 
 
 @dataclass(frozen=True)
@@ -41,66 +42,78 @@ class Exhibit:
     source: str  # a key of SOURCES
     profile: str
     split: str
+    caution: str  # such as which of its runs did not learn
 
     @property
     def provenance(self) -> str:
-        return f"{SOURCES[self.source]} Profile: {self.profile}. Split: {self.split}."
+        about = f"{SOURCES[self.source]} Profile: {self.profile}. Split: {self.split}."
+        return f"{about} {self.caution}".strip()
 
 
 def exhibits_of(notebook: NotebookNode) -> list[Exhibit]:
     """The tables and figures among the outputs of an executed notebook, in order."""
     found: list[Exhibit] = []
-    numbers, shown = Counter[str](), profile(notebook) or "none"
+    numbers = Counter[str]()
     for cell in notebook.cells:
-        outputs = list(_with_what_is_said(cell))
+        outputs = list(_tables_and_figures(cell))
         entries = {kind: iter(_entries(cell, kind, outputs)) for kind in ("figure", "table")}
         for output, kind, said in outputs:
-            if introduced := INTRODUCED.search(said):
-                shown = introduced[1]
-            if not kind:
-                continue
             numbers[kind] += 1
-            entry, title = next(entries[kind], {}), kept(output).get("title", "")
-            described = DESCRIBED.findall(title) or DESCRIBED.findall(said)
-            source = "paper" if PUBLISHED in said else entry.get("source", "ours" * bool(described))
-            splits = (f"{data} {split}" for _, data, split in described)
+            entry = next(entries[kind], {})
+            runs = kept(output).get("provenance")
+            runs = runs or [group for one in said for group in one.get("provenance", [])]
+            source = entry.get("source", "ours" if runs else "")
+            source = next((one["source"] for one in said if "source" in one), source)
+            splits = (f"{group['data']} {group['split']}" for group in runs)
             exhibit = Exhibit(
                 output,
                 kind,
                 numbers[kind],
                 name=_free_name(entry.get("name", ""), f"{kind}-{numbers[kind]}", kind, found),
                 caption=entry.get("caption", ""),
-                alt=entry.get("alt") or title or "A figure with no description.",
+                alt=entry.get("alt") or kept(output).get("title") or NO_DESCRIPTION,
                 source=source if source in SOURCES else "",
-                profile=_both(name for name, _, _ in described) or entry.get("profile") or shown,
+                profile=_profile(runs, entry.get("profile", ""), source, notebook),
                 split=_both(splits) or entry.get("split", "not stated") or "none",
+                caution=_caution(runs),
             )
             found.append(exhibit)
     return found
 
 
-def kept(output: NotebookNode) -> dict[str, str]:
-    """What the runner keeps with an output: a table's `csv` and `tex`, or a figure's `title`."""
-    return dict(output.get("metadata", {}).get("vlnlib", {}))
-
-
-def _with_what_is_said(cell: NotebookNode) -> Iterator[tuple[NotebookNode, str, str]]:
-    """Each output, its kind, and the cell's sentences since the table or figure before it."""
-    said = ""
+def _tables_and_figures(cell: NotebookNode) -> Iterator[Output]:
+    """Each with its kind, and with what is `kept` of the captions above a table."""
+    captions = []
     for output in cell.get("outputs", []):
         data = output.get("data", {})
-        markdown = data.get("text/markdown", "")
-        is_table = "csv" in kept(output) or markdown.startswith("| ")
-        is_table |= 'class="dataframe"' in data.get("text/html", "")
-        kind = "figure" if "image/png" in data else "table" if is_table else ""
-        said += "" if kind else f"{markdown}\n"
-        yield output, kind, said
-        said = "" if kind else said
+        is_table = "csv" in kept(output) or data.get("text/markdown", "").startswith("| ")
+        if "image/png" in data:
+            yield output, "figure", []
+        elif is_table or 'class="dataframe' in data.get("text/html", ""):
+            yield output, "table", captions
+            captions = []
+        else:
+            captions.append(kept(output))
 
 
-def _entries(
-    cell: NotebookNode, kind: str, outputs: list[tuple[NotebookNode, str, str]]
-) -> list[dict[str, str]]:
+def _profile(runs: list[dict[str, str]], stated: str, source: str, notebook: NotebookNode) -> str:
+    if runs:
+        return _both(group["profile"] for group in runs) or "none"
+    if stated == OF_NOTEBOOK:
+        return profile(notebook) or "none"
+    return stated or ("none" if source in ("paper", "illustration") else "not stated")
+
+
+def _caution(runs: list[dict[str, str]]) -> str:
+    failed = dict.fromkeys(x for group in runs for x in group["failed"].split("; ") if x)
+    remarks = _both(group["remarks"] for group in runs)
+    sentences = [f"Remark: {remarks}."] if remarks else []
+    if failed:
+        sentences.append(f"Did not learn: {'; '.join(failed)}.")
+    return " ".join(sentences)
+
+
+def _entries(cell: NotebookNode, kind: str, outputs: list[Output]) -> list[dict[str, str]]:
     """The cell's entries for this kind. None if they don't fit: a wrong caption would mislead."""
     declared: Any = cell.metadata.get("exhibits")
     try:
@@ -120,5 +133,5 @@ def _free_name(wanted: str, default: str, kind: str, others: list[Exhibit]) -> s
     return next(x for n in count(1) if (x := name + f"-{n}" * (n > 1)) not in taken)
 
 
-def _both(texts: Iterator[str]) -> str:
-    return " and ".join(dict.fromkeys(texts))
+def _both(texts: Iterable[str]) -> str:
+    return " and ".join(dict.fromkeys(filter(None, texts)))

@@ -6,6 +6,7 @@ import glob
 import io
 from functools import cache
 from pathlib import Path
+from textwrap import fill
 
 import nbformat
 from matplotlib.figure import Figure
@@ -14,9 +15,11 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 from pypdf import PdfReader, PdfWriter, Transformation
 
+from vlnlib.escaping import without_formulas
 from vlnlib.publish.batch import FILES
-from vlnlib.publish.exhibits import Exhibit, exhibits_of, kept
+from vlnlib.publish.exhibits import Exhibit, exhibits_of
 from vlnlib.publish.folder import OutFolder
+from vlnlib.publish.notebooks import kept
 
 SUFFIXES = {"table": ("csv", "tex"), "figure": ("pdf", "png")}
 WHOSE = {"paper": "a paper's", "both": "ours and a paper's", "": "not stated"}
@@ -51,7 +54,7 @@ def export(out: OutFolder, stem: str, notebook: NotebookNode) -> None:
             if suffix in numbered:
                 numbered[suffix] += 1
                 # Programs read these, and would trip over further columns.
-                bare = texts["csv"].encode() if suffix == "csv" else content
+                bare = without_formulas(texts["csv"]).encode() if suffix == "csv" else content
                 files[f"{exhibit.kind}s/{stem}_{numbered[suffix]:02}.{suffix}"] = bare
     for older in _earlier_files(out, stem) - set(files):
         out.remove(older)
@@ -88,13 +91,15 @@ def _about(exhibit: Exhibit) -> str:
 
 
 def _csv(text: str, exhibit: Exhibit) -> bytes:
-    """With three more columns, since a CSV file can hold no comment."""
-    whose = WHOSE.get(exhibit.source, exhibit.source)
+    """With more columns, since a CSV file can hold no comment."""
+    more = {"caution": exhibit.caution} if exhibit.caution else {}
+    more["numbers"] = WHOSE.get(exhibit.source, exhibit.source)
+    more |= {"profile": exhibit.profile, "split": exhibit.split}
     (header, *rows), file = [*csv.reader(io.StringIO(text, newline=""))] or [[]], io.StringIO()
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow([*header, "numbers", "profile", "split"])
-    writer.writerows([*row, whose, exhibit.profile, exhibit.split] for row in rows)
-    return file.getvalue().encode()
+    writer.writerow([*header, *more])
+    writer.writerows([*row, *more.values()] for row in rows)
+    return without_formulas(file.getvalue()).encode()
 
 
 def _pdf(pdf: bytes, exhibit: Exhibit) -> bytes:
@@ -122,8 +127,8 @@ def _png(png: bytes, exhibit: Exhibit) -> bytes:
 
 @cache
 def _line(text: str, suffix: str) -> bytes:
-    """A picture of one small line of text, to go under a figure."""
+    """A picture of some small text, to go under a figure."""
     figure, file = Figure(), io.BytesIO()
-    figure.text(0, 0, text, size=7, color="0.35", parse_math=False)
+    figure.text(0, 0, fill(text, 130), size=7, color="0.35", parse_math=False)
     figure.savefig(file, format=suffix, dpi=110, bbox_inches="tight", pad_inches=0.04)
     return file.getvalue()

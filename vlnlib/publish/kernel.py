@@ -1,24 +1,26 @@
 """Executing one notebook with papermill. Several threads may each do so at once."""
 
+import ast
+import json
 import os
-import sys
 import tempfile
 import textwrap
 from pathlib import Path
 from threading import Event
 from typing import Any
 
+from jupyter_client.asynchronous import AsyncKernelClient
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell
 from papermill.engines import NBClientEngine
 from papermill.iorw import load_notebook_node
-from papermill.parameterize import parameterize_notebook
 
 from vlnlib.files import PACKAGE, cache_root, data_root
 from vlnlib.publish.banner import BANNER
-from vlnlib.publish.batch import BATCH
+from vlnlib.publish.batch import BATCH, SHOW_TEXT
 from vlnlib.publish.notebooks import tagged
 
 CELL_SECONDS = 3600  # runs are trained before any kernel starts, so no cell should come near this
@@ -38,13 +40,16 @@ def execute(
     notebook = load_notebook_node(source)
     earlier = (BANNER, INJECTED, "papermill-error-cell-tag")
     notebook.cells = [cell for cell in notebook.cells if not tagged(cell, *earlier)]
-    notebook.metadata.papermill = {"parameters": {}}
-    if parameters:
-        notebook = parameterize_notebook(
-            notebook, parameters, kernel_name="python3", language="python"
-        )
+    notebook.metadata.papermill = {"parameters": json.loads(json.dumps(parameters, default=repr))}
+    _inject(notebook, parameters)
+    errors: dict[int, str] = {}  # by the cell's position, what the kernel replied
+
+    def note_error(cell_index: int, execute_reply: dict[str, Any], **_: Any) -> None:
+        errors[cell_index] = _error_text(execute_reply["content"])
+
     with tempfile.TemporaryDirectory() as scratch:
-        kernel = _ThisPython(stop, connection_file=str(Path(scratch) / "kernel.json"))
+        environment = _environment(parameters.get("show_text") is True)
+        kernel = _ThisPython(stop, environment, connection_file=str(Path(scratch) / "kernel.json"))
         try:
             NBClientEngine.execute_notebook(
                 notebook,
@@ -54,21 +59,51 @@ def execute(
                 resources={"metadata": {"path": str(folder)}},
                 execution_timeout=CELL_SECONDS,
                 on_cell_start=kernel.check_wanted,
+                on_cell_error=note_error,
             )
             problem = ""
         except (RuntimeError, TimeoutError) as error:  # a dead kernel, or a time-out
             problem = _first_line(str(error))
         finally:
             kernel.end()
-    return notebook, _failure(notebook, problem)
+    return notebook, _failure(notebook, errors, problem)
+
+
+def _inject(notebook: NotebookNode, parameters: dict[str, Any]) -> None:
+    """Add a cell that sets the parameters. papermill's own would turn a tuple into a string."""
+    if parameters:
+        lines = [f"{name} = {ast.unparse(ast.Constant(x))}" for name, x in parameters.items()]
+        cell = new_code_cell("\n".join(["# Parameters", *lines]), metadata={"tags": [INJECTED]})
+        defaults = next(k for k, x in enumerate(notebook.cells) if tagged(x, "parameters"))
+        notebook.cells.insert(defaults + 1, cell)
+
+
+def _environment(show_text: bool) -> dict[str, str]:
+    """For a kernel with this vlnlib, one thread and no progress bars."""
+    environment = {**os.environ, **ONE_THREAD, "VLN_QUIET": "1", BATCH: "1"}
+    environment[SHOW_TEXT] = "1" if show_text else ""
+    environment |= {"VLN_DATA": str(data_root()), "VLN_CACHE": str(cache_root())}  # absolute
+    environment.pop("MPLBACKEND", None)  # figures belong in the notebook
+    if (PACKAGE.parent / "run_all.py").exists():  # a checkout, which may not be installed
+        paths = [str(PACKAGE.parent), environment.get("PYTHONPATH")]
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    return environment
+
+
+class _Client(AsyncKernelClient):
+    async def is_alive(self) -> bool:
+        """nbclient asks this every second while a cell runs, and gives up if it is false."""
+        kernel: Any = self.parent
+        return not kernel.stop.is_set() and await super().is_alive()
 
 
 class _ThisPython(AsyncKernelManager):
-    """A kernel on this interpreter and this vlnlib, with one thread and no progress bars."""
+    """With no folder of kernels to look in, "python3" is ipykernel's own, on this interpreter."""
 
-    def __init__(self, stop: Event, **options: Any) -> None:
-        super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
-        self.stop = stop
+    def __init__(self, stop: Event, environment: dict[str, str], **options: Any) -> None:
+        specs = KernelSpecManager(kernel_dirs=[])
+        super().__init__(kernel_spec_manager=specs, client_factory=_Client, **options)
+        self.stop, self.environment = stop, environment
         self.clients: list[Any] = []
 
     def client(self, **options: Any) -> Any:
@@ -76,21 +111,11 @@ class _ThisPython(AsyncKernelManager):
         self.clients.append(super().client(**options))
         return self.clients[-1]
 
-    async def _async_launch_kernel(self, kernel_cmd: list[str], **options: Any) -> None:
-        environment = {**options.get("env", os.environ), **ONE_THREAD, "VLN_QUIET": "1", BATCH: "1"}
-        environment |= {"VLN_DATA": str(data_root()), "VLN_CACHE": str(cache_root())}  # absolute
-        environment.pop("MPLBACKEND", None)  # figures belong in the notebook
-        if (PACKAGE.parent / "run_all.py").exists():  # a checkout, which may not be installed
-            paths = [str(PACKAGE.parent), environment.get("PYTHONPATH")]
-            environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-        command = [sys.executable, *kernel_cmd[1:], "--IPKernelApp.log_level=ERROR"]
+    async def start_kernel(self, **options: Any) -> None:
+        arguments = [*options.pop("extra_arguments", []), "--IPKernelApp.log_level=ERROR"]
         # Collecting garbage less often saves a quarter of the time that the imports take.
-        command.append("--IPKernelApp.exec_lines=__import__('gc').set_threshold(100_000)")
-        await super()._async_launch_kernel(command, **options | {"env": environment})
-
-    async def _async_is_alive(self) -> bool:
-        """The client asks this every second while a cell runs, and gives up if it is false."""
-        return not self.stop.is_set() and await super()._async_is_alive()
+        arguments.append("--IPKernelApp.exec_lines=__import__('gc').set_threshold(100_000)")
+        await super().start_kernel(**options, extra_arguments=arguments, env=self.environment)
 
     def check_wanted(self, **_: Any) -> None:
         if self.stop.is_set():
@@ -103,19 +128,29 @@ class _ThisPython(AsyncKernelManager):
             run_sync(self.shutdown_kernel)(now=True)
 
 
-def _failure(notebook: NotebookNode, problem: str) -> str:
-    """papermill counts `sys.exit(0)` as success, so look at the last cell that it started."""
-    own = [cell for cell in notebook.cells if not tagged(cell, INJECTED)]
-    started = [cell for cell in own if cell.metadata.papermill.get("start_time")]
-    if not started:
-        return f"failed to start: {problem}"
-    for output in started[-1].get("outputs", []):
-        if output.output_type == "error" and not tagged(started[-1], "raises-exception"):
-            error = f"{output.ename}: {output.evalue}"
-            ours = output.traceback == [error]  # a VLNError, which is written to be read whole
-            problem = output.evalue if ours else _first_line(error)
-    where = f"cell {len(started)} ({_first_line(started[-1].source)})"
-    return problem and f"failed in {where}: {problem}"
+def _failure(notebook: NotebookNode, errors: dict[int, str], problem: str) -> str:
+    """Where and why the notebook first failed. `problem` is what ended its last cell, if anything.
+
+    An error may be in the kernel's reply alone, as that of a misused magic is, or among the outputs
+    alone, as when `%%capture` carries on after it.
+    """
+    number, where = 0, ""
+    for index, cell in enumerate(notebook.cells):
+        if not cell.metadata.papermill.get("start_time"):
+            break
+        number += not tagged(cell, INJECTED)
+        where = f"failed in cell {number} ({_first_line(cell.source)})"
+        shown = [_error_text(x) for x in cell.get("outputs", []) if x.output_type == "error"]
+        error = shown[0] if shown else errors.get(index)
+        if error and not tagged(cell, "raises-exception"):
+            return f"{where}: {error}"
+    return problem and f"{where or 'failed to start'}: {problem}"
+
+
+def _error_text(error: dict[str, Any]) -> str:
+    text = f"{error['ename']}: {error['evalue']}"
+    ours = error["traceback"] == [text]  # a VLNError, which is written to be read whole
+    return str(error["evalue"]) if ours else _first_line(text)
 
 
 def _first_line(text: str) -> str:

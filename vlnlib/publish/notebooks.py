@@ -81,6 +81,17 @@ def tagged(cell: NotebookNode, *tags: str) -> bool:
     return any(tag in cell.metadata.get("tags", []) for tag in tags)
 
 
+def profile(notebook: NotebookNode) -> str:
+    """The one that it was executed under."""
+    return str(notebook.metadata.papermill.get("parameters", {}).get("profile", ""))
+
+
+def kept(output: NotebookNode) -> dict[str, Any]:
+    """What an output holds for the book: the `provenance` of its runs, the `source` of a paper's
+    numbers, a table's `csv` and `tex`, or a figure's `title`."""
+    return dict(output.get("metadata", {}).get("vlnlib", {}))
+
+
 def find_notebooks(folder: Path, only: Sequence[str] = ()) -> list[Path]:
     """In reading order. `only` holds numbers such as 04 or 4, or file names."""
     paths = sorted(folder.glob("[!.]*.ipynb"))
@@ -104,7 +115,11 @@ def _literals(source: str, path: Path) -> dict[str, Any]:
     values = {}
     for line in lines:
         try:
-            values[line.targets[0].id] = ast.literal_eval(line.value)
+            value = ast.literal_eval(line.value)
+            annotated = isinstance(line, ast.AnnAssign)
+            if annotated and ast.unparse(line.annotation) == "float" and type(value) is int:
+                value = float(value)
+            values |= {name.id: value for name in ([line.target] if annotated else line.targets)}
         except (ValueError, TypeError, AttributeError):
             raise VLNError(f"{rule}, unlike `{ast.unparse(line).splitlines()[0]}`") from None
     return values

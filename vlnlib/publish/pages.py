@@ -12,6 +12,7 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook, new_output
 
+from vlnlib.escaping import plain
 from vlnlib.publish.banner import code, notice
 from vlnlib.publish.exhibits import Exhibit
 from vlnlib.publish.notebooks import tagged
@@ -126,11 +127,6 @@ def title_of(notebook: NotebookNode) -> str:
     return next((found[1] for text in prose if (found := re.match(r"\s*# (.+)", text))), "")
 
 
-def plain(text: str) -> str:
-    """Markdown that shows `text` as it is."""
-    return re.sub(r"([\\`*_\[\]<>&$|#{])", r"\\\1", text)
-
-
 def _figure(chapter: Chapter, exhibit: Exhibit, files: list[str]) -> NotebookNode:
     """The output with its caption. Markdown is read only between blank lines, not inside HTML."""
     data = exhibit.output.data
@@ -140,6 +136,7 @@ def _figure(chapter: Chapter, exhibit: Exhibit, files: list[str]) -> NotebookNod
     elif "text/html" in data:
         table = re.sub(r"(?s)<style scoped>.*?</style>", "", data["text/html"])
         shown = f'<div class="output text_html">{" ".join(table.splitlines())}</div>'
+        shown = shown.replace("](", "&#93;(")  # or `relink` would take a label for a link
     else:
         shown = data.get("text/markdown") or f"<pre>{_line(data.get('text/plain', ''))}</pre>"
     about = (

@@ -66,12 +66,11 @@ def run_study(
         raise VLNError(f"--out {out} would overwrite the notebooks themselves")
     if publish and (profile != "study" or overrides or folder != PACKAGE.parent / "notebooks"):
         raise VLNError("--publish needs a checkout, --profile study and no -p")
-    if publish:  # the data sets' sentences may not be passed on
-        overrides = {"show_text": "false"}
+    if publish:
         check_profile_data(profile)
     notebooks, left_out = _read(folder, only)
-    if not publish:
-        _check_names(notebooks, overrides)
+    _check_names(notebooks, overrides)
+    overrides = {"show_text": "false"} | overrides  # the data sets' sentences may not be passed on
     tasks = [_task(notebook, overrides | {"profile": profile}) for notebook in notebooks]
     _refuse_working_copies(out, [task.name for task in tasks])
     how["device"] = overrides.get("device", how["device"])

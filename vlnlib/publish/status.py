@@ -6,9 +6,9 @@ from pathlib import Path
 from nbformat import NotebookNode
 
 from vlnlib.errors import VLNError
-from vlnlib.publish.banner import BANNER, executed_at, label, profile
+from vlnlib.publish.banner import BANNER, executed_at, label
 from vlnlib.publish.folder import OutFolder
-from vlnlib.publish.notebooks import load, tagged
+from vlnlib.publish.notebooks import load, profile, tagged
 
 BLOCKED = "could not get the runs needed"  # how such a problem begins
 

@@ -14,10 +14,12 @@ def parse_value(name: str, text: str, default: object) -> Any:
     if isinstance(default, str):
         return text
     value = _literal(text)
+    if default is None:  # it has no type to keep to
+        return value if value is not None or text in ("None", "null") else text
     if isinstance(default, float) and type(value) is int:
         value = float(value)
-    if isinstance(default, list) and isinstance(value, tuple):
-        value = list(value)
+    if isinstance(default, list | tuple) and isinstance(value, list | tuple):
+        value = type(default)(value)
     fits = type(value) is type(default)
     if fits and isinstance(default, list) and default:
         fits = all(type(item) is type(default[0]) for item in value)

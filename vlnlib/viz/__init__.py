@@ -1,6 +1,7 @@
 """Plots, maps, tables and widgets for the notebooks."""
 
 from vlnlib.analysis.provenance import describe
+from vlnlib.escaping import plain
 from vlnlib.viz.cases import explain_episode, plot_episode, show_case
 from vlnlib.viz.charts import (
     plot_breakdown,
@@ -11,6 +12,7 @@ from vlnlib.viz.charts import (
     plot_sweep,
 )
 from vlnlib.viz.diagrams import plot_diagram
+from vlnlib.viz.export import label_figure, may_quote
 from vlnlib.viz.findings import plot_cost, plot_findings, show_findings
 from vlnlib.viz.first_person import plot_walk
 from vlnlib.viz.maps import plot_paths, plot_world
@@ -31,6 +33,7 @@ from vlnlib.viz.stopping import (
     plot_thresholds,
 )
 from vlnlib.viz.text import (
+    caption,
     introduce,
     needs_data,
     protocol,
@@ -52,12 +55,16 @@ __all__ = [
     "MetricPlayground",
     "OwnInstruction",
     "ThresholdSlider",
+    "caption",
     "describe",
     "explain_episode",
     "introduce",
+    "label_figure",
+    "may_quote",
     "needs_data",
     "oracle_table",
     "outcome_table",
+    "plain",
     "plot_attention",
     "plot_breakdown",
     "plot_cost",

@@ -13,9 +13,11 @@ from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import estimate, runs_of
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.catalogue import is_generated
+from vlnlib.escaping import plain
 from vlnlib.study import Run, label
 from vlnlib.study.weights import SHOWCASE, with_weights
 from vlnlib.training.checkpoint import WEIGHTS
+from vlnlib.viz.export import label_figure, may_quote
 from vlnlib.viz.first_person import street_directions
 from vlnlib.viz.maps import plot_paths
 from vlnlib.viz.text import needs_data, say
@@ -38,14 +40,16 @@ NO_WEIGHTS = "These are recorded paths. Attention and probabilities would need t
 def plot_episode(runs: Sequence[Run], episode_id: str | int, show_text: bool = True) -> None:
     """Any recorded episode: a panel for the first seed of each experiment, with its outcome."""
     shown = cases.first_seeds(runs)
-    _, episode = cases.find_episode(shown[0], episode_id)
+    split, episode = cases.find_episode(shown[0], episode_id)
+    dataset = load_dataset(shown[0].config.dataset)
     paths = {}
     for run, name in zip(shown, labels(shown).values(), strict=True):
         row = cases.outcomes(run, cases.find_episode(run, episode_id)[0]).loc[episode.id]
         paths[f"{name}\n{row.outcome}"] = row.path
-    if show_text:
+    if show_text and may_quote(dataset):
         print(episode.instruction)
-    plot_paths(load_dataset(shown[0].config.dataset), episode, paths, list(colours(shown).values()))
+    plot_paths(dataset, episode, paths, list(colours(shown).values()))
+    label_figure(shown, split)
 
 
 def show_case(
@@ -62,8 +66,8 @@ def show_case(
     """
     runs = [run for name in kind for run in runs_of(runs, name)]
     hits = cases.of_kind(runs, split, kind)
-    both = "; ".join(f"{label(name)}: **{outcome}**" for name, outcome in kind.items())
-    say(f"{both}. That is {estimate(hits)} percent of episodes *({describe(runs, split)})*.")
+    both = "; ".join(f"{plain(label(name))}: **{outcome}**" for name, outcome in kind.items())
+    say(f"In {estimate(hits)} percent of episodes, {both} *({plain(describe(runs, split))})*.")
     with needs_data():
         shown = _with_weights(runs)
         if chosen := cases.choose(shown, split, cases.of_kind(shown, split, kind)):
@@ -93,7 +97,7 @@ def explain_episode(
     else:
         instruction, notes = "", notes or [NO_WEIGHTS]
         walks = [replay(r, dataset, episode, x.path) for r, x in zip(shown, recorded, strict=True)]
-    free = show_text or is_generated(dataset.name)
+    free = (show_text and may_quote(dataset)) or is_generated(dataset.name)
     if instruction:
         before = "; ".join(
             f"{label(r.experiment)}: {x.outcome}" for r, x in zip(shown, recorded, strict=True)
@@ -105,6 +109,7 @@ def explain_episode(
     told = paragraph(episode.instruction if instruction or free else "", lead)
     steps, story = _decisive_steps(dataset, episode, walks)
     figure = plt.figure(figsize=(10, 5.6))
+    label_figure(shown, split, figure)
     figure.set_layout_engine("none")  # `draw_walks` places its own panels
     quote = bool(instruction) or free, free
     above, below = draw_walks(figure, dataset, episode, walks, steps, whole=True, quote=quote)
@@ -159,6 +164,7 @@ def _mistake(dataset: Dataset, episode: Episode, walk: Walk, moves: int) -> tupl
     # On streets, turning takes steps. If it ever faced the right way, its mistake was to turn on.
     t = max((t for t in steps if walk.poses[t][1] == graph.headings[node, right]), default=steps[0])
     if dataset.setting == "rooms":
+        t = steps[-1]  # Seq2seq turns on the spot before it moves
         names = action_names(dataset, *walk.poses[t])
     else:
         ways, came = street_directions(graph, node), path[moves - 1] if moves else None

@@ -5,13 +5,24 @@ from textwrap import fill
 
 import pandas as pd
 
-from vlnlib.analysis.provenance import describe
-from vlnlib.analysis.statistics import Comparison, fit_to_say
+from vlnlib.analysis.statistics import FAILED, Comparison, fit_to_say
 from vlnlib.metrics import HEADLINE
 from vlnlib.study import Run, break_down, summarise
 from vlnlib.study.experiments import check_settings
 from vlnlib.training.config import all_settings
-from vlnlib.viz.theme import BLUE, ORANGE, VERDICTS, colours, heading, labels, palette, panels
+from vlnlib.viz.export import label_figure
+from vlnlib.viz.text import SHARED
+from vlnlib.viz.theme import (
+    BLUE,
+    VERDICTS,
+    colours,
+    heading,
+    heading_of_runs,
+    labels,
+    legend,
+    palette,
+    panels,
+)
 
 UNITS = {"TL": "metres", "NE": "metres", "SPD": "hops"}  # the other scores are percentages
 
@@ -21,9 +32,14 @@ def with_unit(metric: str) -> str:
     return f"{metric} ({UNITS.get(metric, '%')})"
 
 
-def plot_scores(runs: Sequence[Run], split: str, metrics: Sequence[str]) -> None:
-    """A bar for the mean, a line for its 95% interval, and a dot for each seed."""
-    summary = summarise(runs, split).rename(index=labels(runs), level="experiment")
+def plot_scores(
+    runs: Sequence[Run], split: str, metrics: Sequence[str], partial: bool = False
+) -> None:
+    """A bar for the mean, a line for its 95% interval, and a dot for each seed.
+
+    With `partial`, the episodes that some run lacks are left out for all.
+    """
+    summary = summarise(runs, split, partial).rename(index=labels(runs), level="experiment")
     axes = panels(len(metrics), 9, 1.1 + 0.4 * len(summary.index.unique(0)), sharey=True)
     for ax, metric in zip(axes, metrics, strict=True):
         table = summary.xs(metric, level="metric")
@@ -33,7 +49,8 @@ def plot_scores(runs: Sequence[Run], split: str, metrics: Sequence[str]) -> None
         ax.scatter(seeds, seeds.index, 16, "white", edgecolors="black", zorder=3)
         ax.set_xlabel(with_unit(metric))
     axes[0].invert_yaxis()
-    heading(axes[0], f"{describe(runs, split)}\nbar: mean, line: 95% interval, dot: a seed")
+    key = "bar: mean, line: 95% interval, dot: a seed"
+    heading_of_runs(axes[0], runs, split, f"{key}; {SHARED}" if partial else key)
 
 
 def plot_differences(
@@ -41,21 +58,20 @@ def plot_differences(
 ) -> None:
     """Paired differences with their 95% intervals. The colour follows the verdict.
 
-    If the `runs` that they come from are toys, the verdicts are left out. A claim that is marked
-    ⚠, because one of its agents did not learn, is set apart as no fair test.
+    `runs` stands for the arms of any comparison that does not have its own, as `compare`'s do.
     """
     if not comparisons:
         return
     (ax,) = panels(1, 9, 1.1 + 0.45 * len(comparisons))
-    for row, (claim, comparison) in enumerate(comparisons.items()):
-        difference, verdict = fit_to_say(comparison, runs)
-        colour, marker = VERDICTS[verdict]
-        if "⚠" in claim:
-            colour, marker, verdict = ORANGE, "v", f"{verdict};\nno fair test"
+    for row, comparison in enumerate(fit_to_say(x, runs) for x in comparisons.values()):
+        difference, verdict = comparison
+        colour, marker = VERDICTS[FAILED if FAILED in comparison.notes else verdict]
         ax.plot([difference.low, difference.high], [row, row], color=colour)
         ax.plot(difference.mean, row, marker, color=colour)
-        text = f"{difference} {verdict}".replace("-", "−")
+        lines = [f"{difference} {verdict}".replace("-", "−"), "; ".join(comparison.notes)]
+        text = "\n".join(fill(line, 46) for line in lines if line)
         ax.text(1.01, row, text, va="center", transform=ax.get_yaxis_transform())
+        label_figure(comparison.runs, comparison.split)
     ax.axvline(0, color="black", linewidth=0.8)
     ax.set_yticks(range(len(comparisons)), [fill(claim, 44) for claim in comparisons])
     ax.set(xlabel=xlabel, ylim=(len(comparisons) - 0.5, -0.5))
@@ -87,7 +103,7 @@ def plot_curves(runs: Sequence[Run]) -> None:
         bbox_to_anchor=(1, 1),
         loc="upper left",
     )
-    heading(score, f"{describe(trained, split)}; a line for each run")
+    heading_of_runs(score, trained, split, "a line for each run")
 
 
 def plot_sweep(
@@ -111,12 +127,14 @@ def plot_sweep(
         ax.scatter(seeds.index, seeds, 16, "white", edgecolors="black", zorder=3)
         ax.set(xlabel=xlabel or setting, ylabel=with_unit(metric), xticks=table.index)
         ax.set_ylim(0, None)
-    heading(axes[0], f"{describe(runs, split)}\nline: mean, bar: 95% interval, dot: a seed")
+    heading_of_runs(axes[0], runs, split, "line: mean, bar: 95% interval, dot: a seed")
 
 
-def plot_breakdown(runs: Sequence[Run], split: str, by: str, metric: str = "") -> None:
+def plot_breakdown(
+    runs: Sequence[Run], split: str, by: str, metric: str = "", partial: bool = False
+) -> None:
     """`study.break_down`, with a row for each group of episodes and a dot for each experiment."""
-    table, colour = break_down(runs, split, by, metric), colours(runs)
+    table, colour = break_down(runs, split, by, metric, partial), colours(runs)
     groups = table.index.unique(1)
     (ax,) = panels(1, 8, 1.4 + len(groups) * (0.18 + 0.1 * len(colour)))
     for k, (name, text) in enumerate(labels(runs).items()):
@@ -128,8 +146,9 @@ def plot_breakdown(runs: Sequence[Run], split: str, by: str, metric: str = "") -
     what = "percent of episodes" if by == "outcome" else with_unit(metric)
     ax.set_yticks(range(len(groups)), groups)
     ax.set(xlabel=what, ylabel=groups.name, ylim=(len(groups) - 0.5, -0.5))
-    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    heading(ax, f"{describe(runs, split)}\nmean and 95% interval")
+    legend(ax)
+    key = "mean and 95% interval"
+    heading_of_runs(ax, runs, split, f"{key}; {SHARED}" if partial else key)
 
 
 def plot_lines(table: pd.DataFrame, ylabel: str, title: str) -> None:
@@ -143,4 +162,4 @@ def plot_lines(table: pd.DataFrame, ylabel: str, title: str) -> None:
         ylabel=ylabel,
         title=title,
     )
-    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    legend(ax)

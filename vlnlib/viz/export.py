@@ -1,17 +1,26 @@
-"""In a batch run, each table also carries its CSV and LaTeX, and each figure its PDF."""
+"""What outputs carry for the book: which runs they show, and in a batch run their files."""
 
 import base64
 import io
 import os
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
+import matplotlib.pyplot as plt
 import pandas as pd
 from IPython import get_ipython
 from matplotlib.figure import Figure
 
-from vlnlib.publish.batch import BATCH, FILES
+from vlnlib.analysis.provenance import provenance
+from vlnlib.datasets import Dataset
+from vlnlib.datasets.catalogue import is_generated
+from vlnlib.publish.batch import BATCH, FILES, SHOW_TEXT
+from vlnlib.records import Run
+
+_SHOWN: WeakKeyDictionary[Figure, list[dict[str, str]]] = WeakKeyDictionary()
 
 # LaTeX's names for signs that it sets only in mathematics. In text, < would come out as ¡.
 SIGNS = dict(
@@ -25,6 +34,26 @@ SIGNS = dict(
 
 def in_batch() -> bool:
     return bool(os.environ.get(BATCH))
+
+
+def may_quote(dataset: Dataset) -> bool:
+    """Whether its sentences and captions may be printed.
+
+    Real ones are licensed, and a batch run makes a book to pass on. So there they are left out,
+    unless the run was given `-p show_text true`.
+    """
+    return is_generated(dataset.name) or not in_batch() or bool(os.environ.get(SHOW_TEXT))
+
+
+def label_figure(runs: Sequence[Run], split: str = "", figure: Figure | None = None) -> None:
+    """Note that a figure, by default the current one, shows these runs on this split."""
+    _SHOWN.setdefault(figure or plt.gcf(), []).extend(provenance(runs, split))
+
+
+def metadata(shown: Figure | list[dict[str, str]]) -> dict[str, Any]:
+    """The metadata of an output: the `provenance` that is given, or that of a figure."""
+    entries = _SHOWN.get(shown, []) if isinstance(shown, Figure) else shown
+    return {"vlnlib": {"provenance": [x for k, x in enumerate(entries) if x not in entries[:k]]}}
 
 
 def files(thing: pd.DataFrame | Figure) -> dict[str, Any]:
@@ -70,5 +99,6 @@ def _character(sign: str) -> str:
 
 def attach_files() -> None:
     if shell := get_ipython():
-        for kind in (pd.DataFrame, Figure):
-            shell.display_formatter.mimebundle_formatter.for_type(kind, files)
+        formatter = shell.display_formatter.mimebundle_formatter
+        formatter.for_type(pd.DataFrame, files)
+        formatter.for_type(Figure, lambda figure: (files(figure), metadata(figure)))

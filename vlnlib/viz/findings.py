@@ -6,15 +6,20 @@ import numpy as np
 import pandas as pd
 
 from vlnlib.analysis import claims
-from vlnlib.analysis.provenance import describe
-from vlnlib.analysis.statistics import experiments_of, runs_of
+from vlnlib.analysis.statistics import FAILED, experiments_of, runs_of
+from vlnlib.escaping import plain
 from vlnlib.files import shipped
 from vlnlib.metrics import HEADLINE
 from vlnlib.study import Run, summarise
 from vlnlib.viz.text import say, say_table
-from vlnlib.viz.theme import ORANGE, VERDICTS, colours, heading, labels, panels
-
-FAILED = "an arm did not learn"
+from vlnlib.viz.theme import (
+    VERDICTS,
+    colours,
+    heading_of_runs,
+    labels,
+    legend,
+    panels,
+)
 
 
 def show_findings(findings: pd.DataFrame, profile: str) -> None:
@@ -25,9 +30,9 @@ def show_findings(findings: pd.DataFrame, profile: str) -> None:
         table = table.drop(columns=["the paper's effect", "size"])
         findings = findings.assign(protocol="")
     files = {n: next(shipped("notebooks").glob(f"{n:02}_*")).name for n in set(table.notebook)}
-    say_table(table, {"sign": "**{}**".format, "notebook": lambda n: f"[{n}]({files[n]})"})
+    say_table(table, {"sign": "**{}**".format, "notebook": lambda n: f"[{n}]({files[int(n)]})"})
     for note in claims.footnotes(findings):
-        say(note)
+        say(plain(note))
 
 
 def plot_findings(findings: pd.DataFrame, profile: str) -> None:
@@ -36,7 +41,7 @@ def plot_findings(findings: pd.DataFrame, profile: str) -> None:
     (ax,) = panels(1, 9, 1.6 + 0.24 * len(findings))
     y = np.arange(len(findings)) + 1.4 * (findings.paper != findings.paper[0]).to_numpy()
     kinds = findings.verdict.mask(findings.caution != "", FAILED)
-    for verdict, (colour, marker) in (VERDICTS | {FAILED: (ORANGE, "v")}).items():
+    for verdict, (colour, marker) in VERDICTS.items():
         if not (rows := (kinds == verdict).to_numpy()).any():
             continue
         mean, low, high = np.array(findings.ours[rows].tolist()).T
@@ -74,5 +79,5 @@ def plot_cost(runs: Sequence[Run], split: str) -> None:
         ax.vlines(row.minutes, row.low, row.high, color=colour)
         ax.plot(row.minutes, row["mean"], "os^DvP"[k % 6], color=colour, label=name)
     ax.set(xlabel="minutes of training on one core", ylabel=metric, xlim=(0, None))
-    heading(ax, f"{describe(runs, split)}\nmean and 95% interval")
-    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    heading_of_runs(ax, runs, split, "mean and 95% interval")
+    legend(ax)

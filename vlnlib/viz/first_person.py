@@ -17,6 +17,7 @@ from vlnlib.datasets.types import Floats, bearing
 from vlnlib.errors import VLNError
 from vlnlib.scenes.tracer import Pixels
 from vlnlib.vision import photograph, unroll
+from vlnlib.viz.export import may_quote
 
 WIDTH = 1800  # pixels all round: about twice what is shown, which smooths the edges
 # Degrees: left, right, bottom and top. Rooms are shown all round, and no doorway is cut in two.
@@ -73,7 +74,9 @@ def plot_walk(dataset: Dataset, episode: Episode, show_text: bool = True) -> Non
     turns = (np.diff(headings) + 180) % 360 - 180
     telling = np.r_[np.inf, abs(turns[1:]) + 30 * (dataset.graph.degree[route[1:-1]] > 2), np.inf]
     steps = np.sort(np.argsort(-telling[: len(route)], kind="stable")[:MOST_PICTURES]).tolist()
-    title = f"“{episode.instruction}”" if show_text else f"{dataset.name}, episode {episode.id}"
+    title = f"{dataset.name}, episode {episode.id}"
+    if show_text and may_quote(dataset):
+        title = f"“{episode.instruction}”"
     title = fill(title, 100, max_lines=12)
     above = 0.3 + 0.2 * title.count("\n")  # inches
     height = above + 2.6 * len(steps)

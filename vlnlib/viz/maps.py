@@ -23,7 +23,7 @@ from vlnlib.errors import VLNError
 from vlnlib.metrics import ROOM_THRESHOLD, metres
 from vlnlib.viz.first_person import credit
 from vlnlib.viz.landmarks import HALO, Labels, Landmark, room_landmarks, street_landmarks
-from vlnlib.viz.theme import PALETTE, palette, panels
+from vlnlib.viz.theme import PALETTE, heading, palette, panels
 
 MARGIN = {"streets": 35.0, "rooms": 4.0}  # metres of map around a route
 CLOSE = 36.0  # metres of map each way in a close-up: between three and four hops
@@ -73,7 +73,7 @@ def plot_paths(
     figure, columns = axes[0].figure, min(7, 1 + 2 * len(paths))
     legend = axes[0].get_legend_handles_labels()
     figure.legend(*legend, loc="outside lower center", ncols=columns, frameon=False)
-    figure.suptitle(f"{dataset.name}, episode {episode.id}{credit(dataset)}", wrap=True)
+    heading(axes[0], f"{dataset.name}, episode {episode.id}{credit(dataset)}")
 
 
 def is_large(dataset: Dataset) -> bool:
@@ -248,7 +248,7 @@ def _successes(dataset: Dataset, goal: int) -> list[int]:
         return [goal, *dataset.graph.edges[[goal]].indices]
     distance = metres(dataset.graph)
     nodes = np.flatnonzero(distance.building == distance.building[goal])
-    return list(nodes[distance(nodes, np.array(goal)) < ROOM_THRESHOLD])
+    return list(nodes[distance(np.array(goal), nodes) < ROOM_THRESHOLD])
 
 
 def _draw_graph(ax: Axes, dataset: Dataset, shown: np.ndarray) -> None:

@@ -7,10 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from vlnlib.analysis import detours, ngrams
-from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import check_some, estimate, experiments_of
 from vlnlib.study import Run
-from vlnlib.viz.theme import colours, heading, labels, panels
+from vlnlib.viz.theme import colours, heading_of_runs, labels, legend, panels
 
 QUARTERS = ("most familiar", "second", "third", "least familiar")
 
@@ -25,8 +24,8 @@ def plot_novelty(runs: Sequence[Run], split: str, n: int) -> None:
     ax.set_xticks(range(4), [f"{name}\n{new:.0f}% new" for name, (new, _) in quarters])
     ax.set_xlabel(f"quarters of the instructions, by their share of {n}-grams that train lacks")
     ax.set_ylabel("SR (%)")
-    heading(ax, f"{describe(runs, split)}\nmean and 95% interval")
-    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    heading_of_runs(ax, runs, split, "mean and 95% interval")
+    legend(ax)
 
 
 def plot_recovery(runs: Sequence[Run]) -> None:
@@ -41,7 +40,7 @@ def plot_recovery(runs: Sequence[Run]) -> None:
         ax.set(title=f"step k is forced the {kind} way", xlabel="the forced step, k", ylim=(0, 100))
     axes[0].set_ylabel("SR (%)")
     axes[0].legend(frameon=False, loc="upper left")
-    heading(axes[0], f"{describe(runs, runs[0].config.splits[1])}; mean and 95% interval")
+    heading_of_runs(axes[0], runs, runs[0].config.splits[1], "mean and 95% interval")
 
 
 def _draw(ax: Axes, runs: Sequence[Run], lines: Mapping[str, Sequence[pd.DataFrame]]) -> None:

@@ -6,17 +6,29 @@ import pandas as pd
 from matplotlib.artist import Artist
 
 from vlnlib.analysis import cases, stopping
-from vlnlib.analysis.provenance import describe
-from vlnlib.analysis.statistics import check_some, estimate, experiments_of
+from vlnlib.analysis.provenance import with_cautions
+from vlnlib.analysis.statistics import episodes_by_experiment, estimate, experiments_of
 from vlnlib.study import Run
 from vlnlib.viz.text import caption
-from vlnlib.viz.theme import GREEN, GREY, PINK, RED, SKY, colours, heading, labels, panels
+from vlnlib.viz.theme import (
+    GREEN,
+    GREY,
+    PINK,
+    RED,
+    SKY,
+    colours,
+    heading_of_runs,
+    labels,
+    legend,
+    panels,
+)
 
 
 def outcome_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
     """The percentage of episodes with each outcome, with 95% intervals."""
-    caption(runs, split, "Percent of episodes")
-    return _outcomes(runs, split).map(str)
+    table = _outcomes(runs, split).map(str)
+    caption(runs, split, "Percent of episodes [95% interval]")
+    return with_cautions(table, runs)
 
 
 def plot_outcomes(runs: Sequence[Run], split: str) -> None:
@@ -25,20 +37,20 @@ def plot_outcomes(runs: Sequence[Run], split: str) -> None:
     (ax,) = panels(1, 8, 1.3 + 0.35 * len(shares))
     shares.plot.barh(ax=ax, stacked=True, width=0.75, color=palette, legend=False)
     ax.set(xlabel="percent of episodes", xlim=(0, 100))
-    heading(ax, describe(runs, split))
+    heading_of_runs(ax, runs, split)
     ax.invert_yaxis()
     ax.figure.legend(loc="outside lower center", ncols=5, frameon=False)
 
 
 def oracle_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
     """Each experiment's TC with no help, and with each oracle."""
-    caption(runs, split, "TC in percent")
+    caption(runs, split, "TC in percent [95% interval]")
     oracles = {"no oracle": None, "oracle direction": "direction", "oracle stop": "stop"}
     rows = {
         text: [str(estimate(stopping.with_oracle(runs, name, split, x))) for x in oracles.values()]
         for name, text in labels(runs).items()
     }
-    return pd.DataFrame.from_dict(rows, orient="index", columns=list(oracles))
+    return with_cautions(pd.DataFrame.from_dict(rows, orient="index", columns=list(oracles)), runs)
 
 
 def plot_stop_probability(runs: Sequence[Run], split: str) -> None:
@@ -55,7 +67,7 @@ def plot_stop_probability(runs: Sequence[Run], split: str) -> None:
         ylabel="mean probability of STOP",
         ylim=(0, 1),
     )
-    heading(ax, f"{describe(runs, split)}\nthe teacher steers to the goal; a line for each run")
+    heading_of_runs(ax, runs, split, "the teacher steers to the goal; a line for each run")
     ax.locator_params("x", integer=True)
     ax.legend(lines.values(), lines.keys(), frameon=False, loc="upper left")
 
@@ -70,13 +82,15 @@ def plot_thresholds(runs: Sequence[Run], split: str) -> None:
         ax.plot(table["mean"], ".-", color=colour[name], label=label[name])
         ax.fill_between(table.index, table.low, table.high, color=colour[name], alpha=0.12)
     ax.set(xlabel="stop threshold", ylabel="task completion (TC), %", xlim=(0, 1), ylim=(0, None))
-    heading(ax, f"{describe(runs, split)}\nline: mean, band: 95% interval")
-    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    heading_of_runs(ax, runs, split, "line: mean, band: 95% interval")
+    legend(ax)
 
 
 def _outcomes(runs: Sequence[Run], split: str) -> pd.DataFrame:
-    check_some(runs)
-    kinds = cases.OUTCOMES[runs[0].config.setting]
-    found = {text: cases.outcomes_by_seed(runs, x, split) for x, text in labels(runs).items()}
+    episodes, kinds = episodes_by_experiment(runs, split), cases.OUTCOMES[runs[0].config.setting]
+    found = {
+        text: cases.outcomes_by_seed(runs, name, split, episodes[name])
+        for name, text in labels(runs).items()
+    }
     rows = [[estimate(100.0 * (x == kind)) for kind in kinds] for x in found.values()]
     return pd.DataFrame(rows, list(found), kinds)

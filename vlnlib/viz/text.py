@@ -1,23 +1,31 @@
 """Computed sentences, tables and source listings."""
 
 import inspect
-import re
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from html import escape
 from typing import Any
 
 import pandas as pd
 from IPython.display import Markdown, display
 
 from vlnlib.analysis.health import collapses
-from vlnlib.analysis.provenance import describe
-from vlnlib.analysis.statistics import Comparison, check_some, fit_to_say, is_toy
+from vlnlib.analysis.provenance import describe, provenance, with_cautions
+from vlnlib.analysis.statistics import (
+    Comparison,
+    Estimate,
+    check_some,
+    episodes_by_experiment,
+    fit_to_say,
+    is_toy,
+)
 from vlnlib.errors import MissingData, command
+from vlnlib.escaping import plain
 from vlnlib.study import Run, summarise
-from vlnlib.viz.export import files
+from vlnlib.viz.export import files, metadata
 from vlnlib.viz.theme import labels
+
+SHARED = "on the episodes that all runs have"
 
 
 def say(markdown: str) -> None:
@@ -70,46 +78,69 @@ def protocol(run: Run) -> str:
     return f"{config.source.label(config)}, {heard}; {extra}; last checkpoint"
 
 
-def score_table(runs: Sequence[Run], split: str, metrics: Sequence[str] = ()) -> pd.DataFrame:
-    """Each experiment's mean scores, with 95% intervals over seeds and places. All by default."""
-    summary = summarise(runs, split)
-    cells = summary.apply("{0[mean]:z.1f} [{0[low]:z.1f}, {0[high]:z.1f}]".format, axis=1)
+def score_table(
+    runs: Sequence[Run], split: str, metrics: Sequence[str] = (), partial: bool = False
+) -> pd.DataFrame:
+    """Each experiment's mean scores, with 95% intervals over seeds and places. All by default.
+
+    With `partial`, the episodes that some run lacks are left out for all.
+    """
+    summary = summarise(runs, split, partial)
+    cells = summary.apply(lambda row: str(Estimate(row["mean"], row.low, row.high)), axis=1)
     table = cells.unstack(sort=False).rename(index=labels(runs))
-    caption(runs, split, "Mean")
-    return table[list(metrics) or table.columns].rename_axis(index=None, columns=None)
+    table = table[list(metrics) or table.columns].rename_axis(index=None, columns=None)
+    if partial:
+        table["episodes"] = [len(x) for x in episodes_by_experiment(runs, split, True).values()]
+    caption(runs, split, f"Mean [95% interval], {SHARED}" if partial else "Mean [95% interval]")
+    return with_cautions(table, runs)
 
 
-def caption(runs: Sequence[Run], split: str, what: str) -> None:
-    failed = collapses(runs)
-    caution = f" ⚠ **Did not learn:** {escape(failed)}." * bool(failed)
-    say(f"*{describe(runs, split)}. {what} [95% interval].*{caution}")
+def caption(runs: Sequence[Run], split: str, what: str = "") -> None:
+    """Say which runs the cell's next table shows, and `what` its numbers are."""
+    text = plain(f"{describe(runs, split)}. {what}".strip(". "))
+    caution = f" ⚠ **Did not learn:** {plain(collapses(runs))}." if collapses(runs) else ""
+    display(Markdown(f"*{text}.*{caution}"), metadata=metadata(provenance(runs, split)))
 
 
 def say_verdicts(
     claims: Mapping[str, Comparison], metric: str = "TC", runs: Sequence[Run] = ()
 ) -> None:
-    """A table of claims with their paired differences and, unless the `runs` are toys, verdicts."""
-    rows = [(claim, str(c.difference), fit_to_say(c, runs).verdict) for claim, c in claims.items()]
-    table = pd.DataFrame(rows, columns=["claim", f"difference in {metric} [95% interval]", "here"])
-    say_table(table.set_index("claim"), {"here": "**{}**".format})
+    """A table of claims with their paired differences, their verdicts and any notes on those.
+
+    `runs` stands for the arms of any comparison that does not have its own, as `compare`'s do.
+    """
+    found = [fit_to_say(comparison, runs) for comparison in claims.values()]
+    columns = {
+        f"difference in {metric} [95% interval]": [str(x.difference) for x in found],
+        "here": [x.verdict for x in found],
+    }
+    if any(x.notes for x in found):
+        columns["note"] = ["; ".join(x.notes) for x in found]
+    table = pd.DataFrame(columns, pd.Index(list(claims), name="claim"))
+    shown = [entry for x in found for entry in provenance(x.runs, x.split)]
+    say_table(table, {"here": "**{}**".format}, shown)
 
 
-def say_table(table: pd.DataFrame, styles: Mapping[str, Callable[[Any], str]]) -> None:
-    """A table in Markdown. `styles` mark up some columns' cells; exported files stay plain."""
-    marked = table.assign(**{name: table[name].map(f) for name, f in styles.items()}).reset_index()
-    rows = [marked.columns, ["---"] * marked.shape[1], *marked.to_numpy()]
-    markdown = "\n".join(f"| {' | '.join(map(_cell, row))} |" for row in rows)
-    display({"text/markdown": markdown} | files(table), raw=True)
+def say_table(
+    table: pd.DataFrame,
+    styles: Mapping[str, Callable[[str], str]],
+    shown: Sequence[dict[str, str]] = (),
+) -> None:
+    """A table in Markdown. `styles` mark up some columns' texts; exported files stay plain.
 
-
-def _cell(value: object) -> str:
-    text = f"{value:z}" if isinstance(value, float) else str(value)
-    return re.sub(r"(?<!\\)\|", r"\\|", text)  # a bare | would end the cell
+    `shown` is the `provenance` of its runs.
+    """
+    cells = table.reset_index().map(lambda x: plain(f"{x:z}" if isinstance(x, float) else str(x)))
+    marked = cells.assign(**{name: cells[name].map(style) for name, style in styles.items()})
+    rows = [[plain(str(x)) for x in marked], ["---"] * marked.shape[1], *marked.to_numpy()]
+    markdown = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    display({"text/markdown": markdown} | files(table), raw=True, metadata=metadata(list(shown)))
 
 
 def show_paper(table: pd.DataFrame, source: str, profile: str) -> None:
     """Published numbers, marked as such. Scores in a generated world don't belong beside them."""
     if profile == "quick":
         return say(f"*The paper's {source} is not shown beside scores in a generated world.*")
-    say(f"***The paper's numbers, not ours:*** *its {source}.*")
+    said = Markdown(f"***The paper's numbers, not ours:*** *its {source}.*")
+    display(said, metadata={"vlnlib": {"source": "paper"}})
     display(table.astype(object).fillna("-"))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import cycle
+from textwrap import fill
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -10,9 +11,11 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
-from vlnlib.analysis.statistics import NO_VERDICT, experiments_of
+from vlnlib.analysis.health import collapses
+from vlnlib.analysis.provenance import describe
+from vlnlib.analysis.statistics import FAILED, NO_VERDICT, experiments_of
 from vlnlib.study import Run, label
-from vlnlib.viz.export import attach_files
+from vlnlib.viz.export import attach_files, label_figure
 
 BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, _, SKY = sns.color_palette(
     "colorblind"
@@ -22,6 +25,7 @@ VERDICTS = {
     "inconclusive": (GREY, "s"),
     "reversed": (RED, "X"),
     NO_VERDICT: (GREY, "."),
+    FAILED: (ORANGE, "v"),
 }
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SKY)
 # The experiments that have each colour. Those that share one seldom meet in a figure.
@@ -59,6 +63,7 @@ def use_theme() -> None:
     }
     sns.set_theme("notebook", "ticks", "colorblind", font_scale=0.85, rc=settings)
     pd.set_option("display.float_format", "{:z.2f}".format, "display.max_colwidth", 100)
+    pd.set_option("display.html.use_mathjax", False)
     attach_files()
 
 
@@ -93,4 +98,22 @@ def panels(count: int, width: float, height: float, **options: Any) -> list[Axes
 
 def heading(ax: Axes, text: str) -> None:
     """The title of the whole figure, on more lines if it needs them."""
-    ax.figure.suptitle(text, wrap=True, size="medium")
+    # Matplotlib's own wrapping reads the text between two $ as mathematics, and may fail on it.
+    width = int(ax.figure.bbox.width / ax.figure.dpi * 12.5)
+    ax.figure.suptitle("\n".join(fill(line, width) for line in text.splitlines()), size="medium")
+
+
+def heading_of_runs(ax: Axes, runs: Sequence[Run], split: str, key: str = "") -> None:
+    """A `heading` that says which runs the figure shows. The `key` says what its marks mean."""
+    lines = [describe(runs, split), key]
+    if collapses(runs):
+        lines.append(f"⚠ Did not learn: {collapses(runs)}")
+    heading(ax, "\n".join(filter(None, lines)))
+    label_figure(runs, split, ax.figure.figure)
+
+
+def legend(ax: Axes) -> None:
+    """Of the labelled lines, beside the axes. Matplotlib alone would drop a label such as _mine."""
+    lines = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
+    names = [str(line.get_label()) for line in lines]
+    ax.legend(lines, names, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))

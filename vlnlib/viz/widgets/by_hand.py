@@ -13,6 +13,7 @@ from vlnlib.envs.streets import ACTIONS
 from vlnlib.metrics import ROOM_THRESHOLD, score
 from vlnlib.study import Run
 from vlnlib.viz import maps
+from vlnlib.viz.export import label_figure, may_quote
 from vlnlib.viz.first_person import draw_view, has_view
 from vlnlib.viz.theme import PALETTE, colours, labels
 from vlnlib.viz.widgets import sight
@@ -35,6 +36,7 @@ class BeTheAgent(Panel):
         self.dataset, name = load_dataset(config.dataset), labels(shown)
         self.episodes, graph = cases.episodes_of(shown, split), self.dataset.graph
         self.rivals = {name[run.experiment]: run.episodes(split).path for run in shown}
+        self.shown = shown
         self.colours = ["black", *colours(shown).values()]
         self.eyes = max(shown, key=lambda run: run.trained and not run.config.blind)
         self.note = paragraph(sight.more_than_agents_see(self.dataset, shown))
@@ -68,7 +70,9 @@ class BeTheAgent(Panel):
             one.disabled = not person.can(k)
         if not self.streets:
             self.pad.offer([] if person.ended else sight.exit_sides(self.env.graph, *here), True)
-        instruction = paragraph(episode.instruction, "Instruction:")
+        label_figure(self.shown, figure=figure)
+        free = may_quote(self.dataset)
+        instruction = paragraph(episode.instruction if free else "(left out)", "Instruction:")
         if person.ended:
             return Texts(instruction + self._result(figure, episode))
         if has_view(self.dataset):
@@ -76,7 +80,7 @@ class BeTheAgent(Panel):
             ax = figure.add_axes((0.01, 0.1, 0.98, 0.9))
             draw_view(ax, self.dataset, *here, back=person.way_back)
         step = f"Step {person.steps + 1} of at most {self.env.max_steps}."
-        seen = sight.describe_view(self.dataset, self.eyes, *here)
+        seen = sight.describe_view(self.dataset, self.eyes, *here, free)
         return Texts(instruction + paragraph(person.news(), step), self.note + seen)
 
     def _result(self, figure: Figure, episode: Episode) -> str:

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from vlnlib.errors import VLNError
 from vlnlib.metrics import METRICS
-from vlnlib.viz.export import files, in_batch
+from vlnlib.viz.export import files, in_batch, metadata
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 WIDTH = "830px"  # what JupyterLab leaves for an output on a screen 1280 pixels wide
@@ -51,7 +51,8 @@ class Panel:
         """Draw the present state, and describe it."""
         raise NotImplementedError
 
-    @rc_context({"figure.constrained_layout.use": False})  # it would draw twice
+    # A constrained layout would draw twice, and a $ in a label is a dollar.
+    @rc_context({"figure.constrained_layout.use": False, "text.parse_math": False})
     def refresh(self, _: object = None) -> None:
         self.figure, png = Figure(self.size), io.BytesIO()
         try:
@@ -69,7 +70,7 @@ class Panel:
         if in_batch():
             png = {"image/png": base64.b64encode(self.picture.value).decode()}
             display(HTML(self.text.value))
-            display(png | files(self.figure), raw=True)
+            display(png | files(self.figure), raw=True, metadata=metadata(self.figure))
             if self.details.value:
                 display(HTML(self.details.value))
         else:

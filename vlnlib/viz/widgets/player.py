@@ -11,6 +11,7 @@ from vlnlib.datasets import load_dataset
 from vlnlib.errors import VLNError
 from vlnlib.study import Run
 from vlnlib.study.weights import SHOWCASE, with_weights
+from vlnlib.viz.export import label_figure, may_quote
 from vlnlib.viz.theme import labels
 from vlnlib.viz.widgets.panel import Panel, Texts, button, paragraph
 from vlnlib.viz.widgets.walks import Walk, agent_of, draw_walks, follow, replay
@@ -104,9 +105,13 @@ class EpisodePlayer(Panel):
             self._walked = episode.id
             self.step.max = max(len(walk.poses) for walk in self.walks)
         steps = [self.step.value - 1] * len(self.walks)
-        above, below = draw_walks(figure, self.dataset, episode, self.walks, steps)
+        free = may_quote(self.dataset)
+        label_figure(list(self.runs.values()), figure=figure)
+        above, below = draw_walks(
+            figure, self.dataset, episode, self.walks, steps, quote=(free, free)
+        )
         which = f"Episode {episode.id}, one of {len(self.episode.options)}:"
-        told = paragraph(episode.instruction, which)
+        told = paragraph(episode.instruction if free else "", which)
         below += "".join(map(paragraph, self.notes))
         if all(walk.trace and walk.trace.attention.numel() for walk in self.walks):
             return Texts(above, told + below)  # the attention already spells the instruction out
@@ -144,7 +149,7 @@ class OwnInstruction(Panel):
         else:
             self.walk = follow(self.run, self.agent, self.episode)
             self.step.max = len(self.walk.poses)
-            self.step.value = min(self.step.max, self.agent.env.max_steps)  # its last decision
+            self.step.value = len(self.walk.trace.actions if self.walk.trace else self.walk.poses)
 
     def _go(self, _: object = None) -> None:
         self.step.unobserve(self.refresh, "value")
@@ -157,4 +162,6 @@ class OwnInstruction(Panel):
     def draw(self, figure: Figure) -> Texts:
         if isinstance(self.walk, str):
             return Texts(paragraph(self.walk))
-        return draw_walks(figure, self.dataset, self.episode, [self.walk], [self.step.value - 1])
+        label_figure([self.run], figure=figure)
+        steps, quote = [self.step.value - 1], (True, may_quote(self.dataset))
+        return draw_walks(figure, self.dataset, self.episode, [self.walk], steps, quote=quote)

@@ -11,7 +11,8 @@ from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import Estimate, estimate
 from vlnlib.errors import VLNError
 from vlnlib.study import Run, summarise
-from vlnlib.viz.theme import colours, labels, palette
+from vlnlib.viz.export import label_figure
+from vlnlib.viz.theme import colours, labels, legend, palette
 from vlnlib.viz.widgets.panel import Panel, Texts, paragraph, table, with_unit
 
 Curves = dict[str, dict[float, Estimate]]
@@ -28,11 +29,14 @@ class _Slider(Panel):
         start: float,
         drawn: Curves,
         listed: Curves,
-        about: str,
         inks: Mapping[str, str],
+        runs: Sequence[Run],
+        split: str,
+        lead: str = "",
     ) -> None:
-        self.inks = list(inks.values())
-        self.setting, self.drawn, self.listed, self.about = setting, drawn, drawn | listed, about
+        self.inks, self.runs, self.split = list(inks.values()), runs, split
+        self.setting, self.drawn, self.listed = setting, drawn, drawn | listed
+        self.about = lead + describe(runs, split)
         values = sorted(next(iter(drawn.values())))
         first = min(values, key=lambda value: abs(value - start))
         self.slider = ui.SelectionSlider(
@@ -53,7 +57,8 @@ class _Slider(Panel):
             ax.fill_between(x, low, high, color=colour, alpha=0.12)
         ax.axvline(chosen, color="black", linewidth=0.8)
         ax.set(xlabel=self.setting, ylabel="score (%)", ylim=(0, None))
-        ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+        legend(ax)
+        label_figure(self.runs, self.split, figure)
         rows = [(with_unit(name), curve[chosen]) for name, curve in self.listed.items()]
         header = [f"{self.setting} = {chosen}", "mean [95% interval]"]
         return Texts(table(header, rows), paragraph(self.about))
@@ -67,14 +72,8 @@ class ThresholdSlider(_Slider):
             text: {x: estimate(tc) for x, tc in stopping.at_thresholds(runs, name, split).items()}
             for name, text in labels(runs).items()
         }
-        super().__init__(
-            "threshold",
-            0.5,
-            curves,
-            {},
-            f"Task completion (TC), in percent; {describe(runs, split)}",
-            colours(runs),
-        )
+        lead = "Task completion (TC), in percent; "
+        super().__init__("threshold", 0.5, curves, {}, colours(runs), runs, split, lead)
 
 
 class EpsilonSlider(_Slider):
@@ -93,4 +92,4 @@ class EpsilonSlider(_Slider):
             }
             for metrics in (("SPL", "SR", "OSR"), ("TL", "NE"))
         )
-        super().__init__("ε", 0.6, drawn, listed, describe(runs, split), palette(drawn))
+        super().__init__("ε", 0.6, drawn, listed, palette(drawn), runs, split)

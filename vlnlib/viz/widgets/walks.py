@@ -8,15 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from vlnlib.analysis import cases
-from vlnlib.datasets import Dataset, Episode
+from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.envs.rooms import HEADINGS, RoomEnv
 from vlnlib.envs.streets import ACTIONS
+from vlnlib.envs.turning import TurningRooms
 from vlnlib.errors import VLNError
 from vlnlib.metrics import score
 from vlnlib.study import Run, load_navigator
+from vlnlib.training.declarations import AGENTS
 from vlnlib.training.navigator import Navigator, Trace
 from vlnlib.viz import maps
 from vlnlib.viz.first_person import draw_view, has_view
@@ -25,6 +28,7 @@ from vlnlib.viz.widgets import sight
 from vlnlib.viz.widgets.panel import Texts, paragraph, side_by_side
 
 TITLE, LEGEND, TICKS = 0.42, 0.5, 0.27  # inches: over the maps, under them, and under the views
+TURNING_MOVES = ("turn left", "turn right", "forward")  # those of `TurningRooms`, in order
 
 
 class Walk(NamedTuple):
@@ -33,6 +37,7 @@ class Walk(NamedTuple):
     out_of_steps: bool
     trace: Trace | None = None  # only an agent with weights can say what it thought
     cut: bool = False  # whether the instruction fills all the tokens that the agent reads
+    moves: Sequence[str] = ()  # what its moves are called, if they are not the task's usual ones
 
     @property
     def path(self) -> list[int]:
@@ -48,6 +53,9 @@ def agent_of(run: Run) -> Navigator | str:
 
 
 def follow(run: Run, navigator: Navigator, episode: Episode) -> Walk:
+    if navigator.search:  # it walks its whole search, and no step of that is one decision
+        dataset = load_dataset(run.config.dataset)
+        return replay(run, dataset, episode, navigator.paths([episode])[0])
     env, trace = navigator.env, navigator.trace(episode)
     states = [env.reset([episode])[0]]
     for action in trace.actions:
@@ -55,7 +63,8 @@ def follow(run: Run, navigator: Navigator, episode: Episode) -> Walk:
             states.append(env.step(states[-1], torch.tensor([action])))
     poses = [(int(env.node[s.pose]), float(env.heading[s.pose])) for s in states]
     cut = navigator.reader.tokens(episode.instruction + " more") == trace.words
-    return Walk(run, poses, trace.actions[-1] != env.stop, trace, cut)
+    moves = TURNING_MOVES if isinstance(env, TurningRooms) else ()
+    return Walk(run, poses, trace.actions[-1] != env.stop, trace, cut, moves)
 
 
 def replay(run: Run, dataset: Dataset, episode: Episode, path: Sequence[int]) -> Walk:
@@ -67,9 +76,14 @@ def replay(run: Run, dataset: Dataset, episode: Episode, path: Sequence[int]) ->
         poses[1:] = [(n, graph.headings[n, sight.nearest_exit(graph, n, h)]) for n, h in poses[1:]]
         return Walk(run, poses, False)
     poses = [(n, round(h * HEADINGS / 360) % HEADINGS * 360 / HEADINGS) for n, h in poses]
-    return Walk(
-        run, poses, run.trained and len(came) == (run.config.max_steps or RoomEnv.max_steps)
-    )
+    spent = len(came) == (run.config.max_steps or RoomEnv.max_steps)
+    return Walk(run, poses, run.trained and spent and _moves_are_steps(run))
+
+
+def _moves_are_steps(run: Run) -> bool:
+    """Not so for an agent that turns on the spot, or that walks a whole search."""
+    kind = AGENTS["rooms"].entries.get(run.config.agent)
+    return not (kind and (kind.env or kind.search))
 
 
 def outcome(dataset: Dataset, episode: Episode, path: Sequence[int]) -> str:
@@ -86,6 +100,7 @@ def verdict(outcome: str, out_of_steps: bool = False) -> str:
     return f"failure ({outcome})"
 
 
+@rc_context({"text.parse_math": False})  # a $ in a label is a dollar
 def draw_walks(
     figure: Figure,
     dataset: Dataset,
@@ -173,7 +188,8 @@ def _thoughts(dataset: Dataset, walk: Walk, t: int, quote: bool) -> str:
     if not (trace := walk.trace) or t == len(trace.actions):
         return ""
     p, bars = trace.probabilities[t].tolist(), []
-    for k, name in [(len(p) - 1, "STOP"), *enumerate(action_names(dataset, *walk.poses[t]))]:
+    moves = walk.moves or action_names(dataset, *walk.poses[t])
+    for k, name in [(len(p) - 1, "STOP"), *enumerate(moves)]:
         text = f"{name} {p[k]:.2f}"
         text = f"<b>{text} (chosen)</b>" if k == trace.actions[t] else text
         bar = f"background:linear-gradient(90deg,#56b4e988 {p[k]:.0%},#8882 {p[k]:.0%})"
