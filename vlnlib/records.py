@@ -15,7 +15,7 @@ import pandas as pd
 
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.errors import VLNError
-from vlnlib.files import digest, file_digest, read_json, shipped, write_atomically
+from vlnlib.files import digest, file_digest, read_json, shipped, user_path, write_atomically
 from vlnlib.metrics import HEADLINE, METRICS, Paths, score
 from vlnlib.training.config import Config
 
@@ -44,7 +44,7 @@ class Run:
 
     @classmethod
     def load(cls, folder: Path | str) -> "Run":
-        folder = Path(folder)
+        folder = user_path(folder)
         try:
             record = read_json(folder / RECORD)
             version, checksum = record["format"], record.pop("checksum", None)

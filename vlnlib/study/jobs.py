@@ -17,7 +17,7 @@ from typing import Any
 from vlnlib import progress
 from vlnlib.datasets.catalogue import check_files
 from vlnlib.errors import VLNError
-from vlnlib.files import cache_root, digest, read_json, write_atomically
+from vlnlib.files import cache_root, digest, read_json, user_path, write_atomically
 from vlnlib.metrics import HEADLINE
 from vlnlib.records import Run
 from vlnlib.study.cluster import on_cluster
@@ -54,7 +54,7 @@ def get_runs(
         pick_device(device)
     if tensorboard:
         require("tensorboard", "--tensorboard")
-    how = How(device, retrain, Path(tensorboard).resolve() if tensorboard else None)
+    how = How(device, retrain, user_path(tensorboard).resolve() if tensorboard else None)
     names = {job: folder_name(job) for job in plan}
     # A retraining notes what it has finished, so that the same call can take it up again.
     ledger = cache_root() / "runs" / f".retraining-{digest(sorted(set(names.values())))[:12]}.json"

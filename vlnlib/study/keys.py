@@ -1,12 +1,11 @@
 """What identifies a run: its config, and the code, data and models that it was made from."""
 
-from pathlib import Path
 from typing import Any
 
 from vlnlib.datasets.catalogue import DATASETS
 from vlnlib.errors import VLNError
-from vlnlib.files import digest, file_digest, read_text
-from vlnlib.models.language_model import revision
+from vlnlib.files import digest, file_digest, read_text, user_path
+from vlnlib.models.hub import revision
 from vlnlib.records import Run
 from vlnlib.study.experiments import Job, changes_text, usual_settings
 from vlnlib.training import speaking
@@ -32,7 +31,7 @@ def inputs(config: Config) -> dict[str, Any]:
     if config.needs_speaker:
         found["speaker"] = speaking.VERSION
     if config.extra_paths:
-        found["extra_paths"] = digest(read_text(Path(config.extra_paths)))
+        found["extra_paths"] = digest([read_text(user_path(config.extra_paths)), "none held out"])
     if config.start_from:
         found["start_from"] = file_digest(weights_in(config.start_from))
     return found

@@ -13,7 +13,6 @@ from vlnlib.study.evaluation import evaluate_split
 from vlnlib.study.experiments import Job, changes_text
 from vlnlib.training.checkpoint import WEIGHTS, Checkpoint
 from vlnlib.training.config import Config
-from vlnlib.training.declarations import EXPERIMENTS
 from vlnlib.training.device import one_core, pick_device
 from vlnlib.training.episodes import check_length
 from vlnlib.training.loading import restore_navigator
@@ -101,8 +100,6 @@ def _how_to_retrain(run: Run) -> str:
     minutes = run.record["cost"]["training_seconds"] / 60 + 0.6  # and evaluation
     words = [run.name, "--profile", run.record["profile"], "--seed", run.config.seed, "--retrain"]
     for setting, value in run.changes.items():
-        if setting == "updates" and run.name in EXPERIMENTS:  # as typed, before its share is taken
-            value = int(value / EXPERIMENTS[run.name].budget)
         words += ["-p", setting, value]
     first = ""
     if {"encoder", "caption_model"} & run.record["inputs"].keys():
