@@ -108,24 +108,31 @@ def test_a_further_seed_is_predicted_by_students_t():
 
 
 @pytest.mark.real_data
-def test_a_rerun_is_verified_and_marked_and_the_published_seed_stays(capsys, monkeypatch):
-    def own(rows):
-        return [row for row in rows if (row["experiment"], row["seed"]) == ("room-random", 0)]
-
+def test_a_verified_rerun_stays_apart_and_a_retrained_one_is_marked(capsys, monkeypatch):
+    jobs = study.plan(["room-random"], "study", [0])
     assert main(["verify", "room-random"]) == 0
     assert "within the recorded seeds' spread" in capsys.readouterr().out
     stay = lambda env, episodes, seed: [[e.route[0]] for e in episodes]  # noqa: E731
-    monkeypatch.setattr("vlnlib.recipes.baselines.random_paths", stay)
-    assert main(["verify", "room-random"]) == 1
+    with monkeypatch.context() as patch:
+        patch.setattr("vlnlib.recipes.baselines.random_paths", stay)
+        assert main(["verify", "room-random"]) == 1
     assert "0.0, outside the spread" in capsys.readouterr().out
-    rows = own(listed(capsys, "study"))
-    assert {(row["origin"], row["SR"] > 10) for row in rows} == {
-        ("published", True),
-        ("your rerun", False),
-    }
+    assert study.get_runs(jobs)[0].folder.parent == ROOT / "results/study"
+    assert {row["origin"] for row in listed(capsys, "study")} == {"published"}
+
+    study.get_runs(jobs, retrain=True)
+    assert {row["origin"] for row in listed(capsys, "study")} == {"published", "your rerun"}
     assert {run.origin for run in study.recorded_runs()} == {"published"}
     assert main(["train", "room-random", "--profile", "study"]) == 0
     assert "1 reused (your rerun: 1)" in capsys.readouterr().out
+
+
+def test_verify_leaves_your_own_runs_as_they_are(cache):
+    runs = study.get_runs(study.plan(["room-random"], seeds=[0, 1]))
+    written = (runs[0].folder / "run.json").stat().st_mtime_ns
+    assert main(["verify", "room-random", "--profile", "quick"]) == 0
+    assert (runs[0].folder / "run.json").stat().st_mtime_ns == written
+    assert study.Run.load(cache / "verified/quick" / runs[0].folder.name).rows() == runs[0].rows()
 
 
 def test_damaged_stray_and_copied_folders_hide_and_double_nothing(cache, capsys):

@@ -128,7 +128,7 @@ def verify(options: argparse.Namespace) -> int:
     scores = [run.scores(split)[metric].mean() for run in recorded]
     expected, failed = next_seed(scores), False
     options.retrain = True
-    reruns = get_runs(jobs, report=announce, **how(options))
+    reruns = get_runs(jobs, report=announce, apart=True, **how(options))
     print(f"{name}, {metric} on {config.dataset} {split}")
     print(f"The recorded seeds ({recorded[0].origin}): {', '.join(f'{x:.1f}' for x in scores)}.")
     print(
@@ -145,6 +145,7 @@ def verify(options: argparse.Namespace) -> int:
         else:
             verdict, failed = "outside the spread that the recorded seeds predict", True
         print(f"Your rerun of seed {run.config.seed}: {score:.1f}, {verdict}.")
+        print(f"It is kept apart, in {run.folder}")
     return int(failed)
 
 

@@ -37,7 +37,7 @@ def on_cluster(
         futures = {client.submit(_work, Parcel.of(job, how), pure=False): job for job in todo}
         for future in as_completed(futures, loop=client.loop):
             try:
-                yield futures[future], _keep(futures[future], future.result())
+                yield futures[future], _keep(futures[future], how, future.result())
             except CancelledError:
                 raise VLNError(
                     f"lost the Dask scheduler at {address}; run again to resume"
@@ -55,8 +55,8 @@ def _work(parcel: Parcel) -> dict[str, bytes]:
     }
 
 
-def _keep(job: Job, files: dict[str, bytes]) -> Run:
-    folder = stores(job.profile)[0] / folder_name(job)
+def _keep(job: Job, how: How, files: dict[str, bytes]) -> Run:
+    folder = stores(job.profile, how.apart)[0] / folder_name(job)
     draft = folder.with_name(f".{folder.name}.received")
     with lock(folder):
         for name, content in files.items():

@@ -17,7 +17,7 @@ from typing import Any
 from vlnlib import progress
 from vlnlib.datasets.catalogue import check_files
 from vlnlib.errors import VLNError
-from vlnlib.files import cache_root, digest, read_json, user_path, write_atomically
+from vlnlib.files import digest, read_json, user_path, write_atomically
 from vlnlib.metrics import HEADLINE
 from vlnlib.records import Run
 from vlnlib.study.cluster import on_cluster
@@ -26,7 +26,7 @@ from vlnlib.study.experiments import Job
 from vlnlib.study.extras import require
 from vlnlib.study.keys import folder_name
 from vlnlib.study.runs import How, run_job
-from vlnlib.study.stores import find
+from vlnlib.study.stores import find, stores
 from vlnlib.study.workers import Parcel
 from vlnlib.training.device import pick_device
 
@@ -42,11 +42,13 @@ def get_runs(
     scheduler: str | None = None,
     report: Callable[[str], None] = progress.say,
     tensorboard: Path | str | None = None,
+    apart: bool = False,
 ) -> list[Run]:
     """A finished run for each job of the plan, in its order.
 
     It first reports which runs it reuses, and what training the others will cost. If you have
     retrained a published run, you get your rerun. `tensorboard` is a folder to log training to.
+    Runs that are made `apart` are stored where no other request finds them.
     """
     if jobs < 1:
         raise VLNError(f"jobs = {jobs}: must be at least 1")
@@ -54,13 +56,14 @@ def get_runs(
         pick_device(device)
     if tensorboard:
         require("tensorboard", "--tensorboard")
-    how = How(device, retrain, user_path(tensorboard).resolve() if tensorboard else None)
+    how = How(device, retrain, user_path(tensorboard).resolve() if tensorboard else None, apart)
     names = {job: folder_name(job) for job in plan}
     # A retraining notes what it has finished, so that the same call can take it up again.
-    ledger = cache_root() / "runs" / f".retraining-{digest(sorted(set(names.values())))[:12]}.json"
+    request = digest(sorted(set(names.values())))[:12]
+    ledger = stores("", apart)[0] / f".retraining-{request}.json"
     retrained = read_json(ledger) if retrain and ledger.exists() else []
     reusable = (job for job in names if not retrain or names[job] in retrained)
-    runs = {job: run for job in reusable if (run := find(job))}
+    runs = {job: run for job in reusable if (run := find(job, apart))}
     todo = sorted((job for job in names if job not in runs), key=lambda job: not job.config.learns)
     for dataset in dict.fromkeys(job.config.dataset for job in todo):
         check_files(dataset)  # a missing file is named now, and not after hours of other runs

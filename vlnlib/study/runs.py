@@ -35,15 +35,16 @@ class How:
     device: str = "auto"
     retrain: bool = False
     tensorboard: Path | None = None
+    apart: bool = False  # from the runs that requests find
 
 
 def run_job(job: Job, how: How) -> Run:
     """Train, going on from a checkpoint if there is one. A second process waits for the first."""
     made_from = inputs(job.config)
-    folder = stores(job.profile)[0] / folder_name(job, made_from)
+    folder = stores(job.profile, how.apart)[0] / folder_name(job, made_from)
     draft = folder.with_name(f".{folder.name}.unfinished")
     with lock(folder), one_core(), _within_memory(job):
-        if not how.retrain and (run := find(job)):
+        if not how.retrain and (run := find(job, how.apart)):
             return run
         if folds := fold_jobs(job):
             made, results = join(job, [run_job(fold, how) for fold in folds])

@@ -14,15 +14,20 @@ from vlnlib.study.experiments import Job
 from vlnlib.study.keys import folder_name, is_current, key_of
 
 
-def stores(profile: str) -> list[Path]:
-    """Where to look: first the runs trained here, then those that came with the project."""
+def stores(profile: str, apart: bool = False) -> list[Path]:
+    """Where to look: first the runs trained here, then those that came with the project.
+
+    The reruns of `verify` are kept `apart`, where they never stand in for another run.
+    """
+    if apart:
+        return [cache_root() / "verified" / profile]
     return [cache_root() / "runs" / profile, shipped("results") / profile]
 
 
-def find(job: Job) -> Run | None:
+def find(job: Job, apart: bool = False) -> Run | None:
     """The run that a job asks for. A damaged one is an error only if there is no sound one."""
     name, problems = folder_name(job), []
-    for folder in (store / name for store in stores(job.profile) if (store / name).exists()):
+    for folder in filter(Path.exists, (store / name for store in stores(job.profile, apart))):
         try:
             if key_of(run := Run.load(folder)) != name:
                 raise VLNError(f"{folder} holds another run than its name says; delete it")
