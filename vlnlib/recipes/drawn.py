@@ -15,7 +15,7 @@ from vlnlib.recipes import l2stop, press
 from vlnlib.recipes.observations import papers_cnn
 from vlnlib.scenes import features
 from vlnlib.training.build import as_it_is
-from vlnlib.training.declarations import Settings, register_observations
+from vlnlib.training.declarations import Builder, Settings, register_observations
 
 # A run's key holds the pictures' version and the backbone's name. The pixels and features would
 # not do, because fonts and rounding differ a little between machines.
@@ -29,7 +29,12 @@ drawn = partial(
 )
 
 
-@drawn("streets", encoder=papers_cnn)
+def cnn_input(agent: str, blind: bool) -> Settings:
+    """Keeps apart the stored runs in which GA was given ARC's CNN."""
+    return {"cnn": "GA's"} if agent == "ga" and not blind else {}
+
+
+@drawn("streets", encoder=papers_cnn, chosen_inputs=Builder(cnn_input, 0))
 def drawn_streets(dataset: Dataset, env: StreetEnv, kept: dict[str, Tensor]) -> Views:
     if _is_new(kept):
         features.all_features(dataset)

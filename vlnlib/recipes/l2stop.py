@@ -84,13 +84,20 @@ def rconcat(parts: Parts, hidden: int, key_points: bool, dropout: float) -> Agen
 
 
 @register_agent("ga", "streets", version=1)
-def ga(parts: Parts, hidden: int, key_points: bool, dropout: float, observations: str) -> Agent:
+def ga(
+    parts: Parts,
+    hidden: int,
+    key_points: bool,
+    dropout: float,
+    observations: str,
+    arcs_cnn: bool = False,  # read ResNet features with ARC's layers, and not with its own
+) -> Agent:
     def own_cnn(view: Tensor) -> tuple[nn.Module, int]:
         """GA has its own layers for ResNet features: (channels, kernel, stride) of each."""
         return ImageEncoder(view.shape, ((128, 8, 4), (64, 4, 2)), 64), 64
 
-    maps = observations in ("resnet", "image-features", "photographs")
-    encoder = own_cnn if maps and parts.view.ndim == 3 else None
+    maps = observations in ("resnet", "image-features", "photographs", "drawn")
+    encoder = own_cnn if maps and parts.view.ndim == 3 and not arcs_cnn else None
     return GA(*street_layers(parts, hidden, key_points, dropout, encoder))
 
 

@@ -13,7 +13,9 @@ from typing import Any
 
 from vlnlib.datasets import Dataset, load_dataset
 from vlnlib.datasets.catalogue import DATASETS
+from vlnlib.datasets.image_features import width_without_class_scores
 from vlnlib.errors import VLNError
+from vlnlib.files import user_path
 from vlnlib.recipes import l2stop, press
 from vlnlib.recipes.scout import ROOM_LADDER, STREET_LADDER  # noqa: F401 (released here)
 from vlnlib.training.config import Config, all_settings
@@ -157,7 +159,11 @@ def _configure(experiment: Experiment, profile: Profile, changes: Settings) -> C
         sizes = sizes | {"observations": dataset.holds[0]}  # the run's name will say so
     if (dataset.settings | asked).get("image_features"):
         sizes = sizes | {"observations": "image-features"}
-    if (sizes | dataset.settings | asked)["observations"] in ("image-features", "photographs"):
+    observations = (sizes | dataset.settings | asked)["observations"]
+    if (observations, dataset.setting) == ("image-features", "rooms"):
+        file = user_path(str((dataset.settings | asked).get("image_features", "")))
+        sizes = sizes | {"feature_width": width_without_class_scores(file)}
+    if not SOURCES[dataset.setting][observations].mirrors:
         sizes = sizes | {"mirror": False}  # nobody has photographed the mirror image of a street
     settings = (profile.tuning if asked.get("tuning_share") else {}) | sizes
     settings |= dataset.settings | asked

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from vlnlib.datasets import Episode, load_dataset
+from vlnlib.datasets.image_features import heading_once_guessed, papers_features
 from vlnlib.errors import MissingData, VLNError
 from vlnlib.files import user_path
 from vlnlib.models.encoders import Whitening
@@ -21,7 +22,7 @@ from vlnlib.training.readers import FrozenReader, Reader, TuningReader
 
 def restore_navigator(saved: Checkpoint, config: Config, device: torch.device) -> Navigator:
     """The saved agent, in the data set that `config` names."""
-    dataset = load_dataset(config.dataset)
+    config, dataset = _as_trained(saved, config), load_dataset(config.dataset)
     episodes: list[Episode] = []  # a street environment has to know where episodes may start
     for split in dataset.splits:
         with suppress(MissingData):
@@ -33,6 +34,18 @@ def restore_navigator(saved: Checkpoint, config: Config, device: torch.device) -
         make_tunable(navigator, config.tuned_layers, device)
     load_weights(navigator, saved)
     return navigator
+
+
+def _as_trained(saved: Checkpoint, config: Config) -> Config:
+    """The config with two choices spelt out that version 0.2.0 made without recording them."""
+    if config.blind or config.setting != "streets":
+        return config
+    if config.observations == "resnet" and "feature_heading" not in dict(config):
+        return config.replace(feature_heading=heading_once_guessed(papers_features("streets")))
+    if (config.agent, config.observations) == ("ga", "drawn"):
+        channels = len(saved.part("agent")["vision.convolutions.0.weight"])
+        return config.replace(arcs_cnn=channels == 32)
+    return config
 
 
 def first_weights(config: Config) -> Checkpoint:
