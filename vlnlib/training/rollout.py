@@ -75,7 +75,9 @@ def rollout(
     live = torch.arange(len(tokens)) if live is None else live
     for _ in range(env.max_steps):
         decision, memory = agent(each(env.observe(state), lambda x: move(x[:, None])), memory)
-        after = env.step(state, act(decision.log_p[:, 0].detach().cpu(), state, live))
+        log_p = decision.log_p[:, 0].detach().cpu()
+        broken = log_p.sum(1).isnan()  # such a walk ends here, and its caller names the cause
+        after = env.step(state, act(log_p, state, live).masked_fill(broken, env.stop))
         yield Step(live, decision, state, after, memory)
         state, going = after, (after.action != env.stop).nonzero()[:, 0]
         if len(going) == 0:
