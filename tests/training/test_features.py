@@ -70,6 +70,21 @@ def test_a_read_only_cache_serves_its_precision_and_the_rest_is_measured(monkeyp
     assert not device.uses_bfloat16(config.replace(batch_size=9), CPU)
 
 
+@pytest.mark.parametrize(
+    ("large", "seconds", "rounded"), [(128, 1, True), (128, 9, False), (768, 1, False)]
+)
+def test_a_large_model_runs_in_bfloat16_only_where_that_is_faster(
+    monkeypatch, large, seconds, rounded
+):
+    times = {torch.float32: 4, torch.bfloat16: seconds}
+    monkeypatch.setattr(device, "product_seconds", lambda shape, dtype, _: times[dtype])
+    monkeypatch.setattr(features, "LARGE", large)
+    (ours,) = features.frozen_vectors(SMALL_BERT, TEXTS[:1])
+    (exact,) = LanguageModel(SMALL_BERT).embed(TEXTS[:1])
+    assert torch.equal(ours, exact.half()) != rounded
+    assert torch.cosine_similarity(ours.float(), exact).min() > 0.999
+
+
 def test_two_processes_share_one_cache(cache):
     script = f"""
 from vlnlib.training import features

@@ -70,10 +70,14 @@ def no_denormals() -> Iterator[None]:
 
 
 def uses_bfloat16(config: Config, device: torch.device) -> bool:
-    """`auto` times the decoder's matrix product once per machine, and keeps to the verdict."""
+    """`auto` goes by the decoder's matrix product."""
     if config.precision != "auto":
         return config.precision == "bfloat16"
-    shape = (config.batch_size, config.hidden, 4 * config.hidden)
+    return bfloat16_is_faster((config.batch_size, config.hidden, 4 * config.hidden), device)
+
+
+def bfloat16_is_faster(shape: tuple[int, int, int], device: torch.device) -> bool:
+    """For an [n, k] × [k, m] product. It is timed once per machine, and the verdict is kept."""
     path = cache_root() / "precision" / f"{digest([platform.node(), device.type, shape])[:24]}.json"
 
     def measure() -> bool:

@@ -15,9 +15,11 @@ from torch import Tensor
 from vlnlib.files import cache_root, digest, write_atomically
 from vlnlib.models.language_model import MAX_TOKENS, LanguageModel, revision
 from vlnlib.progress import progress
+from vlnlib.training.device import bfloat16_is_faster
 
 FORMAT = 1
 SHARD = 1024  # texts per file: the most that an interruption can lose
+LARGE = 768  # the width of BERT and GPT, from which a model runs in bfloat16 where that is faster
 
 
 def frozen_vectors(
@@ -109,5 +111,10 @@ def _fill(path: Path, compute: Callable[[], list[Tensor]], timeout: float) -> li
 def _compute(
     texts: list[str], pooled: bool, skip: int, language_model: Callable[[], LanguageModel]
 ) -> list[Tensor]:
-    rows = language_model().embed(texts, skip)
+    model = language_model().model
+    width = model.get_input_embeddings().weight.shape[1]
+    # Cached vectors are rounded to 16 bits anyway. A small model would save too little to matter.
+    fast = width >= LARGE and bfloat16_is_faster((128, width, width), model.device)
+    with torch.autocast(model.device.type, torch.bfloat16, enabled=fast):
+        rows = language_model().embed(texts, skip)
     return [(row.mean(0, keepdim=True) if pooled else row).half() for row in rows]
