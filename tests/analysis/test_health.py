@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
-from tests.helpers import graph_of, tiny
+from tests.helpers import ROOT, graph_of, tiny
 from vlnlib import study
 from vlnlib.analysis import claims, health
 from vlnlib.datasets import Dataset, Episode
+from vlnlib.records import Run
 
 # A crossroads at node 1, entered from the south.
 CROSS = graph_of([(0, -9), (0, 0), (-9, 0), (9, 0), (0, 9)], [(0, 1), (1, 2), (1, 3), (1, 4)])
@@ -16,14 +19,49 @@ def test_first_turns_by_hand(path, side):
     assert health.first_turn(CROSS, path) == side
 
 
-def test_a_run_records_what_its_paths_show_and_an_untrained_one_is_flagged(houses):
-    (run,) = study.get_runs(tiny("press-lstm", stop_weight=0.0))
-    recorded, paths = run.record["health"], health.from_paths(run)
-    assert recorded["out_of_steps"] == pytest.approx(paths["out_of_steps"], abs=1)
-    assert recorded["first_turn"] == pytest.approx(paths["first_turn"], abs=1)
-    train = study.evaluate_run(run, splits=["train"]).scores("train").SPL.mean()
-    assert recorded["training_score"] == pytest.approx(train, abs=5)
-    assert health.collapses([run]).endswith("runs out of steps in most walks (1 of 1 seeds)")
+def test_setting_off_by_hand():
+    world = Dataset("cross", "streets", CROSS, {})
+    straight, bent = (Episode("e", "e", "", route, 0) for route in [(0, 1, 4), (1, 2)])
+    paths = [[0, 1, 3], [1, 3]]
+    assert health.setting_off(world, [straight, bent], paths)["first_step"] == 50
+    assert health.setting_off(world, [straight], [[0]])["first_step"] == 0
+    rooms = replace(world, setting="rooms")  # node 0 has one exit, and node 1 has four
+    assert health.setting_off(rooms, [straight, bent], paths)["null_first_step"] == (100 + 25) / 2
+
+
+def test_never_turning_is_a_failure_only_where_routes_turn():
+    straight, bent = (Episode("e", "e", "", route, 0) for route in [(0, 1, 4), (0, 1, 2)])
+    assert health.first_turns_right(CROSS, [straight], [[0, 1, 4]]) is None
+    assert health.first_turns_right(CROSS, [bent], [[0, 1, 4]]) == 0
+
+
+def test_a_run_records_what_its_paths_show_and_an_untrained_one_is_flagged():
+    run, random = study.get_runs(tiny("press-lstm", stop_weight=0.0) + tiny("room-random"))
+    recorded, paths = run.record["health"], health.signs_from_paths(run)
+    for sign in ("out_of_steps", "first_step", "null_first_step"):
+        assert recorded[sign] == pytest.approx(paths[sign], abs=1)
+    train = study.evaluate_run(run, splits=["train"]).scores("train")
+    assert recorded["training_score"] == pytest.approx(train.SPL.mean(), abs=5)
+    assert recorded["training_success"] == pytest.approx(train.SR.mean(), abs=5)
+    assert recorded["null_success"] == pytest.approx(random.scores("val_seen").SR.mean(), abs=5)
+    assert health.collapses([run]).endswith("Random on its training routes (1 of 1 seeds)")
+
+
+@pytest.mark.parametrize(
+    ("signs", "failure"),
+    [
+        ({"out_of_steps": 100}, ""),
+        ({"training_success": 25}, "does little better than Random on its training routes"),
+        ({"first_step": 45}, "sets off little better than by luck"),
+        ({"first_step": 100, "null_first_step": 100}, ""),  # every start has a single exit
+        ({"first_turn": 59}, "takes its first turn no better than a coin"),
+    ],
+)
+def test_what_counts_as_not_learning(signs, failure):
+    run = Run.load(next(ROOT.glob("results/study/press-lstm-seed0-*")))
+    sound = dict(training_success=26, null_success=16, first_step=47, null_first_step=37)
+    record = run.record | {"health": sound | {"first_turn": None} | signs}
+    assert health.collapse(replace(run, record=record)) == failure
 
 
 def test_the_recorded_collapses_are_flagged_in_the_findings():
@@ -34,12 +72,6 @@ def test_the_recorded_collapses_are_flagged_in_the_findings():
     assert sum(50 <= share < 52 for share in turns) == 5
     caution = claims.findings(runs).set_index("claim").caution
     assert "GA + L2STOP takes its first turn" in caution["L2STOP helps GA"]
-    assert "runs out of steps" in caution["BERT: sampling beats student forcing"]
-    assert caution["L2STOP helps ARC"] == caution["BERT beats LSTM"] == ""
-
-
-def test_never_turning_is_a_failure_only_where_routes_turn():
-    world = Dataset("cross", "streets", CROSS, {})
-    straight, bent = (Episode("e", "e", "", route, 0) for route in [(0, 1, 4), (0, 1, 2)])
-    assert health.first_turns_right(world, [straight], [[0, 1, 4]]) is None
-    assert health.first_turns_right(world, [bent], [[0, 1, 4]]) == 0
+    assert "sets off little better" in caution["on Touchdown, stopping is harder than steering"]
+    assert caution["L2STOP helps ARC"] == caution["BERT: sampling beats student forcing"] == ""
+    assert not health.collapses(study.pick(runs, "scout-touchdown", "speaker-follower-pragmatic"))
