@@ -9,6 +9,7 @@ import pytest
 from benchmarks import simulators
 from tests.helpers import graph_of
 from vlnlib import metrics
+from vlnlib.datasets import distances
 from vlnlib.datasets.distances import Hops
 
 CELLS = list(product(range(4), range(3)))
@@ -90,3 +91,15 @@ def test_batched_scores_match_the_plain_ones(request, monkeypatch, name, plain):
         pytest.approx(plain(world, e.route, path)) for e, path in zip(episodes, paths, strict=True)
     ]
     assert metrics.score(dataset, episodes, paths).to_dict("records") == expected
+
+
+def test_a_large_building_gives_the_same_distances_without_a_table(houses, monkeypatch):
+    full = distances.Metres(houses.graph)
+    monkeypatch.setattr(distances, "TABLE_NODES", 2)
+    monkeypatch.setattr(distances, "KEPT_DISTANCES", 7 * full.width)
+    searched = distances.Metres(houses.graph)
+    routes = np.array([e.route[:3] for e in houses.episodes("val_unseen")[::9]])
+    a, b = houses.graph.neighbours[routes[:, 0], :, None], routes[:, None]  # as the teacher asks
+    assert np.array_equal(searched(a, b), full(a, b))
+    assert searched(routes[0, 0], routes[0, 2]) == full(routes[0, 0], routes[0, 2]) > 0
+    assert searched.table is None and len(searched.rows) <= 7

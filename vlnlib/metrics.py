@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from rapidfuzz.distance import Levenshtein
 
-from vlnlib.datasets.distances import Hops, Metres
+from vlnlib.datasets.distances import ROOM_THRESHOLD, Hops, Metres
 from vlnlib.datasets.types import Dataset, Episode, Floats, Graph, Ints
 from vlnlib.errors import VLNError
 
@@ -24,7 +24,7 @@ METRICS = {
     "rooms": ("TL", "NE", "OSR", "SR", "SPL", "nDTW", "SDTW", "CLS"),
 }
 HEADLINE = {"streets": "TC", "rooms": "SPL"}
-STREET_THRESHOLD, ROOM_THRESHOLD = 1, 3.0  # hops, metres
+STREET_THRESHOLD = 1  # hops
 BATCH_NODES = 2**14  # path nodes scored at once: this bounds memory
 
 hops, metres = lru_cache(4)(Hops), lru_cache(4)(Metres)

@@ -1,27 +1,58 @@
 """Shortest-path distances, for whole arrays of nodes at once and with no table of the city."""
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from vlnlib.datasets.types import Floats, Graph, Ints
 
+ROOM_THRESHOLD = 3.0  # metres: in rooms, a walk succeeds if it ends nearer than this to its goal
+TABLE_NODES = 1000  # R2R's largest building has about a third as many
+KEPT_DISTANCES = 2**27  # 1 GB
+
 
 class Metres:
-    """Walking distance within a building. Buildings are small, so each has a full table."""
+    """Walking distance within a building.
+
+    Small buildings get a full table. A table grows with the square of the nodes, so where some
+    building is large, the search runs from just the nodes that are asked about.
+    """
 
     def __init__(self, graph: Graph) -> None:
-        count, self.building = connected_components(graph.edges, directed=False)
+        _, self.building = connected_components(graph.edges, directed=False)
+        sizes = np.bincount(self.building)
+        members = np.split(np.argsort(self.building, kind="stable"), sizes.cumsum()[:-1])
+        self.edges = [graph.edges[nodes][:, nodes] for nodes in members]
+        self.width = int(sizes.max())
         self.column = np.zeros(len(graph), np.int64)  # a node's number within its building
-        self.table = np.full((len(graph), np.bincount(self.building).max()), np.inf)
-        for building in range(count):
-            nodes = np.flatnonzero(self.building == building)
+        for nodes in members:
             self.column[nodes] = np.arange(len(nodes))
-            self.table[nodes, : len(nodes)] = dijkstra(graph.edges[nodes][:, nodes])
+        self.rows: dict[int, Floats] = {}
+        self.table: Floats | None = None
+        if self.width <= TABLE_NODES:
+            self.table = np.full((len(graph), self.width), np.inf)
+            for nodes, edges in zip(members, self.edges, strict=True):
+                self.table[nodes, : len(nodes)] = dijkstra(edges)
 
     def __call__(self, a: Ints, b: Ints) -> Floats:
-        """Between nodes `a` and `b` of one building, which broadcast against each other."""
-        return np.asarray(self.table.take(a * self.table.shape[1] + self.column[b]))
+        """Between nodes `a` and `b` of one building, which broadcast. Let `a` be the fewer."""
+        if self.table is not None:
+            return np.asarray(self.table.take(a * self.width + self.column[b]))
+        a, b = np.broadcast_arrays(a, b)
+        metres, columns = np.empty(a.size), self.column[b.ravel()]
+        for node, pairs in pd.Series(columns).groupby(a.ravel()).indices.items():
+            metres[pairs] = self._row(node)[columns[pairs]]
+        return metres.reshape(a.shape)
+
+    def _row(self, node: int) -> Floats:
+        """[width] the node's row of the table, which is kept while there is room."""
+        if node not in self.rows:
+            if len(self.rows) * self.width >= KEPT_DISTANCES:
+                self.rows.clear()
+            row = dijkstra(self.edges[self.building[node]], indices=self.column[node])
+            self.rows[node] = np.r_[row, np.full(self.width - len(row), np.inf)]
+        return self.rows[node]
 
 
 class Hops:
