@@ -9,6 +9,8 @@ from benchmarks.simulators import RoomSimulator, World
 from tests.helpers import graph_of
 from vlnlib.datasets import Episode
 from vlnlib.envs import RoomEnv
+from vlnlib.envs.turning import TurningRooms
+from vlnlib.errors import VLNError
 
 
 def test_candidates_views_and_arrival_heading_by_hand():
@@ -51,3 +53,16 @@ def test_random_walks_match_the_plain_simulator(houses):
         state = env.step(state, torch.tensor(actions))
         for walker, action in zip(walkers, actions, strict=True):
             walker.step(action)
+
+
+@pytest.mark.parametrize(("kind", "legal"), [(RoomEnv, (0, 2)), (TurningRooms, (0, 1, 2, 3))])
+def test_only_a_viewpoints_own_moves_and_stop_are_taken(kind, legal):
+    """The second agent stands at the end of a corridor, which has one exit."""
+    env = kind(graph_of([(0, 0), (4, 0), (8, 0)], [(0, 1), (1, 2)]))
+    state, _ = env.reset([Episode("e", "e", "", (start,), 0) for start in (1, 2)])
+    for action in range(-2, 6):
+        if action in legal:
+            assert env.step(state, torch.tensor([1, action])).action[1] == action
+        else:
+            with pytest.raises(VLNError, match=f"no action {action} at n2"):
+                env.step(state, torch.tensor([1, action]))

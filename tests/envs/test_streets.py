@@ -1,23 +1,29 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 from benchmarks.simulators import StreetSimulator, World
 from tests.helpers import graph_of
-from vlnlib.datasets import Episode, load_dataset
+from vlnlib.datasets import Dataset, Episode, Graph, load_dataset
+from vlnlib.datasets.mirror import with_mirror_image
 from vlnlib.envs import IGNORE, StreetEnv
 from vlnlib.envs.baselines import demonstrate, teacher_exceptions
+from vlnlib.envs.scouting import ScoutStreets
 from vlnlib.envs.street_views import PlaceViews
 from vlnlib.envs.streets import FORWARD, LEFT, RIGHT, STOP
+from vlnlib.errors import VLNError
 
 #       4
 #       |
 # 0 --- 1
 # |     |
 # 3 --- 2
-BLOCK = graph_of(
+OPEN = graph_of(
     [(0, 0), (9, 0), (9, -9), (0, -9), (9, 9)], [(0, 1), (1, 2), (2, 3), (3, 0), (1, 4)]
 )
+BLOCK = replace(OPEN, bars_dead_ends=True)
 
 
 def episode(route, heading):
@@ -84,3 +90,35 @@ def test_random_walks_match_the_plain_simulator(name):
             walker.step(action)
         assert env.node[state.pose].tolist() == [w.node for w in walkers]
         assert env.heading[state.pose].tolist() == [w.heading for w in walkers]
+
+
+def test_on_other_maps_a_dead_end_is_entered_and_left():
+    episodes = [episode((0, 1, 4), 90), episode((4, 1, 0), 0)]
+    actions = demonstrate(StreetEnv(OPEN, episodes), episodes)[1]
+    assert actions.tolist() == [
+        [FORWARD, LEFT, FORWARD, STOP, IGNORE],
+        [LEFT, FORWARD, RIGHT, FORWARD, STOP],
+    ]
+    one_way = Graph.from_links("ab", OPEN.position[:2], [(0, 1)])
+    episodes = [episode((0, 1), 90)]
+    assert demonstrate(StreetEnv(one_way, episodes), episodes)[1].tolist() == [[FORWARD, STOP]]
+
+
+@pytest.mark.parametrize("graph", [OPEN, BLOCK])
+def test_a_mirrored_map_keeps_its_rule(graph):
+    world = with_mirror_image(Dataset("", "streets", graph, {"train": list}))
+    assert world.graph.bars_dead_ends == graph.bars_dead_ends
+
+
+def test_a_straight_street_keeps_its_bearing_up_to_its_dead_ends():
+    line = graph_of([(9 * k, 0) for k in range(6)], [(k, k + 1) for k in range(5)])
+    env = ScoutStreets(Dataset("", "streets", line, {}), [], None)
+    assert (env.bearings[:, 0].rad2deg() % 360).tolist() == pytest.approx(env.heading.tolist())
+
+
+@pytest.mark.parametrize("action", [-1, 4, IGNORE])
+def test_there_are_only_four_actions(action):
+    episodes = [episode((0, 1), 90)]
+    env = StreetEnv(BLOCK, episodes)
+    with pytest.raises(VLNError, match=f"no action {action} at n0: its moves are 0 to 2"):
+        env.step(env.reset(episodes)[0], torch.tensor([action]))

@@ -1,7 +1,7 @@
 """Reading files record by record, so that an error names the file and the record."""
 
 import csv
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +10,11 @@ from vlnlib.errors import VLNError
 from vlnlib.files import read_json_values, read_text
 
 T = TypeVar("T")
+OTHER_TASKS = {  # by a field that only their records have
+    "midstop": "R2R-Back. Its success needs a stop on the way, which is not scored here",
+    "dialog_history": "CVDN. Dialogues are not scored here",
+}
+FULL_TURN = 6.3  # radians, rounded up
 
 
 def read_lines(path: Path, parse: Callable[[str], T]) -> list[T]:
@@ -21,6 +26,23 @@ def read_lines(path: Path, parse: Callable[[str], T]) -> list[T]:
 def read_records(path: Path, parse: Callable[[Any], T]) -> list[T]:
     """Parse each object of a JSON array, or of a file with one JSON object after another."""
     return parse_each(path, json_records(path), parse)
+
+
+def read_episode_records(path: Path, parse: Callable[[Any], T]) -> list[T]:
+    """`read_records`, where an object may also hold the records. Each then gets its `key`."""
+
+    def unpack(value: Any) -> Any:
+        if isinstance(value, dict) and value and all(isinstance(x, dict) for x in value.values()):
+            return [{"key": key} | record for key, record in value.items()]
+        return value
+
+    def parse_own_task(record: dict[str, Any]) -> T:
+        for field, task in OTHER_TASKS.items():
+            if field in record:
+                raise ValueError(f"it has {field!r}, so it is of another task, {task}")
+        return parse(record)
+
+    return parse_each(path, json_records(path, unpack), parse_own_task)
 
 
 def json_records(
@@ -59,14 +81,36 @@ def as_heading(value: Any) -> float:
     raise ValueError(f"{value!r:.60} is not a heading")
 
 
-def as_nodes(names: Iterable[object], index: dict[str, int]) -> tuple[int, ...]:
-    try:
-        nodes = tuple(index[as_id(name)] for name in names)
-    except KeyError as error:
-        raise ValueError(f"{error!s:.60} is not a node of the graph") from None
+def as_radians(value: Any) -> float:
+    if abs(as_heading(value)) > FULL_TURN:
+        raise ValueError(f"the heading {value} looks like degrees, and this format has radians")
+    return float(value)
+
+
+def check_degrees(path: Path, headings: Sequence[float]) -> None:
+    """One small heading may be in degrees. Several fractions, and nothing larger, are radians."""
+    if len({x for x in headings if x % 1}) >= 3 and max(map(abs, headings)) <= FULL_TURN:
+        raise VLNError(f"{path}: its headings look like radians, and this format has degrees")
+
+
+def full_id(building: object, name: str) -> str:
+    """A viewpoint's id in a graph whose buildings use the same names for theirs."""
+    return f"{building}_{name}"
+
+
+def as_nodes(
+    names: Iterable[object], index: dict[str, int], building: object = ""
+) -> tuple[int, ...]:
+    """The nodes with these ids, or with these names within the `building`."""
+    nodes = []
+    for name in map(as_id, names):
+        node = index[name] if name in index else index.get(full_id(building, name))
+        if node is None:
+            raise ValueError(f"{name!r:.60} is not a node of the graph")
+        nodes.append(node)
     if not nodes:
         raise ValueError("the path is empty")
-    return nodes
+    return tuple(nodes)
 
 
 def parse_each(

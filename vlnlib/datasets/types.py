@@ -37,6 +37,7 @@ class Graph:
     neighbours: Ints  # [N, K] where each exit leads, padded with NO_EXIT
     headings: Floats  # [N, K] each exit's compass heading
     yaw: Floats | None = None  # [N] the heading that a street panorama's picture is centred on
+    bars_dead_ends: bool = False  # Touchdown's rule: its dead ends are where the map was cut off
 
     @classmethod
     def from_links(
@@ -46,17 +47,24 @@ class Graph:
         links: Sequence[Sequence[int]],
         headings: Sequence[float] | None = None,
         yaw: Floats | None = None,
+        bars_dead_ends: bool = False,
     ) -> "Graph":
-        """Build from directed (source, target) links. A node's exits keep the links' order."""
+        """Build from directed (source, target) links. A node's exits keep the links' order.
+
+        A link that is listed again counts once.
+        """
         source, target = np.array(links).T
+        angle = np.array(headings or bearing(position[target] - position[source]))
+        first = np.sort(np.unique(np.c_[source, target, angle], axis=0, return_index=True)[1])
+        source, target, angle = source[first], target[first], angle[first]
         order = np.argsort(source, kind="stable")
         slot = np.empty_like(source)
         slot[order] = np.arange(len(order)) - np.searchsorted(source[order], source[order])
         neighbours = np.full((len(ids), slot.max() + 1), NO_EXIT)
         neighbours[source, slot] = target
         table = np.zeros(neighbours.shape)
-        table[source, slot] = headings or bearing(position[target] - position[source])
-        return cls(tuple(ids), position, neighbours, table, yaw)
+        table[source, slot] = angle
+        return cls(tuple(ids), position, neighbours, table, yaw, bars_dead_ends)
 
     def plus(self, other: "Graph") -> "Graph":
         """Both graphs as one, with no link between them. The other's node n becomes N + n."""
@@ -75,6 +83,7 @@ class Graph:
             stack(self.neighbours, links, NO_EXIT),
             stack(self.headings, other.headings, 0),
             None if self.yaw is None or other.yaw is None else np.r_[self.yaw, other.yaw],
+            self.bars_dead_ends,
         )
 
     def __len__(self) -> int:
@@ -123,7 +132,8 @@ class Episode:
     instruction: str
     route: tuple[int, ...]  # start to goal; only the start where the goal is withheld
     heading: float  # the compass heading at the start
-    # map2seq numbers each episode twice: `id` above is its instructions_id, and this is its id.
+    # Some files name an episode twice, and trajectories may use either name. In map2seq, `id`
+    # above is the record's instructions_id, and this is its id.
     other_id: str = field(default="", repr=False, compare=False)
 
 
@@ -145,7 +155,8 @@ class Photograph:
     """Where a node's 360° picture is stored, and which way it faces."""
 
     files: tuple[Path, ...]  # one picture, or a skybox's six faces
-    heading: float = 0.0  # the compass heading of an equirectangular picture's centre
+    # The compass heading of an equirectangular picture's centre; None for what its camera recorded
+    heading: float | None = None
     rotation: Floats | None = None  # [3, 3] of a skybox: its camera's axes to east, north and up
     scan: str = ""  # Matterport's name for a skybox's building
 

@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from vlnlib.datasets import Episode, Graph
+from vlnlib.datasets.types import Ints
 from vlnlib.errors import VLNError
 from vlnlib.metrics import pad
 
@@ -46,9 +49,25 @@ class Env(ABC):
 
     def step(self, state: State, action: Tensor) -> State:
         """Take one action [B] in each episode. STOP changes nothing."""
-        pose = self.after.take(state.pose * (self.stop + 1) + action)
-        moved = state.moved | (self.node.take(pose) != self.node.take(state.pose))
-        return State(pose, state.pose, action, moved)
+        # At this size NumPy is quicker than PyTorch.
+        now, chosen, node = state.pose.numpy(), action.numpy(), self.node.numpy()
+        here = node[now]
+        illegal = (chosen < 0) | ((chosen >= self._moves[here]) & (chosen != self.stop))
+        if np.count_nonzero(illegal):
+            wrong, at = chosen[illegal][0], here[illegal][0]
+            raise VLNError(
+                f"there is no action {wrong} at {self.graph.ids[at]}: "
+                f"its moves are 0 to {self._moves[at] - 1}, and STOP is {self.stop}"
+            )
+        pose = self.after.numpy()[now, chosen]
+        moved = state.moved | torch.from_numpy(node[pose] != here)
+        return State(torch.from_numpy(pose), state.pose, action, moved)
+
+    @cached_property
+    def _moves(self) -> Ints:
+        """[N] how many moves each node has. One without any exit takes all, and stays put."""
+        degree = self.graph.degree
+        return np.where(self.panoramic & (degree > 0), degree, self.stop)
 
     def remaining(self, state: State, routes: Tensor) -> Tensor:
         """The routes [B, longest] to give the teacher now, from those that it had a step ago.

@@ -92,11 +92,15 @@ class ScoutStreets(StreetEnv):
         the nodes that the agent has just passed.
         """
         xy, pose = torch.from_numpy(self.graph.position[:, :2]), torch.arange(len(self.node))
+        dead_end = torch.from_numpy(self.graph.degree < 2)[self.node]
         far = torch.where(self.junction, pose, self.after[:, LEFT])  # mid-block, that is a U-turn
         for _ in range(STREET_HOPS):
-            far = self.after[far, FORWARD]
+            onward = self.after[far, FORWARD]
+            far = torch.where(dead_end[onward], far, onward)  # a dead end would turn it round
         east, north = (xy[self.node[far]] - xy[self.node]).T * torch.where(self.junction, 1, -1)
         stuck = self.node[far] == self.node  # before a dead end
+        if not self.graph.bars_dead_ends:
+            stuck |= dead_end
         return torch.where(stuck, self.heading.deg2rad(), east.atan2(north)).float()
 
 

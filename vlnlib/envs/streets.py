@@ -49,11 +49,13 @@ class StreetEnv(Env):
         self.exits = torch.from_numpy(graph.headings)
         is_exit = self.neighbours != NO_EXIT
         starts = sorted({(episode.route[0], episode.heading) for episode in episodes})
-        self._starts = {start: k for k, start in enumerate(starts, int(is_exit.sum()))}
+        is_pose = is_exit.clone()
+        is_pose[:, 0] = True  # a one-way link can lead to a node that has no exit to face
+        self._starts = {start: k for k, start in enumerate(starts, int(is_pose.sum()))}
         extra = torch.tensor(starts, dtype=torch.float64).view(-1, 2)
-        self.node = torch.cat([is_exit.nonzero()[:, 0], extra[:, 0].long()])
-        self.heading = torch.cat([self.exits[is_exit], extra[:, 1]])
-        self.after = self._transitions(is_exit)
+        self.node = torch.cat([is_pose.nonzero()[:, 0], extra[:, 0].long()])
+        self.heading = torch.cat([self.exits[is_pose], extra[:, 1]])
+        self.after = self._transitions(is_exit, is_pose)
         self.junction = is_exit.sum(1)[self.node] > 2
         self.views: Views = views(self) if views else self._forgotten_views
 
@@ -65,15 +67,16 @@ class StreetEnv(Env):
         )
         return no_views(self)(state)
 
-    def _transitions(self, is_exit: Tensor) -> Tensor:
+    def _transitions(self, is_exit: Tensor, is_pose: Tensor) -> Tensor:
         """[P, 4] every action's outcome from every pose, worked out once."""
-        pose_of = is_exit.flatten().cumsum(0).view_as(is_exit) - 1  # [N, K]
+        pose_of = is_pose.flatten().cumsum(0).view_as(is_pose) - 1  # [N, K]
+        barred = (is_exit.sum(1) < 2) & self.graph.bars_dead_ends  # [N]
         here, heading, stay = self.node, self.heading[:, None], torch.arange(len(self.node))
 
         def face(node: Tensor, angle: Tensor) -> Tensor:
-            """The exit of least `angle`; the first wins a tie. At a dead end, nothing happens."""
+            """The exit of least `angle`; the first wins a tie. At a barred node, do nothing."""
             slot = angle.masked_fill(~is_exit[node], torch.inf).argmin(1)
-            return torch.where(is_exit[node].sum(1) < 2, stay, pose_of[node, slot])
+            return torch.where(barred[node], stay, pose_of[node, slot])
 
         ahead = is_exit[here] & (self.exits[here] == heading)
         # Forward moves only when facing an exit. Either way the heading snaps to the nearest one.
