@@ -33,6 +33,7 @@ def evaluate_split(config: Config, navigator: Navigator, split: str) -> list[Eva
     """The agent's own walks, and then on streets those with each oracle."""
     dataset = load_dataset(config.dataset)
     episodes = dataset.episodes(split)
+    navigator.check_words(episodes, f"{dataset.name} {split}")
     if dataset.setting == "streets":
         probes = probe(navigator, episodes)
         own = navigator.paths(episodes) if navigator.search else probes.own

@@ -1,6 +1,6 @@
 """An agent together with what it needs to follow instructions."""
 
-import copy
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,10 +11,13 @@ from torch import Tensor
 from vlnlib.datasets import Episode
 from vlnlib.envs import Env
 from vlnlib.envs.baselines import visited
+from vlnlib.errors import VLNError
 from vlnlib.models.agent import Agent
 from vlnlib.training.device import no_denormals
-from vlnlib.training.readers import Reader
+from vlnlib.training.readers import NoInstruction, Reader, Vocabulary
 from vlnlib.training.rollout import Act, greedy, rollout, select, together
+
+MANY_UNKNOWN = 1 / 3  # the share of a split's words beyond which a run warns
 
 
 class Trace(NamedTuple):
@@ -53,6 +56,20 @@ class Navigator:
             poses = poses[[int(max(rows, key=lambda row: likelihood[row])) for rows in rivals]]
         return visited(self.env, poses)
 
+    def check_words(self, episodes: Sequence[Episode], where: str) -> None:
+        """Warn if many of the episodes' words are not in the agent's vocabulary."""
+        reader = self.reader
+        if not isinstance(reader, Vocabulary) or isinstance(reader, NoInstruction):
+            return
+        words = [word for episode in episodes for word in reader.tokens(episode.instruction)]
+        share = sum(word not in reader.ids for word in words) / len(words)
+        if share > MANY_UNKNOWN:
+            warnings.warn(
+                f"{share:.0%} of the words in {where} are unknown to the agent, and all look alike "
+                "to it. Train on more text of this kind, or lower min_count",
+                stacklevel=2,
+            )
+
     @torch.no_grad()
     @no_denormals()
     def walk(
@@ -64,7 +81,7 @@ class Navigator:
         decision. Apple's GPUs have no float64.
         """
         self.env.check(episodes)
-        agent, env = copy.deepcopy(self.agent).eval(), self.env
+        agent, env = self.agent.copy_for_testing(), self.env
         if exact and next(agent.parameters()).device.type != "mps":
             agent.double()
         tokens, start = self.reader([e.instruction for e in episodes]), env.reset(episodes)[0]
@@ -74,6 +91,7 @@ class Navigator:
         for batch in torch.tensor([len(t) for t in tokens]).argsort(stable=True).split(batch_size):
             texts = [heard[i] for i in batch.tolist()]
             for t, step in enumerate(rollout(agent, env, texts, select(start, batch), act, batch)):
+                check_numbers(step.decision.log_p, episodes, step.live.tolist())
                 poses[step.live, t + 1 :] = step.after.pose[:, None]
                 log_p[step.live, t] = step.decision.log_p[:, 0].cpu().double()
         return poses, log_p
@@ -81,13 +99,26 @@ class Navigator:
     @torch.no_grad()
     def trace(self, episode: Episode) -> Trace:
         self.env.check([episode])
-        agent, start = copy.deepcopy(self.agent).eval(), self.env.reset([episode])[0]
+        agent, start = self.agent.copy_for_testing(), self.env.reset([episode])[0]
         tokens = self.reader([episode.instruction])
         steps = list(rollout(agent, self.env, tokens, start, greedy(agent)))
+        for step in steps:
+            check_numbers(step.decision.log_p, [episode], [0])
         return Trace(
             self.reader.tokens(episode.instruction),
             [int(self.env.node[step.state.pose]) for step in steps],
             [int(step.after.action) for step in steps],
             torch.cat([step.decision.log_p[0] for step in steps]).exp().cpu(),
             torch.cat([step.decision.attention[0] for step in steps]).cpu(),
+        )
+
+
+def check_numbers(log_p: Tensor, episodes: Sequence[Episode], rows: Sequence[int]) -> None:
+    """`argmax` makes a choice even of NaN. `rows` are the episodes of log_p [n, 1, K + 1]."""
+    broken = ~log_p.flatten(1).amax(1).isfinite()
+    if broken.any():
+        episode = episodes[rows[broken.tolist().index(True)]]
+        raise VLNError(
+            f"the agent's probabilities in episode {episode.id} are not finite numbers, so its "
+            "walks can't be scored. Look for a NaN in what it sees, or computes in eval mode"
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 
 from vlnlib.datasets import Episode
-from vlnlib.training.navigator import Navigator
+from vlnlib.training.navigator import Navigator, check_numbers
 from vlnlib.training.rollout import each, read, select, to_agent
 
 Route = tuple[int, ...]
@@ -33,6 +33,7 @@ def beam_search(navigator: Navigator, episodes: Sequence[Episode], width: int) -
     beams = [(i, e.route[:1], 0.0) for i, e in enumerate(episodes)]  # episode, route, log p
     for step in range(env.max_steps):
         decision, memory = agent(each(env.observe(state), lambda x: move(x[:, None])), memory)
+        check_numbers(decision.log_p, episodes, [beam[0] for beam in beams])
         leads_to = env.node[env.after[state.pose]].tolist()  # [beams, K + 1]
         options: list[list[tuple[float, int, int]]] = [[] for _ in episodes]
         for row, log_p in enumerate(decision.log_p[:, 0].tolist()):
