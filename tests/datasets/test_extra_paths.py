@@ -22,7 +22,7 @@ def read(houses, tmp_path):
     return run
 
 
-@pytest.mark.filterwarnings("ignore:.*which the run reports")
+@pytest.mark.filterwarnings("ignore:.*held-out episode")
 def test_a_start_and_a_goal_stand_for_the_shortest_path(houses, read):
     plain = nx.from_scipy_sparse_array(houses.graph.edges)
     start = houses.episodes("train")[0].route[0]
@@ -52,11 +52,11 @@ def test_a_record_may_hold_one_instruction(houses, read, fields, name):
     ]
 
 
-def test_instructions_left_out_are_counted(houses, read):
+def test_all_instructions_are_used_but_blank_ones(houses, read):
     route = houses.episodes("train")[0].route
-    with pytest.warns(match="left out 3 of 5 instructions"):
+    with pytest.warns(match="left out 1 of 5 instructions.* 1 for being blank"):
         episodes = read([route], instructions=["a", " ", "b", "c", "d"])
-    assert [e.instruction for e in episodes] == ["a", "b"]
+    assert [e.instruction for e in episodes] == ["a", "b", "c", "d"]
     with pytest.raises(VLNError, match="holds no instructions"):
         read([route], instructions=[""])
 
@@ -67,7 +67,10 @@ def test_a_heading_that_is_no_number_is_named(houses, read, heading):
         read([houses.episodes("train")[0].route], instructions=["Go."], heading=heading)
 
 
-def test_routes_of_a_reported_split_are_warned_of(houses, read):
-    routes = [houses.episodes(split)[0].route for split in ("train", "val_seen")]
-    with pytest.warns(match="1 of its 2 routes are val_seen's"):
-        assert len(read(routes, instructions=["Go."])) == 2
+def test_a_path_that_repeats_a_held_out_episode_is_left_out(houses, read):
+    usual, held_out = (houses.episodes(split)[0].route for split in ("train", "val_seen"))
+    with pytest.warns(match="2 for the start and the goal of a held-out episode"):
+        episodes = read([held_out, usual, (held_out[0], held_out[-1])], instructions=["Go."])
+    assert [e.route for e in episodes] == [usual]
+    with pytest.raises(VLNError, match="every path has the start and the goal of a held-out"):
+        read([held_out], instructions=["Go."])

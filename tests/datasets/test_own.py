@@ -11,16 +11,18 @@ from tests.helpers import graph_of
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.catalogue import DATASETS
 from vlnlib.errors import VLNError
+from vlnlib.files import data_root
 from vlnlib.plug import register_dataset
+from vlnlib.scoring import score_file
 from vlnlib.study import get_runs, plan
 
 
-def corridor(names="abc", joined=True):
-    """Viewpoints 4 m apart, from west to east."""
+def corridor(names="abc", joined=True, apart=4):
+    """Viewpoints so many metres apart, from west to east."""
     return [
         {
             "image_id": name,
-            "pose": [1, 0, 0, 4 * k, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1],
+            "pose": [1, 0, 0, apart * k, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1],
             "included": True,
             "unobstructed": [joined and abs(k - j) == 1 for j in range(len(names))],
         }
@@ -190,7 +192,15 @@ NOWHERE = [view | {"pose": [float("nan")] * 16} for view in corridor()]
         (ROOMS | {"flat_connectivity.json": None}, "holds no graph"),
         (ROOMS | {"flat_connectivity.json": corridor(joined=False)}, "no two viewpoints are"),
         (ROOMS | {"flat_connectivity.json": NOWHERE}, "flat_connectivity.json, entry 1.*pose"),
-        (ROOMS | {"loft_connectivity.json": corridor()}, "'a'.* flat.* loft"),
+        (ROOMS | {"flat_connectivity.json": corridor("abca")}, "flat_a is listed twice"),
+        (ROOMS | {"flat_connectivity.json": corridor(apart=1.4)}, "3 of the 3 routes.* in metres"),
+        (ROOMS | {"train.json": [path(1, "ab") | {"heading": 45}]}, "45 looks like degrees"),
+        (ROOMS | {"train.json": [path(1, "aba") | {"midstop": "b"}]}, "another task, R2R-Back"),
+        (ROOMS | {"train.json": [{"inst_idx": 0, "dialog_history": []}]}, "another task, CVDN"),
+        (STREETS | {"links.txt": "a,0.1,b\nb,3.2,a\nb,0.2,c\n"}, "look like radians"),
+        (STREETS | {"dev.json": "".join(route(k, "ab", k / 4) for k in range(4))}, "like radians"),
+        (STREETS | {"nodes.txt": STREETS["nodes.txt"] + "d,0,52,13\n"}, "no flat map can hold"),
+        (STREETS | {"dev.json": route(3, "ab") + route(3, "abc")}, "two episodes with the id 3"),
         ({"flat_connectivity.json": corridor()}, "holds no episodes"),
         (ROOMS | {"val_seen.json": None, "val_unseen.json": None}, "a split besides train"),
         (ROOMS | {"old_train.json": ROOMS["train.json"]}, "both the split train"),
@@ -234,3 +244,73 @@ def test_a_data_set_made_in_python_is_checked_too(register):
         )
     with pytest.raises(VLNError, match="one of the study's"):
         register_dataset("houses", made)
+
+
+def test_split_names_may_all_have_a_suffix(register):
+    clean = register(ROOMS).checksum()
+    for suffix in ("_enc.json", "_guide_enc_xlmr.jsonl"):
+        files = {k if "flat" in k else f"my_{k[:-5]}{suffix}": x for k, x in ROOMS.items()}
+        assert register(files).checksum() == clean
+    with pytest.warns(match="left out my_val_train_seen_enc"):
+        assert register(files | {"my_val_train_seen_enc.json": "?"}).checksum() == clean
+    with pytest.warns(match=r"left out test_results\.json"):
+        assert register(ROOMS | {"test_results.json": "?"}).checksum() == clean
+
+
+def test_buildings_may_name_their_viewpoints_alike(register, tmp_path):
+    both = [path(1, "abc") | {"scan": "flat"}, path(2, "abc") | {"scan": "loft"}]
+    files = {"flat_connectivity.json": corridor(), "loft_connectivity.json": corridor(apart=5)}
+    files["captions/loft.json"] = dict.fromkeys("abc", ["a: beams\nb: c\nd: e"] * 8)
+    mine = register(files | CAPTIONS | {"val.json": both}).load()
+    assert [e.route for e in mine.episodes("val")] == [(0, 1, 2), (3, 4, 5)]
+    assert [mine.captions()[node][0][0] for node in (0, 3)] == ["a rug", "beams"]
+    for walk in (["a", "b"], ["loft_a", "loft_b"]):
+        (tmp_path / "walks.json").write_text(json.dumps({"1_0": ["a"], "2_0": walk}))
+        assert score_file(mine, "val", tmp_path / "walks.json").NE.tolist() == [8, 5]
+
+
+@pytest.mark.parametrize(
+    ("latitude", "west", "east"), [(60, 25, 25.0002), (-60, 179.9999, -179.9999)]
+)
+def test_streets_are_in_metres_at_their_own_latitude(register, latitude, west, east):
+    """At 60°, a degree of longitude is half as long as a degree of latitude."""
+    north = latitude + 0.0001
+    nodes = f"a,0,{latitude},{west}\nb,0,{north},{west}\nc,0,{north},{east}\n"
+    places = {"pois.txt": f"7,{north},{east},{{}}", "poi_links.txt": f"c,0,{north},{east},7"}
+    mine = register(STREETS | places | {"nodes.txt": nodes}).load()
+    a, b, c = mine.graph.position[:, :2]
+    assert [*(b - a), *(c - b)] == pytest.approx([0, 11.12, 11.12, 0], abs=0.01)
+    assert mine.places()[0].outline.tolist() == [c.tolist()]
+
+
+def test_a_link_that_is_listed_twice_counts_once(register):
+    twice = register(STREETS | {"links.txt": STREETS["links.txt"] * 2})
+    assert twice.load().graph.degree.tolist() == [1, 2, 1]
+    assert twice.checksum() == register(STREETS).checksum()
+    assert graph_of([(0, 0), (4, 0)], [(0, 1), (1, 0)]).edges[0, 1] == 4
+
+
+def test_the_teacher_completes_routes_to_dead_ends(register):
+    register(STREETS)
+    (run,) = get_runs(plan(["street-teacher"], dataset="mine"))
+    assert run.episodes("test").path["4"] == [2, 1, 0]
+
+
+def test_only_data_that_is_now_walked_or_read_differently_has_a_new_checksum(register):
+    """These are the checksums that commit b3f03e6 gave."""
+    ring = {"links.txt": STREETS["links.txt"] + "a,90,c\nc,90,a\n"}
+    hindi = {"val_seen.json": [path(2, "cb", "रुकें")]}
+    assert register(ROOMS | CAPTIONS).checksum().startswith("ea18f45e4568")
+    assert register(STREETS | PLACES | ring).checksum().startswith("7fec556fae27")
+    assert not register(STREETS).checksum().startswith("a66f2cd1addf")
+    assert not register(ROOMS | hindi).checksum().startswith("e7d84bb56d5d")
+
+
+@pytest.mark.real_data
+def test_a_copy_of_touchdowns_graph_keeps_its_rule(register):
+    real = load_dataset("map2seq-small").graph
+    files = {x: (data_root() / "streets/graph" / x).read_text() for x in ("nodes.txt", "links.txt")}
+    ids = [real.ids[0], real.ids[real.neighbours[0, 0]]]
+    copy = register(files | {"dev.json": route(1, ids)}).load().graph
+    assert real.bars_dead_ends and copy.bars_dead_ends
+    assert (copy.position == real.position).all()

@@ -78,9 +78,8 @@ def test_a_subset_has_one_record_for_each_instruction(house, write):
     assert score_file(subset, "subset.json", write({"2_2": ["n0"]}))["NE"].to_dict() == {"2_2": 12}
     with pytest.raises(VLNError, match="route of episode 2_2 jumps from n0 to n3"):
         with_annotations(house, write([record | {"path": ["n0", "n3"]}]))
-    twice = with_annotations(house, write([record, record | {"path": DETOUR}], "twice.json"))
-    with pytest.raises(VLNError, match=r"episodes of twice\.json have the id 2_2"):
-        score_file(twice, "twice.json", write({"2_2": ["n0"]}))
+    with pytest.raises(VLNError, match="two episodes with the id 2_2"):
+        with_annotations(house, write([record, record | {"instruction": "Walk."}]))
 
 
 def test_each_episodes_scores_are_written_and_no_prediction_is_overwritten(
@@ -94,3 +93,47 @@ def test_each_episodes_scores_are_written_and_no_prediction_is_overwritten(
     assert ".csv file" in command("house", "--split", "val", "--episodes", file, file)
     assert file.read_text() == before
     assert "--split or --annotations" in command("house", file)
+
+
+ONE = dict(path_id=2, path=CORRIDOR, instruction="Go.")
+LISTED = dict(path_id=2, path=CORRIDOR, instructions=["Go."])
+REVERIE = [LISTED | {"id": "2_7"}, LISTED | {"id": "2_8"}]
+RXR = [ONE | {"instruction_id": 0}, ONE | {"instruction_id": 31}]
+
+
+@pytest.mark.parametrize(
+    ("records", "field", "given", "names"),
+    [
+        (REVERIE, "instr_id", ["2_7_0", "2_8_0"], ["2_7_0", "2_8_0"]),
+        (REVERIE[:1], "instr_id", ["2_7_0"], ["2_0"]),
+        (REVERIE[:1], "instr_id", ["2_0"], ["2_0"]),
+        (RXR, "instruction_id", [0, 31], ["0", "31"]),
+        (RXR, "instr_id", ["2_0", "2_31"], ["0", "31"]),
+        ([ONE, ONE], "instr_id", ["2_0", "2_1"], ["2_0", "2_1"]),
+        ({"2_2": LISTED, "2_0": LISTED}, "instr_id", ["2_2", "2_0"], ["2_2", "2_0"]),
+        ({"2": LISTED | {"instructions": ["a", "b"]}}, "instr_id", ["2_0", "2_1"], ["2_0", "2_1"]),
+    ],
+)
+def test_each_layout_of_room_episodes_is_named(house, write, records, field, given, names):
+    own = with_annotations(house, write(records, "own.json"))
+    file = write([{field: name, "trajectory": CORRIDOR[: k + 1]} for k, name in enumerate(given)])
+    scores = score_file(own, "own.json", file)
+    assert scores.NE.to_dict() == dict(zip(names, (12, 8), strict=False))
+
+
+def test_a_name_that_two_records_share_is_nobodys(house, write):
+    own = with_annotations(house, write(REVERIE, "own.json"))
+    with pytest.raises(VLNError, match="whose 2 episodes have ids such as 2_7_0"):
+        score_file(own, "own.json", write({"2_0": CORRIDOR}), partial=True)
+
+
+@pytest.mark.parametrize(("field", "ids"), [("instructions_id", (3, 3, 4)), ("idx", (3, 4, 4))])
+def test_merged_street_episodes_are_told_apart_by_their_starts(street, write, field, ids):
+    def record(start, **names):
+        return names | dict(navigation_text="Go.", route_panoids=[f"n{start}", f"n{start - 1}"])
+
+    records = [record(2, route_id=3), record(5, instructions_id=3, id=4), record(8, route_id=4)]
+    own = with_annotations(street, write(records, "own.json"))
+    assert [e.heading for e in own.episodes("own.json")] == [270] * 3  # west, along the route
+    walks = [{field: k, "trajectory": [f"n{n}"]} for k, n in zip(ids, (2, 5, 8), strict=True)]
+    assert read_paths(own, "own.json", write(walks)) == {"3@n2": (2,), "3@n5": (5,), "4": (8,)}

@@ -41,6 +41,7 @@ def declare(commands: Any) -> None:
 
 def score(options: argparse.Namespace) -> None:
     from vlnlib.datasets import load_dataset
+    from vlnlib.escaping import without_formulas
     from vlnlib.files import write_atomically
     from vlnlib.scoring import with_annotations
     from vlnlib.scoring.episodes import episodes_of
@@ -54,7 +55,7 @@ def score(options: argparse.Namespace) -> None:
         dataset, split = with_annotations(dataset, options.annotations), options.annotations.name
     scores = _table(dataset, split, options)
     if options.episodes:
-        write_atomically(options.episodes, scores.to_csv(lineterminator="\n").encode())
+        write_atomically(options.episodes, without_formulas(scores.to_csv()).encode())
     if options.json:
         print(json.dumps(scores.mean().to_dict() | {"episodes": len(scores)}))
         return

@@ -13,14 +13,20 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from vlnlib.datasets import r2r, streets
+from vlnlib.datasets.annotations import read_own_episodes
 from vlnlib.datasets.catalogue import DATASETS, USUAL_SPLITS, DatasetKind, load_dataset
-from vlnlib.datasets.photographs import equirectangular, skybox_files, skyboxes
+from vlnlib.datasets.distances import ROOM_THRESHOLD, Metres
+from vlnlib.datasets.photographs import equirectangular, in_buildings
 from vlnlib.datasets.place import PLACE_FILE, read_place
+from vlnlib.datasets.records import full_id
 from vlnlib.datasets.types import SPLITS, Dataset, Episode, Graph, has_goals
+from vlnlib.datasets.words import needs_script_rules
 from vlnlib.errors import VLNError
 from vlnlib.files import digest
 
-SPLIT_FILE = re.compile(rf"(?:^|[ ._-])({'|'.join(SPLITS)})\.jsonl?(?:\.gz|\.bz2|\.xz)?$")
+# A split's name, and then any suffix that is no part of another name, as in R2R_val_seen_enc.json.
+SUFFIX = r"(?:[ ._-](?!seen|unseen|train|val|dev|test|json)[^ ._-]+)*"
+SPLIT_FILE = re.compile(rf"(?:^|[ ._-])({'|'.join(SPLITS)})({SUFFIX})\.jsonl?(?:\.gz|\.bz2|\.xz)?$")
 Splits = dict[str, list[Episode]]
 
 
@@ -56,9 +62,12 @@ def register_dataset(
         known = DATASETS[world]
         content, holds, needs = known.checksum(), known.holds, known.needs
     else:
+        if scenery.setting == "rooms":
+            _check_metres(name, scenery.graph, episodes)
         scenery = _in_memory(scenery)
         content, holds, needs = _content(scenery), _holds(scenery), ""
-    checksum = digest([content, {split: repr(own) for split, own in episodes.items()}])
+    listed = {split: repr(own) for split, own in episodes.items()}
+    checksum = digest([content, listed, *_rules(None if world else scenery, episodes)])
     load = partial(_assemble, _Contents(name, world or scenery, episodes))
     chosen = _choose_splits(name, episodes, splits, USUAL_SPLITS[scenery.setting])
     kind = DatasetKind(scenery.setting, load, lambda: checksum, holds, chosen, needs, settings)
@@ -106,7 +115,9 @@ def _read_world(folder: Path) -> Dataset:
         )
     if bool(pois) != bool(outlines):
         raise VLNError(f"{folder} has only one of pois.txt and poi_links.txt; places need both")
-    places = streets.read_places(pois, outlines) if pois and outlines else []
+    places = []
+    if pois and outlines:
+        places = streets.read_places(pois, outlines, streets.read_origin(nodes))
     graph = streets.read_graph(nodes, links)
     photographs = equirectangular(folder / "photographs", graph.yaws)
     return Dataset("", "streets", graph, {}, places.copy, photographs=photographs.copy)
@@ -115,29 +126,36 @@ def _read_world(folder: Path) -> Dataset:
 def _read_rooms(folder: Path, connectivity: list[Path]) -> Dataset:
     graph, buildings = r2r.read_connectivity(connectivity)
     files = sorted(folder.glob("captions/[!.]*.json"))
-    found = {k: v for file in files for k, v in r2r.read_captions(file).items()}
+    found = {}
+    for file in files:
+        for name, sectors in r2r.read_captions(file).items():
+            found[name if name in graph.index else full_id(file.stem, name)] = sectors
     if found and (missing := set(graph.ids) - set(found)):
         raise VLNError(f"{folder / 'captions'} lacks viewpoints, such as {min(missing)}")
     captions = [found[viewpoint] for viewpoint in graph.ids if found]
     world = Dataset("", "rooms", graph, {}, captions=captions.copy, buildings=buildings)
-    photographs = skyboxes(skybox_files(folder / "photographs"), connectivity)
+    photographs = in_buildings(folder / "photographs", connectivity)
     return replace(world, photographs=photographs.copy)
 
 
 def _read_splits(folder: Path, world: Dataset) -> Splits:
+    """Names with a suffix count only if all have one. Beside train.json, train_old.json is none."""
+    names = {
+        path: SPLIT_FILE.search(path.name.lower())
+        for path in _files(folder, "*.json*")
+        if path.parent.name != "captions" and not path.name.endswith("_connectivity.json")
+    }
+    suffixed = all(found[2] for found in names.values() if found)
     files: dict[str, Path] = {}
-    for path in _files(folder, "*.json*"):
-        if found := SPLIT_FILE.search(path.name.lower()):
-            if (other := files.setdefault(found[1], path)) != path:
-                raise VLNError(f"{other} and {path} are both the split {found[1]}; keep one")
-        elif path.parent.name != "captions" and not path.name.endswith("_connectivity.json"):
+    for path, found in names.items():
+        if not found or (found[2] and not suffixed):
             problem = f"{folder}: left out {path.name}, whose name ends in none of {SPLITS}"
             warnings.warn(problem, stacklevel=3)
+        elif (other := files.setdefault(found[1], path)) != path:
+            raise VLNError(f"{other} and {path} are both the split {found[1]}; keep one")
     if not files:
-        raise VLNError(f"{folder} holds no episodes: no .json file's name ends in one of {SPLITS}")
-    in_rooms = partial(r2r.read_annotations, per_path=None)
-    read = in_rooms if world.setting == "rooms" else streets.read_episodes
-    return {split: read(files[split], world.graph) for split in SPLITS if split in files}
+        raise VLNError(f"{folder} holds no episodes: no .json file's name has one of {SPLITS}")
+    return {split: read_own_episodes(files[split], world) for split in SPLITS if split in files}
 
 
 def _check_episodes(episodes: list[Episode], graph: Graph, where: str) -> None:
@@ -158,6 +176,21 @@ def _check_episodes(episodes: list[Episode], graph: Graph, where: str) -> None:
                     f"{where}, episode {episode.id}: its route jumps from {graph.ids[a]} to "
                     f"{graph.ids[b]} along no edge"
                 )
+
+
+def _check_metres(name: str, graph: Graph, episodes: Splits) -> None:
+    """A few routes may end near their start, as in R4R. If most do, the scale is wrong."""
+    routes = {episode.route for own in episodes.values() for episode in own}
+    start, goal = np.array([(r[0], r[-1]) for r in routes if len(r) > 1], int).reshape(-1, 2).T
+    # No walk is shorter than the straight line, so most routes need no search.
+    near = np.linalg.norm(graph.position[start] - graph.position[goal], axis=1) < ROOM_THRESHOLD
+    if near.sum() > len(start) / 2:
+        count = (Metres(graph)(start[near], goal[near]) < ROOM_THRESHOLD).sum()
+        if count > len(start) / 2:
+            raise VLNError(
+                f"{count} of the {len(start)} routes of {name!r} end within {ROOM_THRESHOLD:g} m "
+                "of their start, so standing still would succeed. Are the positions in metres?"
+            )
 
 
 def _choose_splits(
@@ -201,3 +234,20 @@ def _content(world: Dataset) -> str:
         checksum.update(b"" if array is None else np.ascontiguousarray(array).tobytes())
     names = [(place.name, place.kind) for place in places]
     return digest([graph.ids, world.buildings, world.captions(), names, checksum.hexdigest()])
+
+
+def _rules(world: Dataset | None, episodes: Splits) -> list[str]:
+    """The rules that decide runs on this data, and that the data alone don't show.
+
+    They join its checksum, so that a run which was made without them is never reused.
+    """
+    rules, texts = [], [episode.instruction for own in episodes.values() for episode in own]
+    if world:
+        texts += [place.name for place in world.places()]
+        texts += [text for node in world.captions() for sector in node for text in sector]
+        graph = world.graph
+        if world.setting == "streets" and not graph.bars_dead_ends and graph.degree.min() < 2:
+            rules.append("dead ends can be entered")
+    if any(map(needs_script_rules, texts)):
+        rules.append("words follow their script")
+    return rules

@@ -12,7 +12,15 @@ from typing import Any
 import numpy as np
 
 from vlnlib.datasets.distances import Metres
-from vlnlib.datasets.records import as_heading, as_id, as_nodes, as_text, read_records
+from vlnlib.datasets.records import (
+    as_id,
+    as_nodes,
+    as_radians,
+    as_text,
+    full_id,
+    read_episode_records,
+    read_records,
+)
 from vlnlib.datasets.types import NO_EXIT, Dataset, Episode, Graph
 from vlnlib.errors import VLNError
 from vlnlib.files import read_json
@@ -22,7 +30,10 @@ SECTORS = 8
 
 
 def read_connectivity(paths: Sequence[Path]) -> tuple[Graph, tuple[str, ...]]:
-    """All the buildings as one graph, and the building of each node."""
+    """All the buildings as one graph, and the building of each node.
+
+    If two buildings use one image_id, every node's id is `<building>_<image_id>`.
+    """
 
     def parse(view: Any) -> tuple[str, list[float], bool, list[bool]]:
         flags = [view["included"], *view["unobstructed"]]
@@ -46,52 +57,59 @@ def read_connectivity(paths: Sequence[Path]) -> tuple[Graph, tuple[str, ...]]:
         buildings += [path.name.removesuffix("_connectivity.json")] * len(kept)
     if not links:
         raise VLNError(f"{paths[0]}: no two viewpoints are included and unobstructed")
-    graph = Graph.from_links(ids, np.array(positions), links)
-    for node, name in enumerate(ids):
-        if (other := graph.index[name]) != node:
-            raise VLNError(
-                f"{paths[0].parent}: the image_id {name!r} is used in {buildings[node]} and again "
-                f"in {buildings[other]}; give every viewpoint its own"
-            )
-    return graph, tuple(buildings)
+    if len(set(ids)) < len(ids):
+        ids = list(map(full_id, buildings, ids))
+    for name, count in Counter(ids).items():
+        if count > 1:
+            raise VLNError(f"{paths[0].parent}: the viewpoint {name} is listed twice")
+    return Graph.from_links(ids, np.array(positions), links), tuple(buildings)
 
 
 def read_annotations(
     path: Path, graph: Graph, per_path: int | None = INSTRUCTIONS_PER_PATH
 ) -> list[Episode]:
-    """One episode for each instruction, with the leaderboard's id `<path_id>_<k>`.
-
-    Only the first `per_path` instructions of a record are read. None reads them all. A record may
-    instead hold one `instruction`, and then its `instr_id`, if it has one, names the episode.
-    """
-    return [episode for record in _read_paths(path, graph) for episode in record[:per_path]]
-
-
-def _read_paths(path: Path, graph: Graph) -> list[list[Episode]]:
-    """The episodes of each record."""
+    """An episode for each of a record's first `per_path` instructions. None reads them all."""
     so_far: Counter[str] = Counter()
 
     def parse(entry: Any) -> list[Episode]:
-        path_id, route = as_id(entry["path_id"]), as_nodes(entry["path"], graph.index)
-        heading = math.degrees(as_heading(entry["heading"])) % 360
+        path_id = as_id(entry["path_id"])
+        route = as_nodes(entry["path"], graph.index, entry.get("scan"))
+        heading = math.degrees(as_radians(entry.get("heading", 0))) % 360
         texts = entry["instruction"] if "instruction" in entry else entry["instructions"]
-        if isinstance(texts, list):
-            named = {f"{path_id}_{k}": text for k, text in enumerate(texts)}
-        else:
-            named = {as_id(entry.get("instr_id", f"{path_id}_{so_far[path_id]}")): texts}
+        first = 0
+        if not isinstance(texts, list):  # the path's instructions have a record each
+            texts, first = [texts], so_far[path_id]
             so_far[path_id] += 1
-        return [Episode(k, path_id, as_text(text), route, heading) for k, text in named.items()]
+        episodes = []
+        for k, text in enumerate(texts[:per_path], first):
+            name, other = _names(entry, path_id, k, alone=len(texts) == 1)
+            episodes.append(Episode(name, path_id, as_text(text), route, heading, other))
+        return episodes
 
-    return read_records(path, parse)
+    return [episode for record in read_episode_records(path, parse) for episode in record]
+
+
+def _names(entry: Any, path_id: str, k: int, alone: bool) -> tuple[str, str]:
+    """The `id` and `other_id` of a path's instruction k, which may be `alone` in its record."""
+    if alone and "instr_id" in entry:
+        return as_id(entry["instr_id"]), ""
+    if alone and "instruction_id" in entry:  # RxR's, and HAMT's name for it
+        return as_id(entry["instruction_id"]), f"{path_id}_{as_id(entry['instruction_id'])}"
+    if alone and str(entry.get("key")).startswith(f"{path_id}_"):
+        return as_id(entry["key"]), ""
+    if entry.get("id") is not None:  # REVERIE's, which has a record for each object at a path's end
+        return f"{path_id}_{k}", f"{as_id(entry['id'])}_{k}"
+    return f"{path_id}_{k}", ""
 
 
 def read_extra_paths(path: Path, dataset: Dataset) -> list[Episode]:
-    """More training episodes, such as a speaker model's. They may not leak the unseen buildings.
+    """More training episodes, such as a speaker model's, but none that a run is scored on.
 
     A path of just a start and a goal, as in EnvDrop's file, stands for the shortest way between.
     """
-    graph, building, records = dataset.graph, dataset.buildings, _read_paths(path, dataset.graph)
-    episodes = [e for record in records for e in record[:INSTRUCTIONS_PER_PATH] if e.instruction]
+    graph, building = dataset.graph, dataset.buildings
+    listed = read_annotations(path, graph, per_path=None)
+    episodes = [episode for episode in listed if episode.instruction]
     if not episodes:
         raise VLNError(f"{path} holds no instructions. Have a speaker model write them first")
     seen = {building[episode.route[0]] for episode in dataset.episodes("train")}
@@ -109,16 +127,21 @@ def read_extra_paths(path: Path, dataset: Dataset) -> list[Episode]:
             )
         if routes.setdefault(episode.path_id, route) != route:
             raise VLNError(f"{where}: two different paths have this path_id")
-    if unused := sum(map(len, records)) - len(episodes):
+    splits = (dataset.episodes(split) for split in dataset.splits if split != "train")
+    held_out = {(e.route[0], e.route[-1]) for split in splits for e in split}
+    kept = [e for e in episodes if (e.route[0], e.route[-1]) not in held_out]
+    if not kept:
+        raise VLNError(f"{path}: every path has the start and the goal of a held-out episode")
+    if len(kept) < len(listed):
         warnings.warn(
-            f"{path}: left out {unused} of {unused + len(episodes)} instructions, for being blank "
-            f"or after the first {INSTRUCTIONS_PER_PATH} of their record",
+            f"{path}: left out {len(listed) - len(kept)} of {len(listed)} instructions: "
+            f"{len(episodes) - len(kept)} for the start and the goal of a held-out episode, and "
+            f"{len(listed) - len(episodes)} for being blank",
             stacklevel=2,
         )
-    _warn_of_leaks(path, set(routes.values()), dataset)
     return [
         replace(e, id=f"extra-{e.id}", path_id=f"extra-{e.path_id}", route=routes[e.path_id])
-        for e in episodes
+        for e in kept
     ]
 
 
@@ -140,17 +163,6 @@ def _shortest_paths(
         steps.append(here)
     walks = np.transpose(steps).tolist()
     return {pair: tuple(dict.fromkeys(walk)) for pair, walk in zip(pairs, walks, strict=True)}
-
-
-def _warn_of_leaks(path: Path, routes: set[tuple[int, ...]], dataset: Dataset) -> None:
-    for split in [name for name in dataset.splits if name != "train"]:
-        held_out = {(e.route[0], e.route[-1]) for e in dataset.episodes(split)}
-        if leaked := sum((route[0], route[-1]) in held_out for route in routes):
-            warnings.warn(
-                f"{path}: {leaked} of its {len(routes)} routes are {split}'s, which the run "
-                "reports. Training on them will flatter that split's scores",
-                stacklevel=3,
-            )
 
 
 def read_captions(path: Path) -> dict[str, list[list[str]]]:

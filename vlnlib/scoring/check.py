@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from vlnlib.datasets import Dataset, Episode, Graph
+from vlnlib.datasets import Dataset, Episode
 from vlnlib.errors import VLNError
 from vlnlib.files import read_json_values
 from vlnlib.scoring.episodes import describe, episodes_of, match
@@ -40,7 +40,7 @@ def check(
     for episode, prediction in reversed(first.values()):
         try:
             walk = _as_submitted if rooms else Prediction.walk
-            paths[episode.id] = walk(prediction, episode, dataset.graph)
+            paths[episode.id] = walk(prediction, episode, dataset)
             if rooms and _is_nested(prediction):
                 nested.append(episode.id)
         except VLNError as error:
@@ -65,7 +65,7 @@ def _is_nested(prediction: Prediction) -> bool:
     return any(len(step) > 1 for step in prediction.names())
 
 
-def _as_submitted(prediction: Prediction, episode: Episode, graph: Graph) -> tuple[int, ...]:
+def _as_submitted(prediction: Prediction, episode: Episode, dataset: Dataset) -> tuple[int, ...]:
     nested = _is_nested(prediction)
     if (prediction.id_field, prediction.walk_field) != ("instr_id", "trajectory"):
         raise prediction.error("the leaderboard reads only the fields instr_id and trajectory")
@@ -74,6 +74,6 @@ def _as_submitted(prediction: Prediction, episode: Episode, graph: Graph) -> tup
             wanted = "the leaderboard needs each step as [id, heading, elevation]"
             raise prediction.error(f"{wanted}, not {step!r:.60}")
     try:
-        return replace(prediction, steps=[s[:1] for s in prediction.steps]).walk(episode, graph)
+        return replace(prediction, steps=[s[:1] for s in prediction.steps]).walk(episode, dataset)
     except VLNError as error:
         raise VLNError(f"{error}, since {FIRST_IDS}" if nested else str(error)) from None

@@ -6,10 +6,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
-from vlnlib.datasets import Dataset, Episode, r2r, streets
+from vlnlib.datasets import Dataset, Episode
+from vlnlib.datasets.annotations import at_start, read_own_episodes
 from vlnlib.errors import VLNError
+from vlnlib.files import user_path
 from vlnlib.scoring.predictions import Prediction, first_jump, read_predictions
 
 Splits = Callable[[], dict[str, list[Episode]]]  # read only if some prediction is out of place
@@ -18,11 +21,8 @@ Name = Callable[[Episode], str]
 
 def with_annotations(dataset: Dataset, path: Path | str) -> Dataset:
     """The data set's world with the episodes of a file, as one split that has the file's name."""
-    path, graph = Path(path), dataset.graph
-    if dataset.setting == "rooms":
-        episodes = r2r.read_annotations(path, graph, per_path=None)
-    else:
-        episodes = streets.read_episodes(path, graph)
+    path, graph = user_path(path), dataset.graph
+    episodes = read_own_episodes(path, dataset)
     if not episodes:
         raise VLNError(f"{path} holds no instructions")
     for route, name in {episode.route: episode.id for episode in episodes}.items():
@@ -36,7 +36,7 @@ def episodes_of(dataset: Dataset, split: str) -> dict[str, Episode]:
     found: dict[str, Episode] = {}
     for name in [split] if split in dataset.splits else split.split(","):
         for episode in dataset.episodes(name.strip()):
-            if found.setdefault(episode.id, episode).route != episode.route:
+            if found.setdefault(episode.id, episode) != episode:
                 raise VLNError(f"two different episodes of {split} have the id {episode.id}")
     return found
 
@@ -46,23 +46,22 @@ def match(dataset: Dataset, split: str, files: Sequence[Path]) -> list[tuple[Epi
     episodes, predictions = list(episodes_of(dataset, split).values()), read_predictions(files)
     splits = cache(partial(_splits_at_hand, dataset))
     name = _naming(dataset, episodes, splits, predictions)
-    wanted = {name(episode): episode for episode in episodes}
+    wanted = _Index(dataset, episodes, name)
 
     @cache
-    def known() -> dict[str, dict[str, Episode]]:
-        return {key: {name(e): e for e in found} for key, found in splits().items()}
+    def known() -> dict[str, _Index]:
+        return {key: _Index(dataset, found, name) for key, found in splits().items()}
 
     def home(p: Prediction) -> str | None:
         """Ids can repeat between splits, so the walk must also start in the right place."""
-        places = ((key, found[p.id]) for key, found in known().items() if p.id in found)
-        return next((key for key, episode in places if p.starts(episode, dataset.graph)), None)
+        return next((key for key, found in known().items() if found.fits(p)), None)
 
     def why_left_out(p: Prediction) -> str | None:
-        if p.id in wanted and (p.starts(wanted[p.id], dataset.graph) or not home(p)):
+        if wanted.fits(p) or (wanted.find(p) and not home(p)):
             return None
         if other := home(p):
             return f"belong to {other} (--split {split},{other} would add them)"
-        if p.id.endswith("_3") and f"{p.id[:-2]}_2" in wanted:
+        if p.id.endswith("_3") and f"{p.id[:-2]}_2" in wanted.episodes:
             return "are for a path's fourth instruction, which the leaderboard ignores"
         return "match no episode (--annotations takes episodes of your own)"
 
@@ -70,15 +69,15 @@ def match(dataset: Dataset, split: str, files: Sequence[Path]) -> list[tuple[Epi
     for p in predictions:
         if reason := why_left_out(p):
             left_out[reason].append(p.id)
-        else:
-            pairs.append((wanted[p.id], p))
+        elif episode := wanted.find(p):
+            pairs.append((episode, p))
     reasons = ". ".join(
         f"Entries that {reason}: {len(ids)}, such as {ids[0]:.60}"
         for reason, ids in left_out.items()
     )
     if not pairs:
-        example = f"{dataset.name} {split}, such as {episodes[0].id}"
-        raise VLNError(f"{describe(files)} has no episode of {example}. {reasons}")
+        example = f"{dataset.name} {split}, whose {len(episodes)} episodes have ids such as"
+        raise VLNError(f"{describe(files)} has no episode of {example} {episodes[0].id}. {reasons}")
     if left_out:
         count = f"{len(predictions) - len(pairs)} of the {len(predictions)}"
         warnings.warn(f"{describe(files)}: left out {count} entries. {reasons}", stacklevel=3)
@@ -87,6 +86,26 @@ def match(dataset: Dataset, split: str, files: Sequence[Path]) -> list[tuple[Epi
 
 def describe(files: Sequence[Path]) -> str:
     return f"{files[0]} (with {len(files) - 1} more)" if len(files) > 1 else str(files[0])
+
+
+class _Index:
+    """Episodes by their `name`. Those that share it are told apart by their starts."""
+
+    def __init__(self, dataset: Dataset, episodes: list[Episode], name: Name) -> None:
+        named = defaultdict(list)
+        for episode in episodes:
+            named[name(episode)].append(episode)
+            named[at_start(name(episode), dataset.graph.ids[episode.route[0]])].append(episode)
+        self.dataset = dataset
+        self.episodes = {key: found[0] for key, found in named.items() if len(found) == 1}
+
+    def find(self, p: Prediction) -> Episode | None:
+        return self.episodes.get(at_start(p.id, p.start)) or self.episodes.get(p.id)
+
+    def fits(self, p: Prediction) -> bool:
+        """Whether the prediction names an episode, and begins at its start."""
+        episode = self.find(p)
+        return episode is not None and p.starts(episode, self.dataset)
 
 
 def _own_id(episode: Episode) -> str:
@@ -100,25 +119,24 @@ def _other_id(episode: Episode) -> str:
 def _naming(
     dataset: Dataset, episodes: list[Episode], splits: Splits, predictions: list[Prediction]
 ) -> Name:
-    """Which of map2seq's two ids the predictions use.
+    """Which of the episodes' two ids the predictions use.
 
-    The two ranges overlap, so the walks decide: the right id is the one under which more of them
-    begin at their episode's start.
+    The two ranges may overlap, so the walks decide: the right id is the one under which more of
+    them begin at their episode's start.
     """
     if not any(episode.other_id for episode in episodes):
         return _own_id
 
     def fitting(name: Name, among: list[Episode]) -> int:
-        by_name = {name(episode): episode for episode in among}
-        return sum(p.id in by_name and p.starts(by_name[p.id], dataset.graph) for p in predictions)
+        return sum(map(_Index(dataset, among, name).fits, predictions))
 
     field = predictions[0].id_field
     expected = _other_id if field in ("idx", "id") else _own_id
     if fitting(expected, episodes) == len(predictions):
         return expected
-    everywhere = [episode for found in splits().values() for episode in found] + episodes
+    everywhere = list({*episodes, *chain.from_iterable(splits().values())})
     best = max((expected, _own_id, _other_id), key=lambda name: fitting(name, everywhere))
-    if best is not expected:
+    if best is not expected and dataset.setting == "streets":
         kind = "id, not its instructions_id" if best is _other_id else "instructions_id, not its id"
         warnings.warn(f"going by the walks' starts, {field} holds map2seq's {kind}", stacklevel=4)
     return best

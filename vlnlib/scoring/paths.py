@@ -8,6 +8,7 @@ import pandas as pd
 
 from vlnlib.datasets import Dataset
 from vlnlib.errors import VLNError
+from vlnlib.files import user_path
 from vlnlib.metrics import score
 from vlnlib.scoring.episodes import describe, episodes_of, match
 
@@ -31,7 +32,7 @@ def read_paths(
 
     Every episode of the split must be there, unless `partial` is set.
     """
-    given = [Path(file) for file in ([files] if isinstance(files, Path | str) else files)]
+    given = [user_path(file) for file in ([files] if isinstance(files, Path | str) else files)]
     if not given:
         raise VLNError("name at least one file of trajectories")
     episodes = episodes_of(dataset, split)
@@ -43,7 +44,7 @@ def read_paths(
     pairs = match(dataset, split, given)
     paths: dict[str, tuple[int, ...]] = {}
     for episode, prediction in pairs:
-        nodes = prediction.walk(episode, dataset.graph)
+        nodes = prediction.walk(episode, dataset)
         if paths.setdefault(episode.id, nodes) != nodes:
             raise prediction.error("it is listed twice, with different trajectories")
     if not partial and (gap := missing(episodes, paths, split)):

@@ -6,13 +6,13 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from vlnlib.datasets import Episode, Graph
-from vlnlib.datasets.records import as_id, as_nodes, json_records
+from vlnlib.datasets import Dataset, Episode, Graph
+from vlnlib.datasets.records import as_id, as_nodes, full_id, json_records
 from vlnlib.errors import VLNError
 
 MAX_STEPS = 10_000  # R2R's exhaustive beam searches walk under 1,000
 # Of each kind of field, the first that an entry has is read.
-ID_FIELDS = ("instr_id", "instructions_id", "route_id", "idx", "id")
+ID_FIELDS = ("instr_id", "instruction_id", "instructions_id", "route_id", "idx", "id")
 WALK_FIELDS = ("trajectory", "pred_path", "agent_pano_path", "path")
 WRAPPERS = ("instances", "predictions", "results")
 
@@ -27,12 +27,18 @@ class Prediction:
     id_field: str
     walk_field: str | None
 
-    def starts(self, episode: Episode, graph: Graph) -> bool:
-        """Whether the walk begins where `episode` does."""
+    @property
+    def start(self) -> str:
+        """The name of the node where the walk begins."""
         first = self.steps
         while isinstance(first, list) and first:
             first = first[0]
-        return str(first).strip() == graph.ids[episode.route[0]]
+        return str(first).strip()
+
+    def starts(self, episode: Episode, dataset: Dataset) -> bool:
+        """Whether the walk begins where `episode` does."""
+        names = self.start, full_id(_building(episode, dataset), self.start)
+        return dataset.graph.ids[episode.route[0]] in names
 
     def error(self, problem: object) -> VLNError:
         return VLNError(f"{self.where}: episode {self.id}: {problem}")
@@ -48,10 +54,11 @@ class Prediction:
             raise self.error(f"the trajectory is longer than the limit of {MAX_STEPS:,} steps")
         return names
 
-    def walk(self, episode: Episode, graph: Graph) -> tuple[int, ...]:
+    def walk(self, episode: Episode, dataset: Dataset) -> tuple[int, ...]:
         """The nodes walked. They must lead from the episode's start along the graph's edges."""
+        graph, names = dataset.graph, [name for step in self.names() for name in step]
         try:
-            nodes = as_nodes([name for step in self.names() for name in step], graph.index)
+            nodes = as_nodes(names, graph.index, _building(episode, dataset))
         except ValueError as error:
             raise self.error(error) from None
         if nodes[0] != episode.route[0]:
@@ -85,6 +92,10 @@ def read_predictions(files: Sequence[Path]) -> list[Prediction]:
             raise VLNError(f"{given} holds no records")
         predictions += found
     return predictions
+
+
+def _building(episode: Episode, dataset: Dataset) -> str:
+    return dataset.buildings[episode.route[0]] if dataset.buildings else ""
 
 
 def _entries(value: Any) -> Any:
