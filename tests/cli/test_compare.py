@@ -67,6 +67,39 @@ def test_a_subset_is_compared_only_when_asked(write, capsys):
         study.import_runs("twice", [every, every], "houses", "val_unseen")
 
 
+def test_one_route_gives_a_difference_and_nothing_more(write, capsys):
+    pair = write("a.json", lambda e: True, 1), write("b.json", lambda e: False, 1)
+    found = answer(capsys, "compare", *pair, *HOUSES, "--partial")
+    assert (found["difference"], found["low"], found["high"]) == (100, None, None)
+    assert main(["compare", *map(str, pair), *HOUSES, "--partial"]) == 0
+    last = capsys.readouterr().out.splitlines()[-1]
+    assert last == "Difference: 100.0. No verdict (too little evidence for an interval)."
+
+
+def test_a_partial_breakdown_is_of_the_episodes_that_all_seeds_have(write, capsys):
+    seeds = f"{write('a.json', lambda e: True, 9)},{write('b.json', lambda e: False, 6)}"
+    success = answer(capsys, "breakdown", seeds, *HOUSES, "--partial")[0]
+    assert (success["outcome"], success["episodes"], success["mean"]) == ("success", 3, 50)
+
+
+def test_files_are_compared_on_any_episodes_that_score_takes(write, houses, capsys, tmp_path):
+    own, a, b = (tmp_path / f"{name}.json" for name in ("own", "a", "b"))
+    route = [houses.graph.ids[node] for node in houses.episodes("train")[0].route]
+    own.write_text(json.dumps([dict(path_id="x", path=route, instructions=["Go.", "Walk."])]))
+    a.write_text(json.dumps({"x_0": route, "x_1": route}))
+    b.write_text(json.dumps({"x_0": route, "x_1": route[:1]}))
+    where = ["--dataset", "houses", "--annotations", own]
+    assert answer(capsys, "compare", a, b, *where)["difference"] == pytest.approx(50)
+    assert answer(capsys, "breakdown", b, *where, "--by", "building")[0]["mean"] == pytest.approx(
+        50
+    )
+    assert main(["compare", str(a), "room-teacher", *map(str, where)]) == 1
+    assert "--annotations and several splits are for files" in capsys.readouterr().err
+    pair = write("c.json", lambda e: True), write("d.json", lambda e: False)
+    where = ["--dataset", "houses", "--split", "val_seen,val_unseen", "--partial"]
+    assert answer(capsys, "compare", *pair, *where)["episodes"] == 360
+
+
 def test_a_breakdown_by_hand(write, houses, capsys):
     episodes = houses.episodes("val_unseen")
     file, lengths = write("s.json", lambda e: len(e.route) == 3), [len(e.route) for e in episodes]

@@ -3,6 +3,7 @@
 import argparse
 import json
 import textwrap
+from dataclasses import replace
 from glob import glob
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,9 @@ SYSTEM = "an experiment, or trajectory files with one seed each: a.json,b.json o
 def declare(commands: Any) -> None:
     def common(sub: argparse.ArgumentParser) -> None:
         sub.add_argument("--dataset", required=True)
-        sub.add_argument("--split", required=True)
+        which = sub.add_mutually_exclusive_group(required=True)
+        which.add_argument("--split", help="a split; for files, also several joined by commas")
+        which.add_argument("--annotations", type=Path, metavar="FILE", help="your own episodes")
         sub.add_argument("--metric", help="default: TC on streets, SPL in rooms")
         sub.add_argument(
             "--profile",
@@ -71,31 +74,37 @@ def findings(options: argparse.Namespace) -> None:
 def compare(options: argparse.Namespace) -> None:
     from vlnlib import study
     from vlnlib.analysis.health import collapses
-    from vlnlib.analysis.provenance import describe, fit_to_say
-    from vlnlib.analysis.statistics import shared_episodes
+    from vlnlib.analysis.provenance import describe
+    from vlnlib.analysis.statistics import NO_VERDICT, common_episodes
     from vlnlib.metrics import HEADLINE
 
-    a = _runs(options.first, options)
-    b = a if options.second == options.first else _runs(options.second, options)
+    dataset, split = _episodes(options)
+    a = _runs(options.first, dataset, split, options)
+    b = a if options.second == options.first else _runs(options.second, dataset, split, options)
     runs, names = a if b is a else a + b, (a[0].experiment, b[0].experiment)
-    split, metric = options.split, options.metric or HEADLINE[a[0].config.setting]
+    metric = options.metric or HEADLINE[a[0].config.setting]
     comparison = study.compare(runs, *names, split, metric, partial=options.partial)
-    found, verdict = fit_to_say(comparison, runs)
-    shared = shared_episodes([run.scores(split) for run in runs])
-    means = [[run.scores(split)[metric][shared].mean() for run in arm] for arm in (a, b)]
+    found, verdict, notes = comparison.difference, comparison.verdict, comparison.notes
+    shared = common_episodes(runs, split, options.partial)
     if options.json:
         about = dict(first=names[0], second=names[1], dataset=options.dataset, split=split)
         about |= dict(metric=metric, episodes=len(shared), seeds=[len(a), len(b)])
-        result = dict(difference=found.mean, low=found.low, high=found.high, verdict=verdict)
+        low, high = (found.low, found.high) if found.has_interval else (None, None)
+        result = dict(difference=found.mean, low=low, high=high, verdict=verdict, notes=notes)
         return print(json.dumps(about | result))
-    print(f"{metric} on {len(shared)} episodes: {describe(runs, split)}")
-    for name, seeds in zip(names, means, strict=True):
+    count = "1 episode" if len(shared) == 1 else f"{len(shared)} episodes"
+    print(f"{metric} on {count}: {describe(runs, split)}")
+    for name, arm in zip(names, (a, b), strict=True):
+        seeds = [run.scores(split)[metric][shared].mean() for run in arm]
         each = ", ".join(f"{x:.1f}" for x in seeds)
         print(f"  {name}: {sum(seeds) / len(seeds):.1f} (by seed: {each})")
-    print(f"Difference [95% interval]: {found}. That the first is better: {verdict}.")
+    difference = "Difference [95% interval]" if found.has_interval else "Difference"
+    judgement = "No verdict" if verdict == NO_VERDICT else f"That the first is better: {verdict}"
+    remarks = f" ({'; '.join(notes)})" if notes else ""
+    print(f"{difference}: {found}. {judgement}{remarks}.")
     if failed := collapses(runs):
         print(f"An arm did not learn, so this is no fair test: {failed}.")
-    if min(len(a), len(b)) == 1:
+    if found.has_interval and min(len(a), len(b)) == 1:
         print("One side has a single seed, so the interval leaves out the luck of its training.")
 
 
@@ -104,29 +113,61 @@ def breakdown(options: argparse.Namespace) -> None:
     from vlnlib.analysis.provenance import describe
     from vlnlib.metrics import HEADLINE
 
-    runs = _runs(options.system, options)
+    dataset, split = _episodes(options)
+    runs = _runs(options.system, dataset, split, options)
     metric = options.metric or HEADLINE[runs[0].config.setting]
-    table = study.break_down(runs, options.split, options.by, metric).droplevel(0)
+    table = study.break_down(runs, split, options.by, metric, options.partial).droplevel(0)
     if options.json:
         return print(table.reset_index().to_json(orient="records", indent=1))
     what = "percent of episodes" if options.by == "outcome" else metric
-    print(f"{runs[0].experiment}, {what} with its 95% interval: {describe(runs, options.split)}")
-    print(table.to_string(float_format="{:z.1f}".format))
+    print(f"{runs[0].experiment}, {what} with its 95% interval: {describe(runs, split)}")
+    print(table.to_string(float_format="{:z.1f}".format, na_rep="-"))
 
 
-def _runs(system: str, options: argparse.Namespace) -> "list[Run]":
+def _episodes(options: argparse.Namespace) -> tuple[str, str]:
+    """The data set and the split to analyse.
+
+    Analyses look episodes up by these two names. So a file of them, or several splits together,
+    are declared as the one split of a new data set.
+    """
+    from vlnlib.datasets.catalogue import DATASETS
+    from vlnlib.files import digest
+    from vlnlib.scoring.episodes import episodes_of, with_annotations
+
+    if not options.annotations and "," not in options.split:
+        return options.dataset, options.split
+    kind = DATASETS[options.dataset]
+    world, split = kind.load(), options.split
+    if options.annotations:
+        world, split = with_annotations(world, options.annotations), options.annotations.name
+    episodes = list(episodes_of(world, split).values())
+    world = replace(world, splits={**world.splits, split: episodes.copy})
+    name, checksum = f"{options.dataset}+custom", digest([kind.checksum(), repr(episodes)])
+    kind = replace(kind, load=lambda: world, checksum=lambda: checksum, splits=(split, split))
+    DATASETS.add(name, kind)
+    return name, split
+
+
+def _runs(system: str, dataset: str, split: str, options: argparse.Namespace) -> "list[Run]":
     """The recorded seeds of an experiment, or else the runs in some files."""
     from vlnlib.datasets.catalogue import DATASETS
+    from vlnlib.files import user_path
     from vlnlib.study import import_runs, recorded_runs
     from vlnlib.training.declarations import EXPERIMENTS
 
     usual = "quick" if DATASETS[options.dataset].generated else "study"
     if system not in EXPERIMENTS:
-        patterns = [system] if Path(system).exists() else system.split(",")
+        listed = [system] if user_path(system).exists() else system.split(",")
+        patterns = [str(user_path(x)) for x in listed]
         found = [[x] if Path(x).exists() else sorted(glob(x)) for x in patterns]  # noqa: PTH207
         if any(found):
             files = [file for x, own in zip(patterns, found, strict=True) for file in own or [x]]
-            return import_runs(system, files, options.dataset, options.split, options.partial)
+            return import_runs(system, files, dataset, split, options.partial)
+    if dataset != options.dataset:
+        raise VLNError(
+            f"{system} is no file of trajectories. An experiment is analysed on one split of its "
+            "data set, and --annotations and several splits are for files"
+        )
     for profile in [options.profile] if options.profile else ("study", "quick", "paper"):
         runs = [run for run in recorded_runs(profile) if run.config.dataset == options.dataset]
         exact = [run for run in runs if run.experiment == system]
