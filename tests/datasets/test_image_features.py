@@ -194,6 +194,16 @@ def test_a_viewpoint_with_two_different_entries_is_named(root):
         room_panoramas(write_hdf5(root / "c.h5", views | {"x_n1": other["n1"]}, "a_"), SQUARE)
 
 
+def test_a_tsv_tells_buildings_that_use_the_same_ids_apart(root):
+    graph, views = replace(SQUARE, ids=("a_0", "a_1", "b_0", "b_1")), random_views(4)
+    lines = [
+        [*name.split("_"), "640", "480", "60", base64.b64encode(values).decode()]
+        for name, values in zip(graph.ids, views.values(), strict=True)
+    ]
+    (root / "a.tsv").write_text("\n".join(map("\t".join, lines)), encoding="utf-8-sig")
+    assert np.array_equal(room_panoramas(root / "a.tsv", graph), list(views.values()))
+
+
 @pytest.mark.parametrize("mode", ["r", "r+"])
 @pytest.mark.parametrize("locking", [None, False, True])
 def test_a_file_that_the_user_has_open_is_read_and_stays_open(root, mode, locking):

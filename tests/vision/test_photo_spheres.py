@@ -8,10 +8,12 @@ from PIL import Image
 
 from tests.vision.conftest import save_tagged
 from tests.vision.test_views import LEVEL, angles, differ, globe
+from vlnlib.datasets import load_dataset
 from vlnlib.datasets.photographs import in_buildings, pictures_in
 from vlnlib.datasets.types import Photograph
 from vlnlib.errors import VLNError
-from vlnlib.vision import Panorama, unroll, view
+from vlnlib.plug import register_dataset
+from vlnlib.vision import Panorama, photograph, unroll, view
 from vlnlib.vision.panoramas import open_photograph
 
 
@@ -118,3 +120,22 @@ def test_a_buildings_pictures_are_found_and_their_heading_is_never_guessed(tmp_p
         building(LEVEL, turned)
     save_tagged(tmp_path / "b.png", globe(), PoseHeadingDegrees=180)
     assert building(LEVEL, turned) == {"a": 90, "b": 180}
+
+
+@pytest.mark.parametrize(("ids", "names"), [("0123", "0 1 2 3"), ("0101", "a_0 a_1 b_0 b_1")])
+def test_a_data_set_of_buildings_holds_its_360_pictures(tmp_path, ids, names):
+    for building, own in (("a", ids[:2]), ("b", ids[2:])):
+        poses = [np.eye(4), np.eye(4)]
+        poses[1][0, 3] = 9
+        views = [
+            dict(image_id=k, pose=x.ravel().tolist(), included=True, unobstructed=[i > 0, i < 1])
+            for i, (k, x) in enumerate(zip(own, poses, strict=True))
+        ]
+        (tmp_path / f"{building}_connectivity.json").write_text(json.dumps(views))
+    route = dict(path_id=1, scan="a", path=["0", "1"], heading=0, instructions=["Go on."])
+    (tmp_path / "test.json").write_text(json.dumps([route]))
+    (tmp_path / "photographs").mkdir()
+    for k, name in enumerate(names.split()):
+        save_tagged(tmp_path / f"photographs/{name}.png", globe(), PoseHeadingDegrees=k)
+    register_dataset("offices", tmp_path)
+    assert [photograph(load_dataset("offices"), node).heading for node in range(4)] == [0, 1, 2, 3]

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
+from vlnlib.datasets.records import full_id
 from vlnlib.datasets.types import Graph, Setting
 from vlnlib.errors import VLNError
 from vlnlib.files import (
@@ -226,7 +227,7 @@ def room_panoramas(path: Path, graph: Graph, width: int = 0, whole: bool = False
         raise VLNError(f"feature_width = {width}: give a number of values, or 0 for all")
     if path.is_dir():
         raise VLNError(f"room features are one TSV or HDF5 file, and {path} is a folder")
-    kind, cut = ("resnet", []) if whole else ("views", [width])
+    kind, cut = ("resnet", []) if whole else ("views", [width, "no viewpoint twice"])
     _warn_if_unchecked(path)
     key = digest([checksum(path), graph.ids, *cut])
     converted = cache_root() / "features" / f"{kind}-{key[:24]}.npy"
@@ -259,7 +260,7 @@ def _convert(path: Path, target: Path, graph: Graph, width: int, whole: bool) ->
 
     usual, start = 0, 0
     seen: dict[str, tuple[str, int]] = {}  # where each viewpoint was found, and a checksum
-    entries = _in_hdf5(path, graph) if h5py.is_hdf5(path) else _in_tsv(path)
+    entries = _in_hdf5(path, graph) if h5py.is_hdf5(path) else _in_tsv(path, graph)
     with target.open("wb") as out:
         for where, name, views in progress(iterable=entries, desc="converting", delay=5):
             found = views.shape[1]
@@ -293,7 +294,7 @@ def _convert(path: Path, target: Path, graph: Graph, width: int, whole: bool) ->
         raise VLNError(f"{path} lacks {len(missing)} viewpoints, such as {min(missing)}")
 
 
-def _in_tsv(path: Path) -> Iterator[tuple[str, str, Features]]:
+def _in_tsv(path: Path, graph: Graph) -> Iterator[tuple[str, str, Features]]:
     """Each line's place in the file, its viewpoint, and its [36, width] features."""
     with path.open("rb") as lines:
         for number, line in enumerate(iter(lambda: lines.readline(MAX_LINE_BYTES), b""), 1):
@@ -301,7 +302,7 @@ def _in_tsv(path: Path) -> Iterator[tuple[str, str, Features]]:
             if not any(fields) or fields[1:2] == [b"viewpointId"]:  # blank, or a header
                 continue
             try:
-                _, name, _, _, _, encoded = fields
+                scan, name, _, _, _, encoded = fields
                 values = np.frombuffer(base64.b64decode(encoded), "<f4").reshape(VIEWS, -1)
                 if not values.size or len(line) == MAX_LINE_BYTES:
                     raise ValueError
@@ -311,7 +312,9 @@ def _in_tsv(path: Path) -> Iterator[tuple[str, str, Features]]:
                     f"floats of {VIEWS} views in base64. If the file is compressed, unpack it"
                 ) from None
             try:
-                yield f"line {number}", name.decode(), _numbers(values)
+                if (node := name.decode()) not in graph.index:
+                    node = full_id(scan.decode("utf-8-sig"), node)
+                yield f"line {number}", node, _numbers(values)
             except ValueError as error:
                 raise VLNError(f"{path}, line {number}: {error}") from None
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from vlnlib.datasets.photo_sphere import read_sphere
-from vlnlib.datasets.records import as_id, read_records
+from vlnlib.datasets.records import as_id, full_id, read_records
 from vlnlib.datasets.types import Floats, Photograph
 from vlnlib.errors import VLNError
 
@@ -101,10 +101,15 @@ def skyboxes(files: dict[str, tuple[Path, ...]], connectivity: Iterable[Path]) -
 
 
 def _rotations(connectivity: Path, names: Container[str]) -> dict[str, Floats]:
-    """The upper left [3, 3] of the pose of each included viewpoint that has one of these names."""
+    """The upper left [3, 3] of the pose of each included viewpoint that has one of these names.
+
+    Where buildings use the same ids, a picture's name is its viewpoint's `full_id`.
+    """
+    building = connectivity.name.removesuffix("_connectivity.json")
 
     def parse(view: Any) -> tuple[str, Floats | None]:
-        name = as_id(view["image_id"])
+        if (name := as_id(view["image_id"])) not in names:
+            name = full_id(building, name)
         if not (view["included"] and name in names):
             return name, None
         return name, np.array(view["pose"], float).reshape(4, 4)[:3, :3]

@@ -21,7 +21,7 @@ PRECISIONS = ("float32", "bfloat16")
 BATCH_PIXELS = {"cpu": 2**18, "gpu": 2**23}  # a CPU is fastest while a batch fits in its cache
 
 # Version 0.2.0 gave these kinds of model the right input. Others' features are of edition 2.
-FIRST_EDITION = ("resnet", "vit", "dinov2", "swin", "clip", "siglip")
+FIRST_EDITION = ("resnet", "vit", "dinov2", "clip", "siglip")
 
 
 class Backbone:
