@@ -12,6 +12,8 @@ dependencies:
   - huggingface_hub>=1.0
   - ipykernel>=6.17
   - ipywidgets>=7.7
+  - jupyter_client>=8
+  - jupyter_core>=5.1
   - jupyterlab>=4.2
   - markdown-it-py>=3.0
   - matplotlib-base>=3.9
