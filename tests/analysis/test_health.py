@@ -36,7 +36,8 @@ def test_never_turning_is_a_failure_only_where_routes_turn():
 
 
 def test_a_run_records_what_its_paths_show_and_an_untrained_one_is_flagged():
-    run, random = study.get_runs(tiny("press-lstm", stop_weight=0.0) + tiny("room-random"))
+    jobs = tiny("press-lstm", stop_weight=0.0) + study.plan(["room-random"])
+    run, random = study.get_runs(jobs)
     recorded, paths = run.record["health"], health.signs_from_paths(run)
     for sign in ("out_of_steps", "first_step", "null_first_step"):
         assert recorded[sign] == pytest.approx(paths[sign], abs=1)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from vlnlib.datasets.town import make_town
 from vlnlib.envs import RoomEnv, StreetEnv
 from vlnlib.envs.baselines import demonstrate, random_paths, teacher_exceptions
 from vlnlib.envs.street_views import PanoramaViews
+from vlnlib.errors import VLNError
 from vlnlib.metrics import score
 
 
@@ -64,3 +67,9 @@ def test_the_mirror_image_swaps_turns_words_and_pictures(town):
     assert (actions == 1).any()
     assert torch.equal(swapped, torch.where((actions == 1) | (actions == 2), 3 - actions, actions))
     assert torch.equal(env.observe(walk).view.flip(-1), env.observe(image).view)
+
+
+def test_instructions_in_another_language_are_not_mirrored_with_their_sides_unchanged(town):
+    german = [replace(e, instruction="Links, dann rechts.") for e in town.episodes("dev")]
+    with pytest.raises(VLNError, match="set mirror to false"):
+        with_mirror_image(replace(town, splits={"train": german.copy}))

@@ -7,8 +7,10 @@ from functools import lru_cache, partial
 import numpy as np
 
 from vlnlib.datasets.types import Dataset, Graph
+from vlnlib.errors import VLNError
 
 GAP = 1000.0  # metres between the map and its image: far out of sight
+FEWEST_SIDES = 0.25  # the share of instructions that must name a side in English
 
 
 def swap_sides(text: str) -> str:
@@ -32,6 +34,11 @@ def with_mirror_image(dataset: Dataset) -> Dataset:
         None if graph.yaw is None else -graph.yaw % 360,
     )
     train = dataset.episodes("train")
+    if sum(swap_sides(e.instruction) != e.instruction for e in train) < FEWEST_SIDES * len(train):
+        raise VLNError(
+            f'mirror swaps the English words "left" and "right", which few instructions of '
+            f"{dataset.name} have, so its mirror image would be told wrongly; set mirror to false"
+        )
     train += [
         replace(
             episode,
