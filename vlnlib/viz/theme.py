@@ -99,7 +99,7 @@ def panels(count: int, width: float, height: float, **options: Any) -> list[Axes
 def heading(ax: Axes, text: str) -> None:
     """The title of the whole figure, on more lines if it needs them."""
     # Matplotlib's own wrapping reads the text between two $ as mathematics, and may fail on it.
-    width = int(ax.figure.bbox.width / ax.figure.dpi * 12.5)
+    width = int(ax.figure.bbox.width / ax.figure.dpi * 12)
     ax.figure.suptitle("\n".join(fill(line, width) for line in text.splitlines()), size="medium")
 
 
