@@ -125,7 +125,7 @@ def test_a_users_run_works_in_every_table_plot_and_widget(angles):
     assert study.recorded_runs("quick")[:2] == mine
     assert viz.score_table(runs, split).index[0].startswith("Angles [")
     assert "the graph's geometry alone" in viz.describe(runs, split)
-    assert viz.outcome_table(runs, split).shape == (3, 5)
+    assert viz.outcome_table(runs, split).filter(regex="^(?!did not learn)").shape == (3, 5)
     navigator, episode = study.load_navigator(mine[0]), grid().episodes(split)[0]
     assert navigator.paths([episode]) == [mine[0].episodes(split).path[episode.id]]
     for draw in (

@@ -7,7 +7,6 @@ import pandas as pd
 
 from vlnlib.analysis.health import collapse, collapses
 from vlnlib.analysis.statistics import check_some, experiments_of, runs_of
-from vlnlib.analysis.statistics import fit_to_say as fit_to_say
 from vlnlib.datasets.catalogue import is_generated
 from vlnlib.records import Run
 

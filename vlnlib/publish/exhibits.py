@@ -83,7 +83,7 @@ def exhibits_of(notebook: NotebookNode) -> list[Exhibit]:
 
 def _tables_and_figures(cell: NotebookNode) -> Iterator[Output]:
     """Each with its kind, and with what is `kept` of the captions above a table."""
-    captions = []
+    captions: list[dict[str, Any]] = []
     for output in cell.get("outputs", []):
         data = output.get("data", {})
         is_table = "csv" in kept(output) or data.get("text/markdown", "").startswith("| ")

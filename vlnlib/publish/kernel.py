@@ -111,7 +111,7 @@ class _ThisPython(AsyncKernelManager):
         self.clients.append(super().client(**options))
         return self.clients[-1]
 
-    async def start_kernel(self, **options: Any) -> None:
+    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
         arguments = [*options.pop("extra_arguments", []), "--IPKernelApp.log_level=ERROR"]
         # Collecting garbage less often saves a quarter of the time that the imports take.
         arguments.append("--IPKernelApp.exec_lines=__import__('gc').set_threshold(100_000)")

@@ -112,7 +112,7 @@ def _literals(source: str, path: Path) -> dict[str, Any]:
         lines: list[Any] = ast.parse(source).body
     except SyntaxError as error:
         raise VLNError(f"{rule}; line {error.lineno}: {error.msg}") from None
-    values = {}
+    values: dict[str, Any] = {}
     for line in lines:
         try:
             value = ast.literal_eval(line.value)
