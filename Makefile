@@ -9,7 +9,7 @@ TORCH_INDEX ?= $(shell [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&
 	&& echo https://download.pytorch.org/whl/cpu)
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 
-.PHONY: run test lint lab benchmark
+.PHONY: run test lint lab benchmark release-code
 
 run: $(READY)
 	$(BIN)/python run_all.py $(ARGS)
@@ -36,6 +36,10 @@ lab: $(READY)
 
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# For maintainers: declares that the code, as it is now, gives the scores of the stored runs.
+release-code: $(READY)
+	$(BIN)/python -c 'from vlnlib.definitions import release; release()'
 
 # The first try for PyTorch needs no network: it finds an installed copy, or pip's --find-links.
 $(READY): pyproject.toml constraints.txt

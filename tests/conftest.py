@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from vlnlib import loaded
 from vlnlib.datasets import load_dataset
 from vlnlib.files import data_root
 from vlnlib.registry import PLUGS, REGISTRIES, users_entries
@@ -43,6 +44,19 @@ def declarations(monkeypatch):
     yield
     for kind, name in users_entries().keys() - before.keys():
         del REGISTRIES[kind].entries[name]
+
+
+@pytest.fixture(autouse=True)
+def scaffolding(monkeypatch):
+    """A test's spies and stand-ins are no edits of the library, and leave the runs' keys alone."""
+    monkeypatch.setattr(loaded, "patches", dict)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def the_library_never_patches_itself():
+    """Its runs would then be taken for those of edited code."""
+    yield
+    assert not loaded.patches()
 
 
 def pytest_runtest_setup(item):

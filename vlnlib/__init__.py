@@ -2,8 +2,10 @@
 
 import sys
 
+from vlnlib.loaded import Watcher
 from vlnlib.moved import OldPlaces
 
 __version__ = "0.2.0"
 
+sys.meta_path.insert(0, Watcher())
 sys.meta_path.append(OldPlaces())

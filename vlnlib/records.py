@@ -98,6 +98,11 @@ class Run:
         return Config.stored(self.record["config"])
 
     @property
+    def edits(self) -> dict[str, str]:
+        """Where the library's code that made it was not the released code: a hash, by name."""
+        return dict(self.record.get("inputs", {}).get("edits", {}))
+
+    @property
     def trained(self) -> bool:
         """False for Random, for the teacher, and for another system's trajectories."""
         return "training_seconds" in self.record["cost"]

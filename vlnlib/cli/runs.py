@@ -94,7 +94,7 @@ def sweep(options: argparse.Namespace) -> None:
     table = study.summarise(runs, split).xs(metric, level="metric")
     print(f"{metric}, mean [95% interval]: {viz.describe(runs, split)}")
     for value, own in by_value.items():
-        mean, low, high, _ = table.loc[own[0].experiment]
+        mean, low, high, _ = table.loc[runs[jobs.index(own[0])].experiment]
         print(f"  {setting} = {value}: {mean:z.1f} [{low:z.1f}, {high:z.1f}]")
     plt.switch_backend("agg")
     viz.use_theme()
@@ -112,13 +112,15 @@ def _unused(folder: Path, stem: str) -> Path:
 
 def verify(options: argparse.Namespace) -> int:
     from vlnlib.analysis.intervals import next_seed
+    from vlnlib.edits import edited_since
     from vlnlib.metrics import HEADLINE
     from vlnlib.study import get_runs, recorded_runs
 
     jobs = jobs_asked(options, [options.experiment], options.seed or [0])
     name, config = jobs[0].experiment, jobs[0].config
     split, metric = config.splits[1], HEADLINE[config.setting]
-    recorded = [run for run in recorded_runs(options.profile) if run.experiment == name]
+    asked = jobs[0].name, jobs[0].changes
+    recorded = [run for run in recorded_runs(options.profile) if (run.name, run.changes) == asked]
     recorded = [run for run in recorded if run.origin == "published"] or recorded
     if len(recorded) < 2:
         raise VLNError(
@@ -134,6 +136,8 @@ def verify(options: argparse.Namespace) -> int:
     print(
         f"A further seed should score {expected.low:z.1f} to {expected.high:z.1f}, 19 times in 20."
     )
+    if remark := edited_since(recorded):
+        print(f"The rerun is of today's code, and {remark}.")
     if recorded[0].origin != "published":
         print("On the same machine a seed repeats exactly, so only a new --seed tests the spread.")
     for run in reruns:
@@ -150,6 +154,7 @@ def verify(options: argparse.Namespace) -> int:
 
 
 def results(options: argparse.Namespace) -> None:
+    from vlnlib.edits import edited_since
     from vlnlib.study.keys import is_current
     from vlnlib.study.stores import every_run
 
@@ -162,9 +167,11 @@ def results(options: argparse.Namespace) -> None:
         print_rows(rows)
     else:
         print(f"No {options.profile} runs are recorded.")
+    if remark := edited_since(run for run in shown if run.origin == "published"):
+        print(f"The published runs stand, but {remark}.", file=sys.stderr)
     if len(shown) < len(runs):
         print(
-            f"{len(runs) - len(shown)} more runs are of earlier code or settings, or need your "
+            f"{len(runs) - len(shown)} more runs are of other code or settings, or need your "
             "--plug file; --all lists them.",
             file=sys.stderr,
         )

@@ -51,6 +51,7 @@ def export(options: argparse.Namespace) -> None:
 
 
 def _run(options: argparse.Namespace) -> "Run":
+    from vlnlib.edits import edits_of
     from vlnlib.study.stores import find
 
     (job,) = jobs_asked(options, [options.experiment], [options.seed])
@@ -58,5 +59,6 @@ def _run(options: argparse.Namespace) -> "Run":
         words = [job.name, "--profile", job.profile, "--seed", options.seed]
         words += [word for pair in options.p for word in ("-p", *pair)]
         words += [word for file in options.plug for word in ("--plug", file)]
-        raise VLNError(f"{job} has no {job.profile} run yet: {command('train', *words)}")
+        code = " of the edited code" if edits_of(job.config) else ""
+        raise VLNError(f"{job} has no {job.profile} run{code} yet: {command('train', *words)}")
     return found

@@ -11,7 +11,9 @@ import torch
 from torch import Tensor
 
 from vlnlib.datasets import Episode
+from vlnlib.models.agent import Agent
 from vlnlib.recipes.press import SPOKEN, STUDENT_FORCING, follower, rival
+from vlnlib.training.build import Parts
 from vlnlib.training.config import Config
 from vlnlib.training.declarations import Builder, Settings, register_agent
 from vlnlib.training.navigator import Navigator
@@ -45,8 +47,10 @@ def best_candidate(speaker: Tensor, follower: Tensor) -> int:
     return int((SPEAKER_WEIGHT * spoken + (1 - SPEAKER_WEIGHT) * followed).argmax())
 
 
-SEARCH = Builder(pragmatic_paths, 2)
-register_agent("pragmatic-follower", "rooms", version=1, search=SEARCH)(follower)
+@register_agent("pragmatic-follower", "rooms", version=1, search=Builder(pragmatic_paths, 2))
+def pragmatic_follower(parts: Parts, hidden: int, angle_repeats: int, dropout: float) -> Agent:
+    return follower(parts, hidden, angle_repeats, dropout)
+
 
 GREEDY: Settings = STUDENT_FORCING | dict(agent="follower", generated=SPOKEN)
 PRAGMATIC: Settings = GREEDY | dict(agent="pragmatic-follower")

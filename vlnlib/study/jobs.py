@@ -16,6 +16,7 @@ from typing import Any
 
 from vlnlib import progress
 from vlnlib.datasets.catalogue import check_files
+from vlnlib.edits import check_in_effect, edits_of, is_patched
 from vlnlib.errors import VLNError
 from vlnlib.files import digest, read_json, user_path, write_atomically
 from vlnlib.metrics import HEADLINE
@@ -24,7 +25,7 @@ from vlnlib.study.cluster import on_cluster
 from vlnlib.study.cost import describe_cost
 from vlnlib.study.experiments import Job
 from vlnlib.study.extras import require
-from vlnlib.study.keys import folder_name
+from vlnlib.study.keys import Published, folder_name
 from vlnlib.study.runs import How, run_job
 from vlnlib.study.stores import find, stores
 from vlnlib.study.workers import Parcel
@@ -57,6 +58,7 @@ def get_runs(
     if tensorboard:
         require("tensorboard", "--tensorboard")
     how = How(device, retrain, user_path(tensorboard).resolve() if tensorboard else None, apart)
+    check_in_effect(job.config for job in plan if not isinstance(job, Published))
     names = {job: folder_name(job) for job in plan}
     # A retraining notes what it has finished, so that the same call can take it up again.
     request = digest(sorted(set(names.values())))[:12]
@@ -65,6 +67,18 @@ def get_runs(
     reusable = (job for job in names if not retrain or names[job] in retrained)
     runs = {job: run for job in reusable if (run := find(job, apart))}
     todo = sorted((job for job in names if job not in runs), key=lambda job: not job.config.learns)
+    if any(isinstance(job, Published) and edits_of(job.config) for job in todo):
+        raise VLNError(
+            "the published runs can't be retrained while their code is edited. To train your "
+            "version, use the command `train`, or set a notebook's `seeds`"
+        )
+    if (scheduler or jobs > 1) and is_patched(job.config for job in todo):
+        if scheduler:
+            raise VLNError(
+                "the library is patched in this process, and a cluster's workers would not run "
+                "the patch. Train without the scheduler, or edit the file on every machine"
+            )
+        jobs = 1  # other processes would import the library without the patch
     for dataset in dict.fromkeys(job.config.dataset for job in todo):
         check_files(dataset)  # a missing file is named now, and not after hours of other runs
     if todo:
@@ -74,7 +88,7 @@ def get_runs(
                 runs[job] = run
                 if retrain:
                     write_atomically(ledger, json.dumps([names[done] for done in runs]).encode())
-                report(f"[{count}/{len(todo)}] {job}: {_headline(run)}")
+                report(f"[{count}/{len(todo)}] {_headline(run)}")
     elif runs:
         report(f"{_reused(runs.values())} Nothing to train.")
     if retrain:
@@ -99,7 +113,8 @@ def _headline(run: Run) -> str:
     metric = HEADLINE[run.config.setting]
     rows = [row for row in run.rows() if row["oracle"] in (None, "teacher")]
     scores = ", ".join(f"{row['split']} {row[metric]:.1f}" for row in rows)
-    return f"{metric} {scores} ({run.record['cost']['seconds']:.0f} s)"
+    seconds = run.record["cost"]["seconds"]
+    return f"{run.experiment} seed {run.config.seed}: {metric} {scores} ({seconds:.0f} s)"
 
 
 def _on_cores(todo: Sequence[Job], how: How, workers: int) -> Finished:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from vlnlib.datasets.catalogue import DATASETS
+from vlnlib.edits import edits_of
 from vlnlib.errors import VLNError
 from vlnlib.files import digest, file_digest, read_text, user_path
 from vlnlib.models.hub import revision
@@ -13,8 +14,17 @@ from vlnlib.training.config import Config
 from vlnlib.training.loading import weights_in
 
 
+class Published(Job):
+    """A job that asks for the released code's run, whatever has been edited since."""
+
+
 def inputs(config: Config) -> dict[str, Any]:
     """All that decides a run's result besides its config. The real data need not be on disk."""
+    edits = edits_of(config)
+    return _released_inputs(config) | ({"edits": edits} if edits else {})
+
+
+def _released_inputs(config: Config) -> dict[str, Any]:
     code = {part: declared.identity for part, declared in config.declarations.items()}
     found = {"method": code.pop("agent"), "data": DATASETS[config.dataset].checksum()}
     if not config.learns:
@@ -44,7 +54,9 @@ def folder_name(job: Job, made_from: dict[str, Any] | None = None) -> str:
     """
     changes = changes_text(job.changes)[1:]  # spelt out below, exactly as version 0.1 hashed them
     settings = job.config.model_dump(exclude_defaults=True)
-    key = digest([settings, made_from or inputs(job.config), *changes])
+    if made_from is None:
+        made_from = (_released_inputs if isinstance(job, Published) else inputs)(job.config)
+    key = digest([settings, made_from, *changes])
     return f"{job.name}-seed{job.config.seed}-{key[:12]}"
 
 
@@ -55,11 +67,14 @@ def key_of(run: Run) -> str:
 
 
 def is_current(run: Run) -> bool:
-    """Whether asking today for the run's experiment, changes and seed would give this run."""
-    profile = run.record["profile"]
+    """Whether asking today for the run's experiment, changes and seed would give this run.
+
+    An edit of the code outdates no published run: those remain the study's findings.
+    """
+    profile, kind = run.record["profile"], Published if run.origin == "published" else Job
     try:
         usual = usual_settings(run.name, profile, run.config.dataset)
         config = Config(**usual | run.changes | {"seed": run.config.seed})
-        return folder_name(Job(run.name, tuple(run.changes), profile, config)) == key_of(run)
+        return folder_name(kind(run.name, tuple(run.changes), profile, config)) == key_of(run)
     except VLNError:  # its agent, its data set or one of its files is no longer there
         return False

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import vlnlib
+from vlnlib.edits import mark
 from vlnlib.errors import VLNError
 from vlnlib.records import Run, write_record
 from vlnlib.study.checkup import check_up
 from vlnlib.study.evaluation import evaluate
-from vlnlib.study.experiments import Job
+from vlnlib.study.experiments import Job, changes_text
 from vlnlib.study.folds import fold_jobs, join
 from vlnlib.study.keys import folder_name, inputs
 from vlnlib.study.stores import find, lock, move_into_place, stores
@@ -48,13 +49,19 @@ def run_job(job: Job, how: How) -> Run:
             return run
         if folds := fold_jobs(job):
             made, results = join(job, [run_job(fold, how) for fold in folds])
-            write_record(draft, job.description() | {"inputs": made_from} | made, results)
+            write_record(draft, _asked(job, made_from) | made, results)
         else:
             _train(job, made_from, how, draft)
         move_into_place(draft, folder)
         for leftover in [folder / CHECKPOINT, *folder.glob(".*.part")]:
             leftover.unlink(missing_ok=True)
         return Run.load(folder)
+
+
+def _asked(job: Job, made_from: dict[str, Any]) -> dict[str, Any]:
+    """The start of a record. Edited code is named, so that its seeds are pooled with no others."""
+    experiment = job.name + changes_text(job.changes | mark(made_from.get("edits", {})))
+    return job.description() | {"experiment": experiment, "inputs": made_from}
 
 
 @contextmanager
@@ -107,8 +114,8 @@ def _train(job: Job, made_from: dict[str, Any], how: How, draft: Path) -> None:
     }
     versions = {"vlnlib": vlnlib.__version__, "python": platform.python_version()}
     versions |= {name: version(name) for name in ("torch", "transformers", "numpy")}
-    made = {"inputs": made_from, "versions": versions, "cost": cost, "curve": curve}
-    write_record(draft, job.description() | made | health, results)
+    made = {"versions": versions, "cost": cost, "curve": curve}
+    write_record(draft, _asked(job, made_from) | made | health, results)
 
 
 def _peak_memory() -> int | None:

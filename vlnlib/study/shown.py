@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from vlnlib.files import shipped
 from vlnlib.study.experiments import Job, plan
-from vlnlib.study.keys import folder_name
+from vlnlib.study.keys import Published, folder_name
 from vlnlib.training.declarations import EXPERIMENTS, Settings
 
 
@@ -21,11 +21,12 @@ def plan_to_show(
     `recorded` is false, or if there are `seeds`, `changes` or experiments that no record answers.
 
     An experiment that was tuned for another profile is left out. If that leaves nothing, its
-    published runs are shown.
+    published runs are shown. They are shown even if the code has been edited, under `study` too.
     """
     own = plan(experiments, profile, seeds, **changes)
     own = [job for job in own if EXPERIMENTS[job.name].profile in ("", profile)]
-    if own and (profile != "quick" or not recorded or seeds or changes):
+    if own and (profile == "paper" or not recorded or seeds or changes):
         return own
     real, store = plan(experiments, "study"), shipped("results") / "study"
-    return real if not own or all((store / folder_name(job)).exists() for job in real) else own
+    published: list[Job] = [Published(**vars(job)) for job in real]
+    return published if all((store / folder_name(x)).exists() for x in published) else own or real

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from vlnlib.datasets import load_dataset
 from vlnlib.datasets.catalogue import DATASETS
 from vlnlib.datasets.types import has_goals
+from vlnlib.edits import check_in_effect, edited_since, edits_of, mark
 from vlnlib.errors import VLNError, command
 from vlnlib.files import shipped
 from vlnlib.records import Run
@@ -48,6 +49,8 @@ def load_navigator(run: Run, device: str = "cpu", dataset: str = "") -> Navigato
         if declared.identity != run.record["inputs"].get("method" if part == "agent" else part, 1):
             problem = f"the code of {run}'s {part} has changed since it was trained"
             warnings.warn(problem, stacklevel=2)
+    if remark := edited_since([run]):
+        warnings.warn(f"{run} will walk by today's code, but {remark}", stacklevel=2)
     with one_core():
         return restore_navigator(saved, _config_on(run, dataset), pick_device(device))
 
@@ -61,6 +64,7 @@ def evaluate_run(
     """
     run = with_weights(run)
     config = _config_on(run, dataset)
+    check_in_effect([config])
     world, navigator, results = load_dataset(config.dataset), None, []
     for split in [splits] if isinstance(splits, str) else splits or config.splits[1:]:
         if not has_goals(episodes := world.episodes(split)):
@@ -73,13 +77,16 @@ def evaluate_run(
     job = Job(run.name, tuple(changed), run.record["profile"], config)
     record = {k: x for k, x in run.record.items() if k in ("profile", "inputs", "cost")}
     record |= job.description()
+    # Its name keeps it apart from the runs that were trained on this data set, or by this code.
+    changes = job.changes | mark(run.edits)
+    if (edits := edits_of(config)) != run.edits:
+        changes["walked_by"] = mark(edits).get("edited", "released")
     if (home := run.record.get("trained_on", run.config.dataset)) != config.dataset:
-        # Its name keeps it apart from the runs that were trained on this data set.
-        changes = job.changes | {"trained_on": home}
-        record |= {"experiment": run.name + changes_text(changes), "trained_on": home}
+        changes["trained_on"] = record["trained_on"] = home
         if home in DATASETS["touchdown-small"].folds:
             problem = f"{run} has trained in the area that the other street data sets hold out"
             warnings.warn(f"{problem}, so this is no test in new streets", stacklevel=2)
+    record["experiment"] = run.name + changes_text(changes)
     return Run.in_memory(run.folder, record, results)
 
 

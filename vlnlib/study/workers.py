@@ -53,6 +53,7 @@ class Parcel:
             REGISTRIES[kind].add(name, entry)
         if folder_name(self.job) != self.folder:
             raise VLNError(
-                f"a worker has other data or another vlnlib than this machine, for {self.job}"
+                f"a worker has other data or another vlnlib than this process, for {self.job}. "
+                "After an edit of its code, every process needs the same files and a restart"
             )
         return run_job(self.job, self.how)
