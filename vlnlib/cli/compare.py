@@ -3,6 +3,7 @@
 import argparse
 import json
 import textwrap
+import warnings
 from dataclasses import replace
 from glob import glob
 from pathlib import Path
@@ -58,6 +59,7 @@ def findings(options: argparse.Namespace) -> None:
     runs = [run for run in recorded_runs("study") if run.origin == "published"]
     found = claims.findings(runs)
     if options.json:
+        _warn_if_edited(claims.tested(runs))
         for position, end in enumerate(("mean", "low", "high")):
             found[end] = [ours[position] for ours in found.ours]
         found = found.drop(columns="ours").rename(columns={"verdict": "sign"}).replace("", None)
@@ -87,6 +89,7 @@ def compare(options: argparse.Namespace) -> None:
     found, verdict, notes = comparison.difference, comparison.verdict, comparison.notes
     shared = common_episodes(runs, split, options.partial)
     if options.json:
+        _warn_if_edited(runs)
         about = dict(first=names[0], second=names[1], dataset=options.dataset, split=split)
         about |= dict(metric=metric, episodes=len(shared), seeds=[len(a), len(b)])
         low, high = (found.low, found.high) if found.has_interval else (None, None)
@@ -118,6 +121,7 @@ def breakdown(options: argparse.Namespace) -> None:
     metric = options.metric or HEADLINE[runs[0].config.setting]
     table = study.break_down(runs, split, options.by, metric, options.partial).droplevel(0)
     if options.json:
+        _warn_if_edited(runs)
         return print(table.reset_index().to_json(orient="records", indent=1))
     what = "percent of episodes" if options.by == "outcome" else metric
     print(f"{runs[0].experiment}, {what} with its 95% interval: {describe(runs, split)}")
@@ -146,6 +150,14 @@ def _episodes(options: argparse.Namespace) -> tuple[str, str]:
     kind = replace(kind, load=lambda: world, checksum=lambda: checksum, splits=(split, split))
     DATASETS.add(name, kind)
     return name, split
+
+
+def _warn_if_edited(runs: "list[Run]") -> None:
+    """JSON has no caption to say so."""
+    from vlnlib.edits import edited_since
+
+    if remark := edited_since(runs):
+        warnings.warn(remark, stacklevel=2)
 
 
 def _runs(system: str, dataset: str, split: str, options: argparse.Namespace) -> "list[Run]":

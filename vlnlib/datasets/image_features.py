@@ -16,6 +16,7 @@ from safetensors.numpy import load_file, save
 
 from vlnlib.datasets.records import full_id
 from vlnlib.datasets.types import Graph, Setting
+from vlnlib.edits import edits_behind
 from vlnlib.errors import VLNError
 from vlnlib.files import (
     atomic_path,
@@ -229,7 +230,7 @@ def room_panoramas(path: Path, graph: Graph, width: int = 0, whole: bool = False
         raise VLNError(f"room features are one TSV or HDF5 file, and {path} is a folder")
     kind, cut = ("resnet", []) if whole else ("views", [width, "no viewpoint twice"])
     _warn_if_unchecked(path)
-    key = digest([checksum(path), graph.ids, *cut])
+    key = digest([checksum(path), graph.ids, *cut, *edits_behind(_convert).items()])
     converted = cache_root() / "features" / f"{kind}-{key[:24]}.npy"
     if not converted.exists():  # a cache that has the file may be read-only, so take no lock then
         with FileLock(converted.with_suffix(".lock")):

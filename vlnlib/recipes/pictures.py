@@ -8,6 +8,7 @@ from torch import Tensor
 from vlnlib.datasets import Dataset, load_dataset
 from vlnlib.datasets.image_features import checksum, given_features, room_panoramas, street_maps
 from vlnlib.datasets.photographs import Photographs
+from vlnlib.edits import edits_behind
 from vlnlib.envs import StreetEnv
 from vlnlib.envs.street_views import FeatureViews
 from vlnlib.envs.streets import Views
@@ -91,7 +92,7 @@ def _features(dataset: Dataset, recipe: Recipe, device: torch.device) -> Path:
     """A file in the cache. Only new or changed photographs go through the backbone."""
     photographs = _photographs(dataset)
     folder = photographs[dataset.graph.ids[0]].files[0].parent
-    key = digest([recipe.stamp(), dataset.name, str(folder)])
+    key = digest([recipe.stamp(), dataset.name, str(folder), *edits_behind(extract).items()])
     path = cache_root() / "features" / f"photographs-{key[:24]}.hdf5"
     extract(photographs, path, recipe, device, in_cache=True)
     return path

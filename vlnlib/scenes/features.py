@@ -14,6 +14,7 @@ from torch import Tensor
 
 from vlnlib.datasets import Dataset
 from vlnlib.datasets.catalogue import DATASETS
+from vlnlib.edits import edits_behind
 from vlnlib.files import cache_root, digest, write_atomically
 from vlnlib.models.hub import RESNET_18
 from vlnlib.progress import progress
@@ -27,10 +28,9 @@ STREET_SLICE = (416, 240)  # where Touchdown has 800×460. The paper's CNN reads
 MIDDLE = 157.5  # the heading of a street map's middle, since its first slice faces north
 
 
-def node_features(dataset: Dataset, node: int) -> NDArray[np.float32]:
+def node_features(dataset: Dataset, node: int, folder: str = "") -> NDArray[np.float32]:
     """[36, 512] in a room. On a street [52, 240], a map whose middle faces MIDDLE."""
-    folder = f"drawn-{digest([DATASETS[dataset.name].checksum(), BACKBONE, VERSION])[:24]}"
-    path = cache_root() / "features" / folder / f"{node}.safetensors"
+    path = cache_root() / "features" / (folder or _folder(dataset)) / f"{node}.safetensors"
     try:
         half = load_file(path)["features"]
     except (OSError, SafetensorError):  # not there yet, or cut short
@@ -42,7 +42,8 @@ def node_features(dataset: Dataset, node: int) -> NDArray[np.float32]:
 def all_features(dataset: Dataset) -> NDArray[np.float32]:
     """[N, ...] for every node."""
     nodes = progress(iterable=range(len(dataset.graph)), desc=f"drawing {dataset.name}", delay=3)
-    return np.stack([node_features(dataset, node) for node in nodes])
+    folder = _folder(dataset)
+    return np.stack([node_features(dataset, node, folder) for node in nodes])
 
 
 class FeaturesOnDemand:
@@ -53,8 +54,15 @@ class FeaturesOnDemand:
 
     def __getitem__(self, nodes: Tensor) -> Tensor:
         rooms, index = nodes.unique(return_inverse=True)
-        found = [node_features(self.dataset, room) for room in rooms.tolist()]
+        folder = _folder(self.dataset)
+        found = [node_features(self.dataset, room, folder) for room in rooms.tolist()]
         return torch.from_numpy(np.stack(found))[index]
+
+
+def _folder(dataset: Dataset) -> str:
+    made_from = [DATASETS[dataset.name].checksum(), BACKBONE, VERSION]
+    edits = edits_behind(_encode, setting=dataset.setting)
+    return f"drawn-{digest([*made_from, *edits.items()])[:24]}"
 
 
 def _encode(dataset: Dataset, node: int) -> NDArray[np.float32]:
