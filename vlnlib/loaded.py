@@ -69,7 +69,8 @@ def patches() -> dict[tuple[str, str], Any]:
 def _clear_caches() -> None:
     for module in list(_STATES):
         for member in _members(module).values():
-            function = member.__func__ if isinstance(member, staticmethod | classmethod) else member
+            bound = isinstance(member, staticmethod | classmethod)
+            function: Any = member.__func__ if bound else member
             if hasattr(type(function), "cache_clear"):
                 function.cache_clear()
 
