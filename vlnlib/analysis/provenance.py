@@ -8,6 +8,7 @@ import pandas as pd
 from vlnlib.analysis.health import collapse, collapses
 from vlnlib.analysis.statistics import check_some, experiments_of, runs_of
 from vlnlib.datasets.catalogue import is_generated
+from vlnlib.edits import edited_since
 from vlnlib.records import Run
 
 REMARKS = {  # by a run's origin; published runs and a user's new ones need none
@@ -75,7 +76,7 @@ def _data(run: Run) -> str:
 
 
 def _remarks(runs: Sequence[Run]) -> str:
-    return _both(REMARKS.get(run.origin, "") for run in runs)
+    return _both([*(REMARKS.get(run.origin, "") for run in runs), edited_since(runs)])
 
 
 def _both(texts: Iterable[str]) -> str:

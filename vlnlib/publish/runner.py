@@ -11,6 +11,7 @@ from typing import Any
 
 from nbformat import NotebookNode
 
+from vlnlib.edits import is_edited
 from vlnlib.errors import VLNError, python, quoted
 from vlnlib.files import PACKAGE, shipped
 from vlnlib.progress import announce
@@ -66,6 +67,8 @@ def run_study(
         raise VLNError(f"--out {out} would overwrite the notebooks themselves")
     if publish and (profile != "study" or overrides or folder != PACKAGE.parent / "notebooks"):
         raise VLNError("--publish needs a checkout, --profile study and no -p")
+    if publish and is_edited():
+        raise VLNError("--publish needs the released code; see docs/architecture.md")
     if publish:
         check_profile_data(profile)
     notebooks, left_out = _read(folder, only)
@@ -109,7 +112,7 @@ def jobs_of(parameters: dict[str, Any]) -> list[Job]:
     if not parameters["experiments"]:
         raise VLNError("experiments must not be empty")
     check_settings(changes)
-    seeds, recorded = parameters.get("seeds", ()), parameters.get("recorded", False)
+    seeds, recorded = parameters.get("seeds", ()), parameters.get("recorded", profile == "study")
     jobs = plan_to_show(parameters["experiments"], profile, seeds, changes, recorded)
     toys = plan(parameters.get("toys", ()), profile, seeds, **changes) if profile == "quick" else []
     return list(dict.fromkeys(job for job in jobs + toys if job.profile == profile))

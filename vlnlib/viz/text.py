@@ -19,6 +19,7 @@ from vlnlib.analysis.statistics import (
     fit_to_say,
     is_toy,
 )
+from vlnlib.edits import edited_since
 from vlnlib.errors import MissingData, command
 from vlnlib.escaping import plain
 from vlnlib.study import Run, summarise
@@ -48,6 +49,8 @@ def introduce(runs: Sequence[Run]) -> None:
         text = f"**`{profile}` runs**, {'some ' * ('published' in origins)}trained on this machine"
     other = "" if origins == {"published"} else " Prose about `study` describes our recorded runs."
     say(f"*The results below come from {text}.{other}*")
+    if remark := edited_since(runs):
+        say(f"**These results are not those of the code that you see: {plain(remark)}.**")
 
 
 @contextmanager
