@@ -9,18 +9,19 @@ import shutil
 import pytest
 
 from tests.helpers import CPU, ROOT, assert_same_run, flags, python, tiny
-from vlnlib import definitions, edits, loaded, metrics, plug, study
+from vlnlib import definitions, edits, loaded, metrics, plug, study, viz
 from vlnlib.cli import main
 from vlnlib.datasets import words
 from vlnlib.envs import StreetEnv
 from vlnlib.errors import VLNError
 from vlnlib.models import arc
 from vlnlib.models.heads import L2Stop
+from vlnlib.models.hub import SMALL_BERT
 from vlnlib.models.street_agent import StreetAgent
 from vlnlib.study.keys import folder_name
 from vlnlib.study.runs import How
 from vlnlib.study.workers import Parcel
-from vlnlib.training import lesson, rollout
+from vlnlib.training import features, lesson, rollout, speaking
 from vlnlib.training.loop import Trainer
 
 HEADS, RULE = "vlnlib.models.heads", "exp() > self.threshold"
@@ -238,6 +239,7 @@ def test_published_runs_stay_the_findings_and_say_that_the_code_was_edited(edit,
     assert study.get_runs(shown("quick")) == study.get_runs(shown("study")) == before
     assert "edited since these runs (models.heads.L2Stop)" in edits.edited_since(before)
     assert edits.edited_since(study.pick(before, "arc")) == ""
+    assert "has been edited" in viz.describe(before, "test")
     asked = study.plan(["arc-l2stop"], "study", [0])[0]
     assert folder_name(asked) not in {run.folder.name for run in before}
 
@@ -248,3 +250,33 @@ def test_published_runs_stay_the_findings_and_say_that_the_code_was_edited(edit,
     assert "models.heads.L2Stop" in printed.err
     with pytest.raises(VLNError, match="can't be retrained while their code is edited"):
         study.get_runs(shown("study"), retrain=True)
+    assert main(["run", "--profile", "study", "--publish", "--only", "99"]) == 1
+    assert "--publish needs the released code" in capsys.readouterr().err
+
+
+def test_arc_trains_by_its_loop_once_that_is_changed(monkeypatch):
+    """Otherwise a faster path, which has its own attention, stands in for the loop."""
+    config = tiny("arc")[0].config
+    monkeypatch.setattr(arc, "attend", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        Trainer(config, CPU).update()
+
+
+@pytest.mark.parametrize(
+    ("module", "old", "new_speaker", "new_vectors"),
+    [
+        ("models.speaker", "class RouteSpeaker", True, False),
+        ("models.language_model", "class LanguageModel", True, True),
+        ("models.heads", "class OneBranch", False, False),
+    ],
+)
+def test_cached_files_are_those_of_the_code_that_fills_them(
+    edit, module, old, new_speaker, new_vectors
+):
+    def files():
+        vectors = features._shards(SMALL_BERT, ["go left"], False, 0, 80)
+        return speaking.speaker_file(tiny("press-lstm")[0].config)[1], list(vectors)
+
+    speaker, vectors = files()
+    edit(f"vlnlib.{module}", old, f"@final\n{old}")
+    assert (files()[0] != speaker, files()[1] != vectors) == (new_speaker, new_vectors)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from vlnlib.edits import edits_behind
 from vlnlib.models.agent import Decision
 from vlnlib.models.attention import attend
 from vlnlib.models.encoders import InstructionEncoder, Reading, remember_at_first
@@ -43,6 +44,9 @@ class ARC(StreetAgent):
         nn.init.zeros_(self.query.weight)
         nn.init.normal_(self.time.weight, std=0.1)
         remember_at_first(self.trajectory.bias_ih, FORGET_BIAS)
+        # Whole walks have a faster way to the same result, unless someone has changed the loop.
+        edited = any(x.startswith(("models.arc.", "models.attention.")) for x in edits_behind(ARC))
+        self.fast = type(self) is ARC and not edited
 
     def read(self, tokens: Tensor, lengths: Tensor) -> Memory:
         return self.start(self.text(tokens, lengths))
@@ -63,8 +67,7 @@ class ARC(StreetAgent):
         """The states [h_t, t] of T steps, and their attention α [B, T, L]."""
         words, padding, h, c, steps = memory
         seen = torch.cat([self.dropout(v), self.action(action)], -1)  # [v_t, a_t-1]
-        # Whole walks have a faster way to the same result. A subclass may change the loop.
-        if seen.shape[1] > 1 and seen.is_cpu and type(self) is ARC:
+        if seen.shape[1] > 1 and seen.is_cpu and self.fast:
             h, c, alpha = whole_walks(words, padding, seen, (h, c), self.query, self.trajectory)
         else:
             h, c, alpha = self.attend_and_remember(words, padding, seen, h, c)

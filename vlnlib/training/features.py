@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
+from vlnlib.edits import edits_behind
 from vlnlib.files import cache_root, digest, write_atomically
 from vlnlib.models.language_model import MAX_TOKENS, LanguageModel, revision
 from vlnlib.progress import progress
@@ -62,6 +63,7 @@ def _shards(
 ) -> dict[Path, list[str]]:
     distinct = sorted(set(texts), key=lambda text: (len(text), text))
     source = [FORMAT, model, revision(model), limit, pooled] + [skip] * (skip > 0)
+    source += edits_behind(_compute, LanguageModel).items()
     shards = [distinct[i : i + SHARD] for i in range(0, len(distinct), SHARD)]
     folder = cache_root() / "features"
     return {folder / f"{digest([source, shard])[:24]}.safetensors": shard for shard in shards}

@@ -15,6 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.catalogue import DATASETS
 from vlnlib.datasets.types import has_goals
+from vlnlib.edits import edits_behind
 from vlnlib.envs import Env
 from vlnlib.envs.baselines import demonstrate
 from vlnlib.errors import VLNError
@@ -86,6 +87,7 @@ def speaker_file(config: Config) -> tuple[Config, Path]:
     own = Config(agent="press", teacher="route", max_steps=steps, batch_size=BATCH_SIZE, **shared)
     inputs = source.inputs() | (source.chosen_inputs(own) if source.chosen_inputs else {})
     made_from = [VERSION, DATASETS[own.dataset].checksum(), source.identity, inputs]
+    made_from += edits_behind(_train, source.builders, setting="rooms").items()
     key = digest([own.model_dump(exclude_defaults=True), made_from])
     name = Path("speakers", f"{key[:12]}.safetensors")
     published = shipped("results") / name
