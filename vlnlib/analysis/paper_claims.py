@@ -12,6 +12,7 @@ from vlnlib.analysis.statistics import (
     compare,
     compare_twins,
     estimate,
+    fit_to_say,
     judge,
     judge_small,
     runs_of,
@@ -53,18 +54,18 @@ def _twins(runs: Sequence[Run], first: str, second: str) -> Comparison:
 
 def _stopping_is_harder(runs: Sequence[Run], name: str) -> Comparison:
     stop, direction = (stopping.with_oracle(runs, name, "test", x) for x in ("stop", "direction"))
-    return judge(estimate(stop - direction))
+    return judge(estimate(stop - direction, signed=True))
 
 
 def _threshold_hardly_matters(runs: Sequence[Run], name: str) -> Comparison:
     at = stopping.at_thresholds(runs, name, "test")
-    return judge_small(estimate(at[0.7] - at[0.2]), SMALL)
+    return judge_small(estimate(at[0.7] - at[0.2], signed=True), SMALL)
 
 
 def at_best_thresholds(runs: Sequence[Run], first: str, second: str) -> Comparison:
     """Each agent stops at the threshold that is best for it on dev, or on val-seen."""
     a, b = (stopping.at_best_threshold(runs, name)[1] for name in (first, second))
-    return judge(estimate(a, -b))
+    return fit_to_say(judge(estimate(a, -b)), runs_of(runs, first) + runs_of(runs, second))
 
 
 def _recovers(runs: Sequence[Run], first: str, second: str) -> Comparison:
