@@ -5,7 +5,7 @@ import sys
 from vlnlib.loaded import Watcher
 from vlnlib.moved import OldPlaces
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 sys.meta_path.insert(0, Watcher())
 sys.meta_path.append(OldPlaces())

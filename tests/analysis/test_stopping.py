@@ -1,7 +1,11 @@
+from itertools import pairwise
+
 import pytest
 
-from tests.helpers import tiny
-from vlnlib.analysis import cases, stopping, transfer
+from tests.helpers import graph_of, tiny
+from vlnlib.analysis import cases, hop_counter, stopping, transfer
+from vlnlib.datasets import Episode, load_dataset
+from vlnlib.envs import StreetEnv
 from vlnlib.errors import VLNError
 from vlnlib.study import get_runs, load_navigator, pick, plan
 
@@ -47,3 +51,30 @@ def test_a_street_run_records_its_oracles_and_thresholds(town):
         teacher.by_threshold("test")
     with pytest.raises(VLNError, match="not scored with the oracle 'stopp'"):
         run.episodes("test", "stopp")
+
+
+def test_the_hop_counter_by_hand():
+    """A street runs north through nodes 0 to 5, and another leaves node 2 for 6 and 7."""
+    points = [(0, 10 * k) for k in range(6)] + [(10, 20), (20, 20)]
+    graph = graph_of(points, [*pairwise(range(6)), (2, 6), (6, 7)])
+    routes = [(0, 1), (0, 1, 2, 6, 7), (0, 1, 2, 3), (0, 1, 2, 3, 4, 5)]
+    episodes = [Episode(f"e{k}", f"e{k}", "", route, 0) for k, route in enumerate(routes)]
+    assert hop_counter.best_count(episodes) == 4  # within one hop of the routes of 3, 4 and 5
+    env = StreetEnv(graph, episodes)
+    paths = {x: hop_counter.counted_paths(env, episodes[:3], 4, x) for x in hop_counter.ORACLES}
+    assert paths["none"] == [[0, 1, 2, 3, 4]] * 3
+    assert paths["direction"] == [[0, 1, 2, 3, 4], [0, 1, 2, 6, 7], [0, 1, 2, 3, 4]]
+    assert (paths["stop"][0], paths["stop"][2]) == ([0, 1], [0, 1, 2, 3]) and 7 not in paths[
+        "stop"
+    ][1]
+
+
+@pytest.mark.real_data
+def test_steered_by_the_teacher_the_hop_counter_completes_the_routes_of_about_its_length():
+    world = load_dataset("map2seq-small")
+    hops = hop_counter.best_count(world.episodes("train"))
+    off_by = {e.id: abs(len(e.route) - 1 - hops) for e in world.episodes("test")}
+    near = {name for name, off in off_by.items() if off <= 1}
+    found = hop_counter.hop_counter_successes(world, "test")["direction"]
+    assert len(near) > 200 and near.issubset(found)
+    assert len(found) < 1.1 * len(near)  # a few cut a corner, or come back past the goal

@@ -26,7 +26,6 @@ TOUCHDOWN = "the paper uses Touchdown's routes and instructions, and we use map2
 FEW_ROUTES = "the paper trains on 6,526 Touchdown routes, and we on 444 and on map2seq's"
 FULL_RECIPE = "Table 4 seems to use three instructions and speaker-made data, and we use neither"
 ONE_INSTRUCTION = "our rows with the speaker's data still have one instruction"
-ON_TEST = "the paper ranks systems on R2R's test split, and seems to give PRESS three instructions"
 SMALL = 3  # points within which a difference hardly matters
 
 
@@ -141,9 +140,6 @@ L2STOP = [
         "arc-l2stop-tuned", "ga-l2stop-tuned", group="older",
     ),
     _on_touchdown(_HELPS["ARC"], "arc-l2stop", "arc"),
-    _on_touchdown(_tuned(_HELPS["ARC"]), "arc-tuned", "arc"),
-    _on_touchdown(_tuned(_HELPS["RCONCAT"]), "rconcat-l2stop", "rconcat"),
-    _on_touchdown(_tuned(_HELPS["GA"]), "ga-l2stop", "ga"),
     _on_touchdown(_HARDER, "arc-l2stop"),
     *_HELPS.values(),
     *_BEATS.values(),
@@ -181,20 +177,7 @@ _wide = partial(_rerun, 14, FULL_RECIPE, "wide", "with wide views")
 _weighted = partial(_rerun, 14, FULL_RECIPE, "real", "with tuned stop weights")
 _spoken = partial(_rerun, 15, ONE_INSTRUCTION, "spoken", "with the speaker's data")
 
-_LEADS = papers.PRESS_TABLE_3.loc["PRESS", ("test", "SPL")] - papers.PRESS_TABLE_3["test", "SPL"]
-_SYSTEMS = {  # our experiment, and its row of Table 3
-    "Seq2seq": ("seq2seq-tf", "Seq2seq"),  # the better of its two forms on val-seen
-    "Speaker-Follower": ("speaker-follower", "Speaker-Follower"),
-    "Self-Monitoring": ("self-monitoring", "SMNA"),
-    "EnvDrop": ("envdrop", "EnvDrop"),
-}
-
-
 PRESS = [
-    *(
-        Claim(f"PRESS beats {name}", 15, "rivals", ("spoken-bert", ours), _LEADS[row], ON_TEST)
-        for name, (ours, row) in _SYSTEMS.items()
-    ),
     _spoken("BERT beats LSTM", "bert", "lstm"),
     _spoken("sampling beats teacher forcing", "bert", "bert-tf"),
     _weighted("sampling beats teacher forcing", "lstm", "lstm-tf"),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from vlnlib.analysis.hop_counter import hop_counter_successes
 from vlnlib.analysis.provenance import with_cautions
 from vlnlib.analysis.statistics import by_column, by_seed, estimate, experiments_of, runs_of
 from vlnlib.metrics import HEADLINE
@@ -29,6 +30,13 @@ def with_oracle(
 ) -> pd.DataFrame:
     """[episodes, seeds] TC when the teacher supplies the "direction", the "stop", or nothing."""
     return by_seed(runs_of(runs, experiment), split, lambda run: run.scores(split, oracle).TC)
+
+
+def of_hop_counter(run: Run, split: str, oracle: str | None) -> pd.DataFrame:
+    """[episodes, 1] `with_oracle` for an agent that only counts hops, on this run's episodes."""
+    completed = hop_counter_successes(run.config.dataset, split)[oracle or "none"]
+    ids = run.scores(split).index
+    return by_seed([run], split, lambda _: pd.Series(100.0 * ids.isin(completed), ids))
 
 
 def at_thresholds(runs: Sequence[Run], experiment: str, split: str) -> dict[float, pd.DataFrame]:

@@ -5,7 +5,7 @@ import lzma
 from itertools import product
 from typing import Any
 
-from vlnlib.analysis import cases, detours, facts, health, ngrams, places, transfer
+from vlnlib.analysis import cases, detours, facts, health, hop_counter, ngrams, places, transfer
 from vlnlib.datasets import load_dataset
 from vlnlib.datasets.catalogue import TEMPLATED, is_generated
 from vlnlib.files import shipped, write_atomically
@@ -24,6 +24,9 @@ def compute_facts() -> dict[str, Any]:
     calls += product([places.places_of], ["r2r"], ["val_seen", "val_unseen"])
     calls += product([places.places_of], ["map2seq-small"], ["dev", "test", "touchdown"])
     calls += product([places.places_of], ["touchdown-small", *TEMPLATED], ["dev", "test"])
+    counter = [hop_counter.hop_counter_successes]
+    calls += product(counter, ["map2seq-small"], ["dev", "test", "touchdown"])
+    calls += product(counter, ["touchdown-small", *TEMPLATED], ["dev", "test"])
     calls += product([ngrams.overlap], ["r2r"], ["val_seen", "val_unseen"], range(1, 5))
     calls += product([ngrams.share_new], ["r2r"], ["val_unseen"], range(1, 5))
     calls += product([transfer.facts_of], ["map2seq-small"], ["dev", "test", "touchdown"])

@@ -13,7 +13,14 @@ import pandas as pd
 
 from vlnlib.analysis import claims, stopping
 from vlnlib.analysis.health import collapses, health
-from vlnlib.analysis.statistics import estimate, experiments_of, pick, runs_of, summarise
+from vlnlib.analysis.statistics import (
+    estimate,
+    experiments_of,
+    pick,
+    runs_of,
+    summarise,
+    unequal_budgets,
+)
 from vlnlib.datasets.catalogue import TEMPLATED
 from vlnlib.files import PACKAGE, read_text, shipped, write_atomically
 from vlnlib.metrics import HEADLINE
@@ -50,7 +57,8 @@ def gains(pairs: Sequence[tuple[str, str, str]], runs: Runs) -> str:
         after, before = (runs_of(runs, name) for name in pair)
         means = (_score(arm, arm[0].reported).split()[0] for arm in (before, after))
         mark, metric = " ⚠" * bool(collapses(before + after)), HEADLINE[after[0].config.setting]
-        rows.append([text + mark, metric, *means, claims.beats(runs, *pair).difference])
+        budgets = "".join(f" ({note})" for note in unequal_budgets(after + before))
+        rows.append([text + budgets + mark, metric, *means, claims.beats(runs, *pair).difference])
     columns = ["change", "score", "before", "after", "gain [95% interval]"]
     return markdown(pd.DataFrame(rows, columns=columns))
 
@@ -159,25 +167,12 @@ LONGER = (
     "seq2seq seq2seq-tf speaker-follower speaker-follower-pragmatic self-monitoring envdrop"
 )
 HEADLINES = [
+    ("attention over the words: ARC, in place of RCONCAT", "arc-full", "rconcat-full"),
     ("L2STOP as published, added to the agent ARC", "arc-l2stop-full", "arc-full"),
-    ("the same on Touchdown", "touchdown-arc-l2stop", "touchdown-arc"),
     ("the same on generated routes that vary more", "templated-varied-l2stop", "templated-varied"),
     ("BERT, in place of words learned from scratch", "press-bert", "press-lstm"),
     ("stochastic sampling, in place of teacher forcing", "press-bert", "press-bert-tf"),
     ("three instructions, in place of one", "press-three", "press-bert"),
-    ("our own agent, Scout, in place of a briefly trained ARC", "scout-streets", "arc"),
-    (
-        "a committee of three Scouts with more training, in place of one",
-        "scout-streets-committee",
-        "scout-streets",
-    ),
-    ("Scout, in place of PRESS without BERT", "scout-rooms", "press-lstm"),
-    (
-        "a committee of four Scouts with more training, in place of one",
-        "scout-rooms-committee",
-        "scout-rooms",
-    ),
-    ("Scout, in place of ARC on Touchdown", "scout-touchdown", "touchdown-arc"),
 ]
 CROSSED = [
     ("L2STOP's head, added to PRESS with the LSTM", "press-l2stop", "press-lstm"),

@@ -24,15 +24,15 @@ from vlnlib.viz.theme import (
 )
 
 
-def outcome_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
+def outcome_table(runs: Sequence[Run], split: str, partial: bool = False) -> pd.DataFrame:
     """The percentage of episodes with each outcome, with 95% intervals."""
-    table = _outcomes(runs, split).map(str)
+    table = _outcomes(runs, split, partial).map(str)
     caption(runs, split, "Percent of episodes [95% interval]")
     return with_cautions(table, runs)
 
 
-def plot_outcomes(runs: Sequence[Run], split: str) -> None:
-    shares = _outcomes(runs, split).map(lambda share: share.mean)
+def plot_outcomes(runs: Sequence[Run], split: str, partial: bool = False) -> None:
+    shares = _outcomes(runs, split, partial).map(lambda share: share.mean)
     palette = [GREEN, SKY, RED, *[PINK] * (shares.shape[1] - 4), GREY]
     (ax,) = panels(1, 8, 1.3 + 0.35 * len(shares))
     shares.plot.barh(ax=ax, stacked=True, width=0.75, color=palette, legend=False)
@@ -43,14 +43,18 @@ def plot_outcomes(runs: Sequence[Run], split: str) -> None:
 
 
 def oracle_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
-    """Each experiment's TC with no help, and with each oracle."""
+    """Each experiment's TC with no help and with each oracle, and last a null agent's."""
     caption(runs, split, "TC in percent [95% interval]")
     oracles = {"no oracle": None, "oracle direction": "direction", "oracle stop": "stop"}
     rows = {
         text: [str(estimate(stopping.with_oracle(runs, name, split, x))) for x in oracles.values()]
         for name, text in labels(runs).items()
     }
-    return with_cautions(pd.DataFrame.from_dict(rows, orient="index", columns=list(oracles)), runs)
+    table = with_cautions(pd.DataFrame.from_dict(rows, "index", columns=list(oracles)), runs)
+    if len({run.config.dataset for run in runs}) == 1:
+        null = [str(estimate(stopping.of_hop_counter(runs[0], split, x))) for x in oracles.values()]
+        table.loc["null: only counts hops", list(oracles)] = null
+    return table.fillna("")
 
 
 def plot_stop_probability(runs: Sequence[Run], split: str) -> None:
@@ -86,8 +90,9 @@ def plot_thresholds(runs: Sequence[Run], split: str) -> None:
     legend(ax)
 
 
-def _outcomes(runs: Sequence[Run], split: str) -> pd.DataFrame:
-    episodes, kinds = episodes_by_experiment(runs, split), cases.OUTCOMES[runs[0].config.setting]
+def _outcomes(runs: Sequence[Run], split: str, partial: bool) -> pd.DataFrame:
+    episodes = episodes_by_experiment(runs, split, partial)
+    kinds = cases.OUTCOMES[runs[0].config.setting]
     found = {
         text: cases.outcomes_by_seed(runs, name, split, episodes[name])
         for name, text in labels(runs).items()
