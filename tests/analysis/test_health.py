@@ -75,4 +75,13 @@ def test_the_recorded_collapses_are_flagged_in_the_findings():
     assert "GA + L2STOP takes its first turn" in caution["L2STOP helps GA"]
     assert "sets off little better" in caution["on Touchdown, stopping is harder than steering"]
     assert caution["L2STOP helps ARC"] == caution["BERT: sampling beats student forcing"] == ""
+    on_touchdown = [run for run in runs if run.name.startswith("touchdown-")]
+    assert health.collapses(on_touchdown).startswith("every trained agent here sets off")
     assert not health.collapses(study.pick(runs, "scout-touchdown", "speaker-follower-pragmatic"))
+
+
+def test_a_run_with_the_signs_of_version_0_2_is_judged_by_those_when_its_data_is_gone():
+    run = Run.load(next(ROOT.glob("results/study/ga-full-seed0-*")))
+    own = replace(run, record=run.record | {"episodes_sha256": "not a published run's"})
+    assert health.health(own)["first_step"] is None
+    assert health.collapse(own) == "takes its first turn no better than a coin"

@@ -24,7 +24,9 @@ def test_a_lead_on_the_newer_half_by_hand(monkeypatch):
     def run(name, successes):
         table = pd.DataFrame({"path_id": SPLITS["val"], "SR": successes}, SPLITS["val"])
         config = SimpleNamespace(dataset="houses", seed=0)
-        return SimpleNamespace(experiment=name, config=config, scores=lambda split: table)
+        return SimpleNamespace(
+            experiment=name, config=config, trained=False, scores=lambda split: table
+        )
 
     monkeypatch.setattr("vlnlib.analysis.facts.load_dataset", lambda name: DATA)
     monkeypatch.setattr(

@@ -136,7 +136,7 @@ def test_a_damaged_speaker_is_named(grid):
     ("schedule", "expected"), [("first", "ssssrrrr"), ("alternating", "srsrsrsr")]
 )
 def test_which_updates_get_the_speakers_episodes(schedule, expected):
-    changes = dict(updates=4, batch_size=2, generated_schedule=schedule)
+    changes = dict(updates=8, batch_size=2, generated_schedule=schedule)
     batches = Batches(tiny("spoken-lstm", **changes)[0].config, [1] * 13, 5)
     dealt = [batches[update].tolist() for update in range(8)]
     assert "".join("s" if min(batch) >= 8 else "r" for batch in dealt) == expected

@@ -27,7 +27,7 @@ def trainer(features, monkeypatch):
     monkeypatch.setenv("VLN_CACHE", str(features))
 
     def make(experiment, steps, **changes):
-        made = Trainer(tiny(experiment, **{"updates": 16} | changes)[0].config, CPU)  # so 8
+        made = Trainer(tiny(experiment, **{"updates": 8} | changes)[0].config, CPU)
         made.seen = [made.update() for _ in range(steps)]
         return made
 

@@ -102,7 +102,7 @@ def as_text(found: pd.DataFrame) -> pd.DataFrame:
 
 def footnotes(found: pd.DataFrame) -> list[str]:
     """What the marks of `as_text` stand for."""
-    protocols = dict.fromkeys(filter(None, found.protocol))
+    protocols = dict.fromkeys(x for text in found.protocol for x in text.split("; ") if x)
     failed = dict.fromkeys(x for text in found.caution for x in text.split("; ") if x)
     notes = [f"† The protocols differ: {'; '.join(protocols)}."] * bool(protocols)
     return notes + [f"⚠ An arm did not learn, so there is no verdict: {'; '.join(failed)}."] * bool(

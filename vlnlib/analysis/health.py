@@ -16,6 +16,7 @@ from vlnlib.datasets import Dataset, Episode, Graph, load_dataset
 from vlnlib.datasets.types import bearing
 from vlnlib.envs import RoomEnv, StreetEnv
 from vlnlib.envs.baselines import random_paths
+from vlnlib.errors import MissingData
 from vlnlib.metrics import score
 from vlnlib.records import Run
 from vlnlib.training.declarations import label
@@ -82,7 +83,13 @@ def health(run: Run) -> Signs:
     recorded = run.record.get("health", {})
     if "first_step" in recorded:
         return dict(recorded)
-    signs = dict(signs_from_paths(run))
+    try:
+        signs = dict(signs_from_paths(run))
+    except MissingData:  # version 0.2 recorded some signs, and its runs open without their data
+        if not recorded:
+            raise
+        signs = dict.fromkeys(("first_step", "null_first_step", "training_success", "null_success"))
+        signs["first_turn"] = recorded["first_turn"] if run.config.setting == "streets" else None
     for name in ("out_of_steps", "training_score"):
         if name in recorded:
             signs[name] = recorded[name]
@@ -124,6 +131,9 @@ def collapses(runs: Sequence[Run]) -> str:
     """A sentence about the experiments among these that collapsed, or nothing if none did."""
     seeds = Counter(run.experiment for run in runs)
     found = Counter((run.experiment, collapse(run)) for run in runs)
+    signs = {collapse(run) for run in runs if run.trained}
+    if len(signs) == 1 and "" not in signs and len(seeds) > 2:
+        return f"every trained agent here {signs.pop()}"
     return "; ".join(
         f"{label(name)} {sign} ({count} of {seeds[name]} seeds)"
         for (name, sign), count in found.items()

@@ -24,8 +24,11 @@ Test = Callable[..., Comparison]  # of the runs, and the names of a claim's expe
 # How a paper's protocol differs from ours, beyond its image features and its larger agents.
 TOUCHDOWN = "the paper uses Touchdown's routes and instructions, and we use map2seq's"
 FEW_ROUTES = "the paper trains on 6,526 Touchdown routes, and we on 444 and on map2seq's"
-FULL_RECIPE = "Table 4 seems to use three instructions and speaker-made data, and we use neither"
-ONE_INSTRUCTION = "our rows with the speaker's data still have one instruction"
+BRIEF = "our room agents are not trained to the end"
+FULL_RECIPE = (
+    f"{BRIEF}; Table 4 seems to use three instructions and speaker-made data, and we don't"
+)
+ONE_INSTRUCTION = f"{BRIEF}; our rows with the speaker's data still have one instruction"
 SMALL = 3  # points within which a difference hardly matters
 
 
@@ -157,7 +160,7 @@ L2STOP = [
     Claim("a stop weight λ of 20 beats 80", 5, "weights", (_FULL, "l2stop-lambda-80")),
 ]  # fmt: skip
 
-_follower = _table(6, papers.PRESS_TABLE_2["val_unseen", "SPL"], "")
+_follower = _table(6, papers.PRESS_TABLE_2["val_unseen", "SPL"], BRIEF)
 _encoders = _table(6, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)
 _sampling = _table(7, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)
 _RIVALS = {"teacher forcing": "-tf", "student forcing": "-sf"}

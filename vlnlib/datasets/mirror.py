@@ -10,7 +10,7 @@ from vlnlib.datasets.types import Dataset, Graph
 from vlnlib.errors import VLNError
 
 GAP = 1000.0  # metres between the map and its image: far out of sight
-FEWEST_SIDES = 0.25  # the share of instructions that must name a side in English
+ENGLISH = re.compile(r"\b(left|right|straight|turn|go|walk|stop|the|and)\b", re.I)
 
 
 def swap_sides(text: str) -> str:
@@ -34,10 +34,11 @@ def with_mirror_image(dataset: Dataset) -> Dataset:
         None if graph.yaw is None else -graph.yaw % 360,
     )
     train = dataset.episodes("train")
-    if sum(swap_sides(e.instruction) != e.instruction for e in train) < FEWEST_SIDES * len(train):
+    foreign = [e for e in train if e.instruction and not ENGLISH.search(e.instruction)]
+    if len(foreign) > len(train) / 2:
         raise VLNError(
-            f'mirror swaps the English words "left" and "right", which few instructions of '
-            f"{dataset.name} have, so its mirror image would be told wrongly; set mirror to false"
+            f'mirror swaps the English words "left" and "right", and most instructions of '
+            f"{dataset.name} are not in English; set mirror to false"
         )
     train += [
         replace(
