@@ -22,7 +22,11 @@ if TYPE_CHECKING:
     from vlnlib.training.config import Config
 
 Edits = dict[str, str]  # a hash, by a name such as "models.heads.L2Stop"
-TRAINING = [("vlnlib.training.loop", "Trainer"), ("vlnlib.study.folds", "join")]
+TRAINING = [
+    ("vlnlib.training.loop", "Trainer"),
+    ("vlnlib.study.folds", "fold_jobs"),
+    ("vlnlib.study.folds", "join"),
+]
 EVALUATION = [("vlnlib.study.evaluation", "evaluate"), ("vlnlib.training.config", "Config")]
 # The shared code names these, and a run of this task never gets there.
 OTHER_TASK = {

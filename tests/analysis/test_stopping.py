@@ -4,7 +4,8 @@ import pytest
 
 from tests.helpers import graph_of, tiny
 from vlnlib.analysis import cases, hop_counter, stopping, transfer
-from vlnlib.datasets import Episode, load_dataset
+from vlnlib.datasets import Dataset, Episode, load_dataset
+from vlnlib.datasets.own import register_dataset
 from vlnlib.envs import StreetEnv
 from vlnlib.errors import VLNError
 from vlnlib.study import get_runs, load_navigator, pick, plan
@@ -69,12 +70,22 @@ def test_the_hop_counter_by_hand():
     ][1]
 
 
+def test_the_hop_counter_has_the_runs_step_limit():
+    graph = graph_of([(0, 10 * k) for k in range(80)], list(pairwise(range(80))))
+    long = [Episode("e", "e", "", tuple(range(1, 72)), 0)]
+    register_dataset(
+        "long", Dataset("long", "streets", graph, {"train": long.copy, "test": long.copy})
+    )
+    found = (hop_counter.hop_counter_successes("long", "test", limit) for limit in (0, 75))
+    assert [successes["none"] for successes in found] == [[], ["e"]]
+
+
 @pytest.mark.real_data
 def test_steered_by_the_teacher_the_hop_counter_completes_the_routes_of_about_its_length():
     world = load_dataset("map2seq-small")
     hops = hop_counter.best_count(world.episodes("train"))
     off_by = {e.id: abs(len(e.route) - 1 - hops) for e in world.episodes("test")}
     near = {name for name, off in off_by.items() if off <= 1}
-    found = hop_counter.hop_counter_successes(world, "test")["direction"]
+    found = hop_counter.hop_counter_successes(world, "test", 0)["direction"]
     assert len(near) > 200 and near.issubset(found)
     assert len(found) < 1.1 * len(near)  # a few cut a corner, or come back past the goal

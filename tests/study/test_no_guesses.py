@@ -1,5 +1,7 @@
 """Settings that follow from the observations, and the stored agents that had others."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -54,3 +56,11 @@ def test_an_agent_that_was_stored_without_a_heading_sees_what_it_was_trained_on(
     (tmp_path / "streets/features").mkdir(parents=True)
     np.save(tmp_path / "streets/features/a.npy", np.zeros(shape, np.uint8))
     assert _as_trained(None, plan(["arc"], "paper")[0].config).feature_heading == heading
+
+
+def test_streets_in_another_language_are_not_mirrored_by_default(town):
+    german = [replace(e, instruction="Links, dann rechts.") for e in town.episodes("dev")]
+    for name, episodes in {"german": german, "english": town.episodes("dev")}.items():
+        splits = {"train": episodes.copy, "test": episodes.copy}
+        register_dataset(name, replace(town, splits=splits))
+        assert plan(["arc"], "study", dataset=name)[0].config.mirror == (name == "english")

@@ -16,7 +16,7 @@ from vlnlib.datasets import Dataset, Episode, Graph, load_dataset
 from vlnlib.datasets.types import bearing
 from vlnlib.envs import RoomEnv, StreetEnv
 from vlnlib.envs.baselines import random_paths
-from vlnlib.errors import MissingData
+from vlnlib.errors import VLNError
 from vlnlib.metrics import score
 from vlnlib.records import Run
 from vlnlib.training.declarations import label
@@ -83,17 +83,18 @@ def health(run: Run) -> Signs:
     recorded = run.record.get("health", {})
     if "first_step" in recorded:
         return dict(recorded)
+    streets = "TC" in run.record["evaluations"][0]  # its data set may not be declared now
     try:
         signs = dict(signs_from_paths(run))
-    except MissingData:  # version 0.2 recorded some signs, and its runs open without their data
+    except VLNError:  # version 0.2 recorded some signs, and its runs open without their data
         if not recorded:
             raise
         signs = dict.fromkeys(("first_step", "null_first_step", "training_success", "null_success"))
-        signs["first_turn"] = recorded["first_turn"] if run.config.setting == "streets" else None
+        signs["first_turn"] = recorded["first_turn"] if streets else None
     for name in ("out_of_steps", "training_score"):
         if name in recorded:
             signs[name] = recorded[name]
-    if run.config.setting == "streets":  # where the headline score is the success
+    if streets:  # where the headline score is the success
         signs["training_success"] = signs["training_score"]
     return signs
 

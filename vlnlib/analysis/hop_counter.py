@@ -46,8 +46,8 @@ def counted_paths(
 
 
 @remembered
-def hop_counter_successes(dataset: Dataset, split: str) -> dict[str, list[str]]:
-    """For each oracle, the ids of the episodes that it completes.
+def hop_counter_successes(dataset: Dataset, split: str, max_steps: int) -> dict[str, list[str]]:
+    """For each oracle, the ids of the episodes that it completes. `max_steps` is the setting.
 
     In a cross-validated data set, each fold counts by those of its training routes that the other
     folds are tested on. Any routes that it borrows from elsewhere may have other lengths.
@@ -59,6 +59,7 @@ def hop_counter_successes(dataset: Dataset, split: str) -> dict[str, list[str]]:
         hops = best_count([episode for episode in part.episodes("train") if episode in own])
         episodes = part.episodes(split)
         env = StreetEnv(part.graph, episodes)
+        env.max_steps = max_steps or env.max_steps
         for oracle in ORACLES:
             paths = counted_paths(env, episodes, hops, oracle)
             scores = street_success(part.graph, episodes, paths)

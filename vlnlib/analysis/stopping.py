@@ -34,8 +34,8 @@ def with_oracle(
 
 def of_hop_counter(run: Run, split: str, oracle: str | None) -> pd.DataFrame:
     """[episodes, 1] `with_oracle` for an agent that only counts hops, on this run's episodes."""
-    completed = hop_counter_successes(run.config.dataset, split)[oracle or "none"]
-    ids = run.scores(split).index
+    successes = hop_counter_successes(run.config.dataset, split, run.config.max_steps)
+    completed, ids = successes[oracle or "none"], run.scores(split).index
     return by_seed([run], split, lambda _: pd.Series(100.0 * ids.isin(completed), ids))
 
 

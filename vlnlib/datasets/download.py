@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from vlnlib.errors import MissingData, VLNError, command
-from vlnlib.files import data_root, file_digest
+from vlnlib.files import data_root, file_digest, user_path
 
 STUDY_DATA = ("r2r", "map2seq-small")  # the notebooks need both
 
@@ -73,7 +73,7 @@ def fetch(source: Source, mirror: str | None = None) -> None:
 
                 draft.write_bytes(download(origin))
             else:
-                shutil.copyfile(Path(origin.removeprefix("file://")).expanduser(), draft)
+                shutil.copyfile(user_path(origin.removeprefix("file://")), draft)
             if problem := fault(source, draft):
                 raise VLNError(f"{origin} arrived {problem}, so {target} was left as it was")
             draft.replace(target)

@@ -1,12 +1,13 @@
 """More training data for free: a street map and its instructions with left and right swapped."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
 import numpy as np
 
-from vlnlib.datasets.types import Dataset, Graph
+from vlnlib.datasets.types import Dataset, Episode, Graph
 from vlnlib.errors import VLNError
 
 GAP = 1000.0  # metres between the map and its image: far out of sight
@@ -16,6 +17,12 @@ ENGLISH = re.compile(r"\b(left|right|straight|turn|go|walk|stop|the|and)\b", re.
 def swap_sides(text: str) -> str:
     other = {"left": "right", "right": "left"}
     return re.sub(r"\b(left|right)(?=s?\b)", lambda m: other[m[0].lower()], text, flags=re.I)
+
+
+def in_english(episodes: Sequence[Episode]) -> bool:
+    """Whether most of these instructions are. `swap_sides` knows no other language."""
+    foreign = [e for e in episodes if e.instruction and not ENGLISH.search(e.instruction)]
+    return len(foreign) <= len(episodes) / 2
 
 
 @lru_cache(1)  # for the next run on the same data
@@ -34,8 +41,7 @@ def with_mirror_image(dataset: Dataset) -> Dataset:
         None if graph.yaw is None else -graph.yaw % 360,
     )
     train = dataset.episodes("train")
-    foreign = [e for e in train if e.instruction and not ENGLISH.search(e.instruction)]
-    if len(foreign) > len(train) / 2:
+    if not in_english(train):
         raise VLNError(
             f'mirror swaps the English words "left" and "right", and most instructions of '
             f"{dataset.name} are not in English; set mirror to false"

@@ -22,7 +22,7 @@ from vlnlib.datasets.records import full_id
 from vlnlib.datasets.types import SPLITS, Dataset, Episode, Graph, has_goals
 from vlnlib.datasets.words import needs_script_rules
 from vlnlib.errors import VLNError
-from vlnlib.files import digest
+from vlnlib.files import digest, user_path
 
 # A split's name, and then any suffix that is no part of another name, as in R2R_val_seen_enc.json.
 SUFFIX = r"(?:[ ._-](?!seen|unseen|train|val|dev|test|json)[^ ._-]+)*"
@@ -46,12 +46,12 @@ def register_dataset(
     if world and isinstance(source, Dataset):
         raise VLNError("world goes with a folder of episodes; a Dataset has a graph of its own")
     if not (world or isinstance(source, Dataset)):
-        place = Path(source).expanduser() / PLACE_FILE
+        place = user_path(source) / PLACE_FILE
         source = read_place(place) if place.exists() else source
     if isinstance(source, Dataset):
         scenery, episodes = source, {split: source.episodes(split) for split in source.splits}
     else:
-        folder = Path(source).expanduser()
+        folder = user_path(source)
         if not folder.is_dir():
             raise VLNError(f"the data set {name!r} needs a folder, and {folder} is none")
         scenery = load_dataset(world) if world else _read_world(folder)

@@ -50,11 +50,11 @@ class Env(ABC):
     def step(self, state: State, action: Tensor) -> State:
         """Take one action [B] in each episode. STOP changes nothing."""
         # At this size NumPy is quicker than PyTorch.
-        now, chosen, node = state.pose.numpy(), action.numpy(), self.node.numpy()
+        now, chosen, node = state.pose.numpy(), np.asarray(action), self.node.numpy()
         here = node[now]
         illegal = (chosen < 0) | ((chosen >= self._moves[here]) & (chosen != self.stop))
         if np.count_nonzero(illegal):
-            wrong, at = chosen[illegal][0], here[illegal][0]
+            wrong, at = np.broadcast_to(chosen, illegal.shape)[illegal][0], here[illegal][0]
             raise VLNError(
                 f"there is no action {wrong} at {self.graph.ids[at]}: "
                 f"its moves are 0 to {self._moves[at] - 1}, and STOP is {self.stop}"

@@ -25,8 +25,8 @@ def compute_facts() -> dict[str, Any]:
     calls += product([places.places_of], ["map2seq-small"], ["dev", "test", "touchdown"])
     calls += product([places.places_of], ["touchdown-small", *TEMPLATED], ["dev", "test"])
     counter = [hop_counter.hop_counter_successes]
-    calls += product(counter, ["map2seq-small"], ["dev", "test", "touchdown"])
-    calls += product(counter, ["touchdown-small", *TEMPLATED], ["dev", "test"])
+    calls += product(counter, ["map2seq-small"], ["dev", "test", "touchdown"], [0])
+    calls += product(counter, ["touchdown-small", *TEMPLATED], ["dev", "test"], [0])
     calls += product([ngrams.overlap], ["r2r"], ["val_seen", "val_unseen"], range(1, 5))
     calls += product([ngrams.share_new], ["r2r"], ["val_unseen"], range(1, 5))
     calls += product([transfer.facts_of], ["map2seq-small"], ["dev", "test", "touchdown"])

@@ -31,7 +31,7 @@ drawn = partial(
 
 def cnn_input(agent: str, blind: bool) -> Settings:
     """Keeps apart the stored runs in which GA was given ARC's CNN."""
-    return {"cnn": "GA's"} if agent == "ga" and not blind else {}
+    return {"cnn": "chosen by arcs_cnn"} if agent == "ga" and not blind else {}
 
 
 @drawn("streets", encoder=papers_cnn, chosen_inputs=Builder(cnn_input, 0))

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from vlnlib.datasets.mirror import swap_sides
+from vlnlib.datasets.mirror import in_english, swap_sides
 from vlnlib.datasets.r2r import SECTORS
 from vlnlib.envs.scouting import RoomSighting
 from vlnlib.models.committee import Committee
@@ -35,11 +35,11 @@ def disguised(lesson: Lesson, rate: float) -> Lesson:
     """The same routes in buildings that look new, so that the agent can't learn them by heart.
 
     This share of the features is hidden in all views alike, which is EnvDrop's environmental
-    dropout. Half of the time the buildings and the instructions are also mirrored.
+    dropout. Half of the time the buildings and English instructions are also mirrored.
     """
     mask = nn.functional.dropout(torch.ones(lesson.env.observe(lesson.start).views.shape[2:]), rate)
     lesson = lesson.seen_through(lambda seen: seen._replace(views=seen.views * mask))
-    if torch.rand(()) < 0.5:
+    if torch.rand(()) < 0.5 or not in_english(lesson.episodes):
         return lesson
     tokens = lesson.reader([swap_sides(episode.instruction) for episode in lesson.episodes])
     return lesson.seen_through(in_a_mirror)._replace(tokens=tokens)

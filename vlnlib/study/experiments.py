@@ -14,6 +14,7 @@ from typing import Any
 from vlnlib.datasets import Dataset, load_dataset
 from vlnlib.datasets.catalogue import DATASETS
 from vlnlib.datasets.image_features import width_without_class_scores
+from vlnlib.datasets.mirror import in_english
 from vlnlib.errors import VLNError
 from vlnlib.files import user_path
 from vlnlib.recipes import l2stop, press
@@ -145,6 +146,13 @@ def _check_request(experiments: object, seeds: object, changes: Settings) -> Non
     check_settings(changes)
 
 
+def _is_foreign(name: str) -> bool:
+    """Whether this is a user's data set whose training instructions are not in English."""
+    if name in DATASETS.ours or "train" not in load_dataset(name).splits:
+        return False
+    return not in_english(load_dataset(name).episodes("train"))
+
+
 def _configure(experiment: Experiment, profile: Profile, changes: Settings) -> Config:
     """The profile's settings give way to the data set's, those to the experiment's, and those to
     the changes."""
@@ -165,6 +173,8 @@ def _configure(experiment: Experiment, profile: Profile, changes: Settings) -> C
         sizes = sizes | {"feature_width": width_without_class_scores(file)}
     if not SOURCES[dataset.setting][observations].mirrors:
         sizes = sizes | {"mirror": False}  # nobody has photographed the mirror image of a street
+    if sizes.get("mirror") and _is_foreign((sizes | asked)["dataset"]):
+        sizes = sizes | {"mirror": False}
     settings = (profile.tuning if asked.get("tuning_share") else {}) | sizes
     settings |= dataset.settings | asked
     if isinstance(encoder := settings.get("encoder"), str):

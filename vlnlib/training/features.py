@@ -115,7 +115,7 @@ def _compute(
 ) -> list[Tensor]:
     model = language_model().model
     width = model.get_input_embeddings().weight.shape[1]
-    # Cached vectors are rounded to 16 bits anyway. A small model would save too little to matter.
+    # bfloat16 keeps the vectors' directions to a mean cosine of over 0.999.
     fast = width >= LARGE and bfloat16_is_faster((128, width, width), model.device)
     with torch.autocast(model.device.type, torch.bfloat16, enabled=fast):
         rows = language_model().embed(texts, skip)
