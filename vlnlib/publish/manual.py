@@ -24,6 +24,7 @@ from vlnlib.analysis.statistics import (
 from vlnlib.datasets.catalogue import TEMPLATED
 from vlnlib.files import PACKAGE, read_text, shipped, write_atomically
 from vlnlib.metrics import HEADLINE
+from vlnlib.publish import pilots
 from vlnlib.recipes import envdrop
 from vlnlib.recipes.l2stop import ON_TOUCHDOWN, TRAINED_LONG
 from vlnlib.recipes.press import WIDE
@@ -210,6 +211,8 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "longer": partial(scores, LONGER, "val_seen val_unseen"),
     "envdrop": partial(ladder, envdrop.LADDER),
     "drawn worlds": partial(gains, DRAWN),
+    "street pilots": lambda runs: markdown(pilots.table("streets")),
+    "room pilots": lambda runs: markdown(pilots.table("rooms")),
     "probes": probes,
     "room probes": room_probes,
     "levelled": levelled,

@@ -1,0 +1,72 @@
+"""The trial runs that the protocol was chosen with. Only their held-out scores are kept.
+
+`python -m vlnlib.publish.pilots` trains any that are missing, and writes results/pilots.csv.
+"""
+
+from itertools import product
+
+import pandas as pd
+
+from vlnlib.analysis.health import collapse
+from vlnlib.files import shipped, write_atomically
+from vlnlib.metrics import HEADLINE
+from vlnlib.study import get_runs, label, plan
+from vlnlib.study.experiments import Job
+from vlnlib.training.declarations import Settings
+
+FILE = "pilots.csv"
+SEEDS = (10, 11)  # no reported run has these
+AGENTS = ("ga", "rconcat", "arc")
+ROOMS: Settings = dict(dataset="r2r-pilot", observations="caption-words", dropout=0.3)
+
+
+def street_pilots() -> list[Job]:
+    """Where a published run already has the settings to be tried, its dev score serves."""
+    jobs = plan([*AGENTS, *(f"{agent}-long" for agent in AGENTS)], "study")
+    jobs += plan(AGENTS, "study", SEEDS, updates=5600)
+    jobs += plan(["arc-l2stop-long", *(f"{agent}-l2stop-tuned" for agent in AGENTS)], "study")
+    for stop, direction in [(2.0, 0.6), (2.0, 0.8), (5.0, 0.6), (5.0, 0.8), (20.0, 0.8)]:
+        agents = AGENTS if (stop, direction) == (5.0, 0.8) else ["arc"]
+        weights = dict(stop_weight=stop, direction_weight=direction)
+        jobs += plan([f"{x}-l2stop" for x in agents], "study", SEEDS, updates=2800, **weights)
+    return jobs
+
+
+def room_pilots() -> list[Job]:
+    lengths = [*product(["press-lstm-tf", "press-lstm"], [1000, 2000, 4000])]
+    lengths += product(["press-lstm-sf"], [2000, 4000, 8000])
+    jobs = [x for name, n in lengths for x in plan([name], "study", SEEDS, updates=n, **ROOMS)]
+    return jobs + plan(["press-lstm"], "study", SEEDS, updates=4000, **ROOMS | {"dropout": 0.5})
+
+
+def record() -> None:
+    rows = []
+    for run in get_runs(street_pilots() + room_pilots()):
+        config, streets = run.config, run.config.setting == "streets"
+        agent = config.agent.upper() if streets else label(run.name)
+        if config.head == "l2stop":
+            agent += f" + L2STOP, λ = {config.stop_weight:g}, γ = {config.direction_weight:g}"
+        if not streets:
+            agent += f", dropout {config.dropout:g}"
+        scores = run.scores("dev" if streets else "val_unseen")[HEADLINE[config.setting]]
+        about = {"task": config.setting, "agent": agent, "updates": config.updates}
+        found = {"score": round(scores.mean(), 2), "learned": not collapse(run)}
+        rows.append(about | {"experiment": run.experiment, "seed": config.seed} | found)
+    text = pd.DataFrame(rows).to_csv(index=False, lineterminator="\n")
+    write_atomically(shipped("results") / FILE, text.encode())
+
+
+def table(task: str) -> pd.DataFrame:
+    """For each agent and number of updates, the mean held-out score and the seeds' range."""
+
+    def cell(scores: pd.Series) -> str:
+        return f"{scores.mean():.1f} ({scores.min():.1f} to {scores.max():.1f})"
+
+    runs = pd.read_csv(shipped("results") / FILE)
+    cells = runs[runs.task == task].groupby(["agent", "updates"]).score.agg(cell)
+    wide = cells.unstack(fill_value="")
+    return wide.rename(columns="{:,} updates".format).reset_index()
+
+
+if __name__ == "__main__":
+    record()
