@@ -104,10 +104,12 @@ def footnotes(found: pd.DataFrame) -> list[str]:
     """What the marks of `as_text` stand for."""
     protocols = dict.fromkeys(x for text in found.protocol for x in text.split("; ") if x)
     failed = dict.fromkeys(x for text in found.caution for x in text.split("; ") if x)
-    notes = [f"† The protocols differ: {'; '.join(protocols)}."] * bool(protocols)
-    return notes + [f"⚠ An arm did not learn, so there is no verdict: {'; '.join(failed)}."] * bool(
-        failed
-    )
+    notes = []
+    if protocols:
+        notes.append(f"† The protocols differ: {'; '.join(protocols)}.")
+    if failed:
+        notes.append(f"⚠ An arm did not learn, so there is no verdict: {'; '.join(failed)}.")
+    return notes
 
 
 def unsettled(runs: Sequence[Run]) -> pd.DataFrame:

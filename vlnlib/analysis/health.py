@@ -17,7 +17,7 @@ from vlnlib.datasets.types import bearing
 from vlnlib.envs import RoomEnv, StreetEnv
 from vlnlib.envs.baselines import random_paths
 from vlnlib.errors import VLNError
-from vlnlib.metrics import score
+from vlnlib.metrics import Paths, score
 from vlnlib.records import Run
 from vlnlib.training.declarations import label
 
@@ -25,7 +25,6 @@ TURN, SPAN = 55, 3  # a turn is a bend of so many degrees, judged over so many n
 COIN = 50.0  # the percentage of choices between two ways that luck gets right
 MARGIN = 10.0  # the points by which an agent must beat the null agent, or a coin
 SUCCESS = {"streets": "TC", "rooms": "SR"}  # SPL would count a search or a detour as not learning
-Paths = Sequence[Sequence[int]]
 Signs = dict[str, float | None]
 
 
@@ -131,8 +130,8 @@ def collapse(run: Run) -> str:
 def collapses(runs: Sequence[Run]) -> str:
     """A sentence about the experiments among these that collapsed, or nothing if none did."""
     seeds = Counter(run.experiment for run in runs)
-    found = Counter((run.experiment, collapse(run)) for run in runs)
-    signs = {collapse(run) for run in runs if run.trained}
+    found = Counter((run.experiment, collapse(run)) for run in runs if run.trained)
+    signs = {sign for _, sign in found}
     if len(signs) == 1 and "" not in signs and len(seeds) > 2:
         return f"every trained agent here {signs.pop()}"
     return "; ".join(
