@@ -31,7 +31,7 @@ SIZES: dict[str, Settings] = {
         word_width=16, updates=120, optimiser="muon", learning_rate=0.03,
     ),
     "study": dict(
-        dataset="map2seq-small", observations="places", mirror=True, updates=1400,
+        dataset="map2seq-small", observations="places", mirror=True, updates=2800,
         optimiser="muon", learning_rate=0.02, min_count=16, word_dropout=0.1, weight_decay=0.2,
     ),
     "paper": dict(
@@ -101,85 +101,26 @@ def ga(
     return GA(*street_layers(parts, hidden, key_points, dropout, encoder))
 
 
-def variant(name: str, label: str, **changes: Any) -> None:
-    """Declare ARC + L2STOP with something changed."""
-    register_experiment(name, label, "streets", agent="arc", **L2STOP | changes)
+def with_l2stop(name: str, label: str, **changes: Any) -> None:
+    """Declare a street agent with the L2STOP module, which is ARC unless that is changed."""
+    chosen = {setting: value for setting, value in CHOSEN.items() if setting not in changes}
+    settings = dict(agent="arc") | L2STOP | changes
+    register_experiment(name, label, "streets", study=chosen, **settings)
 
 
-# Table 1, and the same with twice the updates
-plain, long = (partial(register_experiment, setting="streets", budget=b) for b in (1, 2))
-plain("ga", "GA", agent="ga")
-plain("ga-l2stop", "GA + L2STOP", agent="ga", **L2STOP)
-plain("rconcat", "RCONCAT", agent="rconcat", seeds=5)
-plain("rconcat-l2stop", "RCONCAT + L2STOP", agent="rconcat", seeds=5, **L2STOP)
-plain("arc", "ARC", agent="arc", seeds=5)
-plain("arc-l2stop", "ARC + L2STOP", agent="arc", seeds=5, **L2STOP)
-long("ga-long", "GA, twice as long", agent="ga")
-long("ga-l2stop-long", "GA + L2STOP, twice as long", agent="ga", **L2STOP)
-long("rconcat-long", "RCONCAT, twice as long", agent="rconcat")
-long("rconcat-l2stop-long", "RCONCAT + L2STOP, twice as long", agent="rconcat", **L2STOP)
-long("arc-long", "ARC, twice as long", agent="arc")
-long("arc-l2stop-long", "ARC + L2STOP, twice as long", agent="arc", **L2STOP)
-
-# The same length with AdamW in place of Muon, to see whether the optimiser changes the verdict
-adamw = partial(long, profile="study", agent="arc", optimiser="adamw", learning_rate=0.009)
-adamw("arc-adamw", "ARC, AdamW")
-adamw("arc-l2stop-adamw", "ARC + L2STOP, AdamW", **L2STOP)
-
-# Table 1 with four times the updates, five seeds, and settings that docs/method.md chose on dev
-full = partial(register_experiment, setting="streets", budget=4, seeds=5, profile="study")
-TUNED: Settings = L2STOP | dict(stop_weight=5.0, direction_weight=0.8)
-full("arc-full", "ARC, tuned", agent="arc", dropout=0.2, learning_rate=0.01)
-full("arc-l2stop-full", "ARC + L2STOP as published", agent="arc", **L2STOP)
-full("arc-l2stop-tuned", "ARC + L2STOP, tuned", agent="arc", **TUNED)
-older = partial(full, seeds=0)  # the two older agents get the same settings, and three seeds
-older("rconcat-full", "RCONCAT, tuned", agent="rconcat", dropout=0.2, learning_rate=0.01)
-older("rconcat-l2stop-tuned", "RCONCAT + L2STOP, tuned", agent="rconcat", **TUNED)
-older("ga-full", "GA, tuned", agent="ga", dropout=0.2, learning_rate=0.01)
-older("ga-l2stop-tuned", "GA + L2STOP, tuned", agent="ga", **TUNED)
-TRAINED_LONG = [name for name in EXPERIMENTS if EXPERIMENTS[name].budget == 4]
-
-# Table 1 on real Touchdown episodes, by cross-validation. docs/method.md has the plan.
-touchdown = partial(long, profile="study", dataset="touchdown-small", dropout=0.2)
-touchdown("touchdown-ga", "GA on Touchdown", agent="ga", learning_rate=0.01)
-touchdown("touchdown-ga-l2stop", "GA + tuned L2STOP on Touchdown", agent="ga", **TUNED)
-touchdown("touchdown-rconcat", "RCONCAT on Touchdown", agent="rconcat", learning_rate=0.01)
-touchdown(
-    "touchdown-rconcat-l2stop", "RCONCAT + tuned L2STOP on Touchdown", agent="rconcat", **TUNED
-)
-touchdown("touchdown-arc", "ARC on Touchdown", agent="arc", learning_rate=0.01)
-touchdown("touchdown-arc-l2stop", "ARC + L2STOP on Touchdown", agent="arc", **L2STOP)
-touchdown("touchdown-arc-tuned", "ARC + tuned L2STOP on Touchdown", agent="arc", **TUNED)
-ON_TOUCHDOWN = [name for name in EXPERIMENTS if name.startswith("touchdown-")]
-touchdown("touchdown-random", "Random on Touchdown", agent="random")
-
-# When does it help? Generated episodes, whose routes are even or varied in length, and whose last
-# landmark can be seen always or half of the time.
-for name, (lengths, reliability) in TEMPLATED.items():
-    about = f"{lengths[0]} to {lengths[-1]} nodes, {reliability:.0%} of landmarks"
-    templates = partial(plain, budget=0.75, profile="study", agent="arc", dataset=name)
-    templates(name, f"ARC, {about}")
-    templates(f"{name}-l2stop", f"ARC + L2STOP, {about}", **L2STOP)
-
-# Table 2: each lacks one part of the module
-variant("l2stop-one-branch", "one branch", head="one-branch", seeds=5)
-variant("l2stop-no-key-points", "no key points", key_points=False, seeds=5)
-variant("l2stop-no-weighting", "no weighting", stop_weight=1.0)
-
-# Table 4: the two branches share less
-variant("l2stop-separate", "separate", branches="separate")
-variant("l2stop-shared-encoder", "shared encoder", branches="shared-encoder")
-variant("l2stop-shared-decoder", "shared decoder", branches="shared-decoder")
-
-# Figure 5: the weights γ and λ
-variant("l2stop-gamma-0.1", "γ = 0.1", direction_weight=0.1, seeds=1)
-variant("l2stop-gamma-0.3", "γ = 0.3", direction_weight=0.3, seeds=1)
-variant("l2stop-gamma-0.8", "γ = 0.8", direction_weight=0.8, seeds=5)
-variant("l2stop-gamma-0.95", "γ = 0.95", direction_weight=0.95, seeds=1)
-variant("l2stop-lambda-5", "λ = 5", stop_weight=5.0, seeds=1)
-variant("l2stop-lambda-40", "λ = 40", stop_weight=40.0, seeds=1)
-variant("l2stop-lambda-80", "λ = 80", stop_weight=80.0)
-
-# Our controls
-variant("l2stop-blind", "blind", blind=True)
-variant("l2stop-no-instruction", "no instruction", no_instruction=True)
+variant = with_l2stop
+CHOSEN: Settings = dict(stop_weight=5.0, direction_weight=0.8)
+register_experiment("arc", "ARC", "streets", agent="arc", seeds=10)
+with_l2stop("arc-l2stop", "ARC + L2STOP", seeds=10)
+register_experiment("rconcat", "RCONCAT", "streets", agent="rconcat", seeds=5)
+with_l2stop("rconcat-l2stop", "RCONCAT + L2STOP", agent="rconcat", seeds=5)
+register_experiment("ga", "GA", "streets", agent="ga", seeds=5)
+with_l2stop("ga-l2stop", "GA + L2STOP", agent="ga", seeds=5)
+with_l2stop("l2stop-one-branch", "one branch", head="one-branch", seeds=5)
+with_l2stop("l2stop-no-key-points", "no key points", key_points=False, seeds=5)
+with_l2stop("l2stop-no-weighting", "no weighting", stop_weight=1.0, seeds=5)
+with_l2stop("l2stop-separate", "separate", branches="separate", seeds=5)
+with_l2stop("l2stop-shared-encoder", "shared encoder", branches="shared-encoder", seeds=5)
+with_l2stop("l2stop-shared-decoder", "shared decoder", branches="shared-decoder", seeds=5)
+with_l2stop("l2stop-blind", "blind", blind=True)
+with_l2stop("l2stop-no-instruction", "no instruction", no_instruction=True)

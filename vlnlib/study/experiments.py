@@ -92,12 +92,13 @@ def plan(
     `changes` are `Config` settings. One that an experiment never reads gets a warning, because a
     comparison with it would show a false absence of any effect.
     """
-    chosen, jobs = get_profile(profile), []
+    get_profile(profile)
+    jobs = []
     _check_request(experiments, seeds, changes)
     unread: dict[str, list[Job]] = defaultdict(list)
     for name in experiments:
         experiment = EXPERIMENTS[name]
-        config = _configure(experiment, chosen, changes)
+        config = _configure(experiment, profile, changes)
         before = config.defaults | usual_settings(name, profile, config.dataset)
         changed = tuple(sorted(k for k, value in config if value != before[k]))
         own_seeds = seeds or _seeds(experiment, profile)
@@ -125,7 +126,7 @@ def _seeds(experiment: Experiment, profile: str) -> Sequence[int]:
 
 def usual_settings(name: str, profile: str, dataset: str) -> Settings:
     """What a job's changes depart from: its experiment, with the settings that its data set has."""
-    usual = _configure(EXPERIMENTS[name], get_profile(profile), {})
+    usual = _configure(EXPERIMENTS[name], profile, {})
     open_to_it = usual.reads() - EXPERIMENTS[name].settings.keys()
     return dict(usual) | {k: x for k, x in DATASETS[dataset].settings.items() if k in open_to_it}
 
@@ -153,10 +154,11 @@ def _is_foreign(name: str) -> bool:
     return not in_english(load_dataset(name).episodes("train"))
 
 
-def _configure(experiment: Experiment, profile: Profile, changes: Settings) -> Config:
+def _configure(experiment: Experiment, profile_name: str, changes: Settings) -> Config:
     """The profile's settings give way to the data set's, those to the experiment's, and those to
     the changes."""
-    sizes, asked = getattr(profile, experiment.setting), experiment.settings | changes
+    profile = get_profile(profile_name)
+    sizes, asked = getattr(profile, experiment.setting), experiment.under(profile_name) | changes
     dataset = DATASETS[(sizes | asked)["dataset"]]
     if dataset.setting != experiment.setting:
         raise VLNError(

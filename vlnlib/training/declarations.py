@@ -132,6 +132,11 @@ class Experiment:
     budget: float = 1  # how many times the profile's updates
     seeds: int = 0  # how many it gets under `study`, and at most elsewhere; 0 for the usual
     profile: str = ""  # if its settings suit only this profile, notebooks leave it out of others
+    study: Settings = field(default_factory=dict)  # where it departs further under `study` alone
+
+    def under(self, profile: str) -> Settings:
+        """Its settings under a profile."""
+        return self.settings | self.study if profile == "study" else self.settings
 
 
 AGENTS = {task: Registry[AgentKind](f"{word} agent", HOME) for task, word in TASKS.items()}
@@ -187,12 +192,14 @@ def register_experiment(
     budget: float = 1,
     seeds: int = 0,
     profile: str = "",
+    study: Settings | None = None,
     **settings: Any,
 ) -> None:
     """Give a name to an `agent` with some settings. The profile supplies all the others."""
     if "agent" not in settings or "seed" in settings or not isinstance(seeds, int):
         raise VLNError(f"the experiment {name!r} must name an agent, and of seeds only how many")
-    EXPERIMENTS.add(name, Experiment(label, _task(setting), settings, budget, seeds, profile))
+    experiment = Experiment(label, _task(setting), settings, budget, seeds, profile, study or {})
+    EXPERIMENTS.add(name, experiment)
 
 
 def label(experiment: str) -> str:
