@@ -2,7 +2,7 @@
 
 import sys
 
-from vlnlib.cli import main
+from vlnlib.__main__ import program
 
 if __name__ == "__main__":
-    raise SystemExit(main(["run", *sys.argv[1:]]))
+    raise SystemExit(program(["run", *sys.argv[1:]]))

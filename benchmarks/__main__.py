@@ -1,4 +1,4 @@
-"""`python -m benchmarks`: vlnlib against two baselines, side by side on one core."""
+"""`python -m benchmarks`: vlnlib against a plain implementation, side by side on one core."""
 
 import argparse
 import sys
@@ -8,7 +8,6 @@ from functools import partial
 import pandas as pd
 
 from benchmarks.pictures import pictures
-from benchmarks.runs import runs
 from benchmarks.scaling import scaling
 from benchmarks.speed import Rows, speed
 from benchmarks.widgets import widgets
@@ -21,7 +20,6 @@ PARTS: dict[str, Callable[[str], Iterable[Rows]]] = {  # each gives tables for a
     "scaling": lambda profile: [scaling()],
     "widgets": lambda profile: [widgets(profile)],
     "pictures": pictures,
-    "runs": runs,
 }
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

@@ -6,9 +6,9 @@ import torch
 
 from vlnlib import loaded
 from vlnlib.datasets import load_dataset
+from vlnlib.extras.rivals import speaking
 from vlnlib.files import data_root
 from vlnlib.registry import PLUGS, REGISTRIES, users_entries
-from vlnlib.training import speaking
 
 torch.set_num_threads(1)
 REAL_DATA = data_root()

@@ -14,14 +14,15 @@ from vlnlib.cli import main
 from vlnlib.datasets import words
 from vlnlib.envs import StreetEnv
 from vlnlib.errors import VLNError
-from vlnlib.models import arc
+from vlnlib.extras.rivals import speaking
+from vlnlib.models import streets
 from vlnlib.models.heads import L2Stop
 from vlnlib.models.hub import SMALL_BERT
-from vlnlib.models.street_agent import StreetAgent
+from vlnlib.models.streets import StreetAgent
 from vlnlib.study.keys import folder_name
-from vlnlib.study.runs import How
-from vlnlib.study.workers import Parcel
-from vlnlib.training import features, lesson, rollout, speaking
+from vlnlib.study.runs import RunOptions
+from vlnlib.study.workers import Payload
+from vlnlib.training import batches, features, rollout
 from vlnlib.training.loop import Trainer
 
 HEADS, RULE = "vlnlib.models.heads", "exp() > self.threshold"
@@ -140,7 +141,7 @@ def test_a_checkpoint_is_resumed_only_by_the_code_that_wrote_it(monkeypatch, cac
     [
         ("models.heads", RULE, "exp() > -1", {"arc-l2stop"}),
         ("models.heads", "class L2Stop", "OneBranch.x = 1\nclass L2Stop", {"arc", "press-lstm"}),
-        ("models.street_agent", "FORGET_BIAS", "FORGET_BIAS = 9\n_", {"arc", "arc-l2stop"}),
+        ("models.streets", "FORGET_BIAS", "FORGET_BIAS = 9\n_", {"arc", "arc-l2stop"}),
         ("models.press", "class PRESS", "@final\nclass PRESS", {"press-lstm"}),
         ("envs.streets", "class StreetEnv", "@final\nclass StreetEnv", STREETS),
         ("training.rollout", "< epsilon", "> epsilon", LEARNERS),
@@ -150,7 +151,7 @@ def test_a_checkpoint_is_resumed_only_by_the_code_that_wrote_it(monkeypatch, cac
         ("models.heads", "Two branches:", "Other words:", set()),
         ("models.heads", "log_p: Tensor) -> Tensor", "log_p)", set()),
         ("models.heads", "class L2Stop", "def unused(): pass\nclass L2Stop", set()),
-        ("recipes.l2stop", "# Our controls", "variant('mine', 'Mine', hidden=3)", set()),
+        ("recipes.l2stop", "# Our controls", "ablation('mine', 'Mine', hidden=3)", set()),
     ],
 )
 def test_an_edit_changes_the_keys_of_the_runs_that_it_can_affect(edit, module, old, new, affected):
@@ -165,9 +166,9 @@ def test_an_edit_changes_the_keys_of_the_runs_that_it_can_affect(edit, module, o
         (L2Stop, "sample", always_stop, {"arc-l2stop"}),
         (L2Stop.__init__, "__defaults__", (1.0, 0.5, 0.5), {"arc-l2stop"}),
         (L2Stop.loss, "__code__", always_stop.__code__, {"arc-l2stop"}),
-        (arc, "TIME_WIDTH", 99, {"arc", "arc-l2stop"}),
-        (arc.ARC, "moves", always_stop, {"arc", "arc-l2stop"}),
-        (arc.ARC, "moves", StreetAgent.moves, set()),  # which it inherits anyway
+        (streets, "TIME_WIDTH", 99, {"arc", "arc-l2stop"}),
+        (streets.ARC, "moves", always_stop, {"arc", "arc-l2stop"}),
+        (streets.ARC, "moves", StreetAgent.moves, set()),  # which it inherits anyway
         (StreetEnv, "teacher", always_stop, STREETS),
         (rollout, "stochastic_sampling", always_stop, LEARNERS),
         (metrics, "ndtw", always_stop, set(NAMES)),
@@ -216,17 +217,34 @@ def test_an_edit_that_python_has_not_imported_is_refused(edit):
 def test_a_patch_that_would_not_reach_its_callers_is_refused(monkeypatch):
     configs = [job.config for job in tiny("press-lstm")]
     monkeypatch.setattr(rollout, "sampling_loss", always_stop)
-    with pytest.raises(VLNError, match=r"Replace vlnlib\.training\.lesson\.sampling_loss too"):
+    with pytest.raises(VLNError, match=r"Replace vlnlib\.training\.batches\.sampling_loss too"):
         edits.check_in_effect(configs)
-    monkeypatch.setattr(lesson, "sampling_loss", always_stop)
+    monkeypatch.setattr(batches, "sampling_loss", always_stop)
     edits.check_in_effect(configs)
 
 
+def test_a_patch_of_a_packages_public_name_is_refused_with_the_place_that_counts(monkeypatch):
+    monkeypatch.setattr("vlnlib.training.stochastic_sampling", always_stop)
+    with pytest.raises(VLNError, match=r"Replace vlnlib\.training\.rollout\.stochastic_sampling"):
+        study.get_runs(tiny("press-lstm"))
+
+
+@pytest.mark.parametrize(
+    ("module", "old", "experiment"),
+    [("speaker", "class Speaker", "scout-streets"), ("templated", "class Landm", "templated-even")],
+)
+def test_an_edit_of_an_extra_counts_for_the_runs_that_use_it_alone(edit, module, old, experiment):
+    (job,) = study.plan([experiment], "study", [0])
+    before, key = keys(), folder_name(job)
+    edit(f"vlnlib.extras.templates.{module}", old, f"@final\n{old}")
+    assert folder_name(job) != key and changed(before) == set()
+
+
 def test_a_worker_with_other_code_refuses(edit):
-    parcel = pickle.dumps(Parcel.of(tiny("arc-l2stop")[0], How()))
+    payload = pickle.dumps(Payload.of(tiny("arc-l2stop")[0], RunOptions()))
     edit(*ALWAYS_STOP)
     with pytest.raises(VLNError, match="a worker has other data or another vlnlib"):
-        pickle.loads(parcel).run()
+        pickle.loads(payload).run()
 
 
 def test_published_runs_stay_the_findings_and_say_that_the_code_was_edited(edit, capsys):
@@ -257,7 +275,7 @@ def test_published_runs_stay_the_findings_and_say_that_the_code_was_edited(edit,
 def test_arc_trains_by_its_loop_once_that_is_changed(monkeypatch):
     """Otherwise a faster path, which has its own attention, stands in for the loop."""
     config = tiny("arc")[0].config
-    monkeypatch.setattr(arc, "attend", lambda *_: 1 / 0)
+    monkeypatch.setattr(streets, "attend", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         Trainer(config, CPU).update()
 
@@ -265,7 +283,7 @@ def test_arc_trains_by_its_loop_once_that_is_changed(monkeypatch):
 @pytest.mark.parametrize(
     ("module", "old", "new_speaker", "new_vectors"),
     [
-        ("models.speaker", "class RouteSpeaker", True, False),
+        ("extras.rivals.speaker", "class RouteSpeaker", True, False),
         ("models.language_model", "class LanguageModel", True, True),
         ("models.heads", "class OneBranch", False, False),
     ],

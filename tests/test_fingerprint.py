@@ -13,8 +13,8 @@ from vlnlib.errors import VLNError
 from vlnlib.fingerprint import Fingerprint
 from vlnlib.registry import REGISTRIES
 from vlnlib.study.keys import folder_name
-from vlnlib.study.runs import How
-from vlnlib.study.workers import Parcel
+from vlnlib.study.runs import RunOptions
+from vlnlib.study.workers import Payload
 
 MINE = '''
 import enum, functools, re
@@ -202,7 +202,7 @@ PLUG = {"mine.py": HEAD, "near.py": "from vlnlib import plug\nclass Timid(plug.O
 def test_a_parcel_makes_its_run_where_the_users_files_and_declarations_are_absent(load, tmp_path):
     load(files=PLUG)
     (job,) = tiny("press-lstm", head="timid", fear=3.0, updates=1)
-    name, sent = folder_name(job), pickle.dumps(Parcel.of(job, How()))
+    name, sent = folder_name(job), pickle.dumps(Payload.of(job, RunOptions()))
     for file in PLUG:
         (tmp_path / file).unlink()
     forget()
@@ -214,4 +214,4 @@ def test_a_parcel_makes_its_run_where_the_users_files_and_declarations_are_absen
 def test_code_that_cannot_be_sent_to_a_worker_is_refused_by_name(load):
     load("EXTRA = None", "EXTRA = threading.Lock()", PLUG)
     with pytest.raises(VLNError, match=r"head=timid.*lock.*use one job"):
-        Parcel.of(tiny("press-lstm", head="timid")[0], How())
+        Payload.of(tiny("press-lstm", head="timid")[0], RunOptions())

@@ -10,7 +10,7 @@ import pytest
 
 from tests.helpers import ROOT, python
 from vlnlib.datasets import load_dataset
-from vlnlib.publish.freshness import changed_since_saved, stamp
+from vlnlib.publish.checkout import changed_since_saved, stamp
 from vlnlib.publish.notebooks import Notebook
 from vlnlib.publish.runner import jobs_of
 from vlnlib.study import get_runs, plan, recorded_runs
@@ -43,8 +43,8 @@ def test_a_first_run_needs_no_data_shows_the_recorded_findings_and_its_toys_lear
 ):
     monkeypatch.setenv("VLN_DATA", str(tmp_path / "no data"))
     assert "5 runs to do" in run_all(tmp_path)
-    for path in NOTEBOOKS:
-        copy = tmp_path / "out/quick" / path.name
+    copies = [tmp_path / "out/quick" / path.name for path in NOTEBOOKS]
+    for path, copy in zip(NOTEBOOKS, copies, strict=True):
         assert any("image/png" in output.get("data", {}) for output in outputs(copy))
         assert not [output for output in outputs(copy) if output.get("name") == "stderr"]
         if path.stem[:2] in ("12", "14", "15"):
@@ -53,6 +53,9 @@ def test_a_first_run_needs_no_data_shows_the_recorded_findings_and_its_toys_lear
             assert "<code>study</code> runs on" in words(copy)
             verdicts = [re.findall(r"\| [^|]*\] \| \*\*\w+", words(x)) for x in (path, copy)]
             assert verdicts[0] == verdicts[1] and (verdicts[0] or path.stem.startswith("08"))
+    printed = " ".join(o.get("text", "") for x in copies for o in outputs(x))
+    learned = re.findall(r"completes (\d+)% of the episodes|SR is (\d+), SPL", printed)
+    assert len(learned) == 4 and all(int(a or b) > 60 for a, b in learned)
     get_runs(plan(["street-random", "room-random"]))
     unseen = {run.experiment: run.episodes(run.config.splits[1]) for run in recorded_runs("quick")}
     assert unseen["arc-l2stop"].TC.mean() > unseen["street-random"].TC.mean() + 20
@@ -63,10 +66,21 @@ def test_every_quick_run_can_still_be_had_and_gets_no_verdict(tmp_path, monkeypa
     monkeypatch.setenv("VLN_DATA", str(tmp_path / "no data"))
     for path in NOTEBOOKS[3:10]:
         asked = Notebook.read(path).parameters
+        names = {name.partition("[")[0] for name in asked["experiments"]}
         everything = {job.name for job in jobs_of(asked | {"recorded": False})}
-        assert everything == {x for x in asked["experiments"] if not EXPERIMENTS[x].profile}
+        assert everything == {x for x in names if not EXPERIMENTS[x].profile}
     small = json.dumps({"updates": 2, "hidden": 8, "text_hidden": 4})
-    run_all(tmp_path, "--only", *(path.stem for path in NOTEBOOKS[3:10]), "-p", "changes", small)
+    run_all(
+        tmp_path,
+        "--only",
+        *(path.stem for path in NOTEBOOKS[3:10]),
+        "-p",
+        "changes",
+        small,
+        "-p",
+        "toy_updates",
+        "2",
+    )
     for path in NOTEBOOKS[3:10]:
         copy = tmp_path / "out/quick" / path.name
         assert any("image/png" in output.get("data", {}) for output in outputs(copy))
@@ -78,7 +92,7 @@ def test_every_quick_run_can_still_be_had_and_gets_no_verdict(tmp_path, monkeypa
 
 @pytest.mark.parametrize("asked", [{}, {"seeds": [7]}, {"profile": "paper"}])
 def test_the_notebooks_without_a_toy_version_train_only_under_study(asked):
-    for index, name in {11: "touchdown-arc", 13: "touchdown-arc", 14: "envdrop"}.items():
+    for index, name in {11: "touchdown-arc", 13: "templated-even", 14: "envdrop"}.items():
         path = NOTEBOOKS[index]
         parameters = Notebook.read(path).parameters | asked
         assert jobs_of(parameters) == []
@@ -87,7 +101,7 @@ def test_the_notebooks_without_a_toy_version_train_only_under_study(asked):
 
 def test_under_study_only_the_cells_that_draw_real_data_need_it(tmp_path, monkeypatch):
     monkeypatch.setenv("VLN_DATA", str(tmp_path / "no data"))
-    run_all(tmp_path, "--profile", "study", "--only", "01", "02", "04")
+    run_all(tmp_path, "--profile", "study", "--only", "01", "02", "04", "-p", "toy_updates", "2")
     for path in (tmp_path / "out/study").glob("*.ipynb"):
         assert "vlnlib data fetch" in words(path)
         assert any("image/png" in output.get("data", {}) for output in outputs(path))
@@ -117,7 +131,7 @@ def test_the_library_code_that_a_notebook_shows_is_current(path):
     names, listed = {}, 0
     for cell in (cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"):
         expected = []
-        for node in ast.walk(ast.parse(cell.source)):
+        for node in ast.walk(ast.parse(cell.source.replace("%pip", "#"))):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 exec(ast.unparse(node), names)
             elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("show_source"):

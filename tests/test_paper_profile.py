@@ -7,7 +7,7 @@ import pytest
 
 from vlnlib.cli import main
 from vlnlib.datasets.catalogue import files_of
-from vlnlib.datasets.download import Source, sources
+from vlnlib.datasets.download import DataFile, data_files
 from vlnlib.files import file_digest
 from vlnlib.study import load_navigator, recorded_runs
 
@@ -34,7 +34,9 @@ def features(tmp_path, monkeypatch):
         )
         (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text("\n".join(lines) + "\n")
-        monkeypatch.setitem(sources(), name, Source(name, None, f"sha256:{file_digest(path)}", ""))
+        monkeypatch.setitem(
+            data_files(), name, DataFile(name, None, f"sha256:{file_digest(path)}", "")
+        )
     (folder := tmp_path / "streets/features").mkdir()
     for name, shape in zip(names, [(100, 464, 128), *[(100, 464)] * 3], strict=True):
         np.save(folder / f"{name}.npy", random.random(shape, np.float32))

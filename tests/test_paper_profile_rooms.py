@@ -11,11 +11,11 @@ from tests.helpers import graph_of
 from vlnlib import files
 from vlnlib.cli import main
 from vlnlib.datasets.catalogue import files_of
-from vlnlib.datasets.download import Source, sources
-from vlnlib.datasets.image_features import room_panoramas
+from vlnlib.datasets.download import DataFile, data_files
 from vlnlib.files import file_digest
-from vlnlib.models.language_model import SMALL_BERT
+from vlnlib.models.hub import SMALL_BERT
 from vlnlib.study import load_navigator, recorded_runs
+from vlnlib.vision.image_features import room_panoramas
 
 ROOMS = {"a": (0, 0), "b": (0, 4), "c": (4, 4), "d": (4, 0)}
 TEXTS = ["Go ahead, then turn right.", "Pass the desk and stop at the sink.", "Cross the hall."]
@@ -47,11 +47,13 @@ def root(tmp_path, monkeypatch):
         entry = dict(scan="house", path_id=len(contents), path=list(path), heading=0.0)
         contents[f"r2r/annotations/R2R_{split}.json"] = [entry | {"instructions": TEXTS}]
     for name in files_of("r2r"):
-        monkeypatch.delitem(sources(), name)
+        monkeypatch.delitem(data_files(), name)
     for name, content in contents.items():
         (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(content))
-        monkeypatch.setitem(sources(), name, Source(name, None, f"sha256:{file_digest(path)}", ""))
+        monkeypatch.setitem(
+            data_files(), name, DataFile(name, None, f"sha256:{file_digest(path)}", "")
+        )
     write_tsv(tmp_path, ROOMS)
     monkeypatch.setenv("VLN_DATA", str(tmp_path))
     return tmp_path

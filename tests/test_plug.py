@@ -17,7 +17,7 @@ from vlnlib.datasets import Dataset, Episode, Graph
 from vlnlib.envs import PlaceViews, RoomEnv, StreetEnv, no_views
 from vlnlib.envs.baselines import teacher_paths
 from vlnlib.errors import VLNError
-from vlnlib.models.arc import ARC
+from vlnlib.models.streets import ARC
 from vlnlib.training.config import Config
 from vlnlib.training.loop import Trainer
 

@@ -1,7 +1,7 @@
-"""What release 399337d promised. Everything in tests/released was written by that commit."""
+"""What users have stored. Everything in tests/released was written by an earlier release."""
 
-import inspect
 import json
+import re
 import shutil
 
 import pytest
@@ -9,14 +9,14 @@ import torch
 
 from tests.helpers import CPU, ROOT
 from vlnlib.datasets import load_dataset
-from vlnlib.publish.notebooks import Notebook
+from vlnlib.files import digest
 from vlnlib.study import Run, get_runs, load_navigator, plan, recorded_runs
+from vlnlib.study.experiments import Job
+from vlnlib.study.keys import folder_name
 from vlnlib.training.checkpoint import Checkpoint
-from vlnlib.training.config import Config
 from vlnlib.training.loop import Trainer
 
 RELEASED = ROOT / "tests/released"
-INTERFACE = json.loads((RELEASED / "interface.json").read_text())
 LOSSES = json.loads((RELEASED / "losses.json").read_text())
 SMALL = dict(updates=60, hidden=12, text_hidden=4, word_width=6, view_width=6, batch_size=16)
 
@@ -59,31 +59,23 @@ def test_an_unfinished_checkpoint_resumes_to_the_released_result(stored, monkeyp
     assert same.mean() > 0.98  # another processor's rounding may tip a close decision
 
 
-@pytest.mark.real_data
-def test_asking_for_a_recorded_run_gives_its_released_key():
+def test_every_released_experiment_keeps_its_key_or_has_its_equal_in_the_changelog():
+    """A key hashes all the settings that depart from Config's defaults, so those are held too."""
+    changelog = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+    equals = dict(re.findall(r"(?m)^\| `([\w.-]+)` \| `([\w.,=\[\]-]+)` \|$", changelog))
     keys = (RELEASED / "keys.txt").read_text().split()
-    assert len(keys) == 179
+    assert len(keys) == 134
     for key in keys:
-        name, _, rest = key.partition("-seed")
-        (run,) = get_runs(plan([name], "study", [int(rest[0])]))
-        assert run.folder == ROOT / "results/study" / key
+        name = key.partition("-seed")[0]
+        (job,) = plan([equals.get(name, name)], "study", [0])
+        assert folder_name(Job(name, (), "study", job.config)) == key
 
 
-def test_released_names_keep_their_place_and_their_arguments():
-    """The names in each `__all__`, and all that the released notebooks import and use."""
-    for name, arguments in INTERFACE["names"].items():
-        module, attribute = name.split(":")
-        found = {}
-        exec(f"from {module} import {attribute.split('.')[0]}", found)
-        thing = eval(attribute, found)
-        if arguments:
-            now = inspect.signature(thing).parameters
-            ordered = [x for x in arguments if now[x].kind != now[x].KEYWORD_ONLY]
-            assert list(now)[: len(ordered)] == ordered, name
-
-
-def test_released_experiments_defaults_and_notebook_parameters_stay():
-    assert len(plan(INTERFACE["experiments"], seeds=[0])) == len(INTERFACE["experiments"])
-    assert INTERFACE["settings"].items() <= Config().model_dump().items()
-    for name, parameters in INTERFACE["notebooks"].items():
-        assert set(parameters) <= set(Notebook.read(ROOT / "notebooks" / name).parameters)
+def test_a_stored_run_whose_experiment_is_gone_still_opens_and_walks(stored, town):
+    folder = next(stored.glob("ga-seed0-*"))
+    record = json.loads((folder / "run.json").read_text())
+    del record["checksum"]
+    record["experiment"] = record["experiment"].replace("ga", "ga-long", 1)
+    (folder / "run.json").write_text(json.dumps(record | {"checksum": digest(record)}))
+    (run,) = [run for run in recorded_runs("quick", outdated=True) if run.name == "ga-long"]
+    assert load_navigator(run).paths(town.episodes("test")) == run.episodes("test").path.tolist()

@@ -3,9 +3,7 @@
 import sys
 
 from vlnlib.loaded import Watcher
-from vlnlib.moved import OldPlaces
 
 __version__ = "0.3.0"
 
-sys.meta_path.insert(0, Watcher())
-sys.meta_path.append(OldPlaces())
+sys.meta_path.insert(0, Watcher())  # so that a run's key can tell if the library has been patched

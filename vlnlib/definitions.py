@@ -28,7 +28,7 @@ class Definition(NamedTuple):
 def on_disk() -> dict[str, str]:
     """The text of each watched module, as its file is now."""
     found = {}
-    for path in [*PACKAGE.glob("[!.]*.py"), *PACKAGE.glob("*/[!.]*.py")]:
+    for path in PACKAGE.rglob("[!.]*.py"):
         parts = path.relative_to(PACKAGE).with_suffix("").parts
         if is_watched(module := ".".join(["vlnlib", *parts]).removesuffix(".__init__")):
             found[module] = path.read_text(encoding="utf-8-sig")

@@ -5,6 +5,7 @@ are part of a run's key, so the released code, which has none, keeps its keys fr
 the next. Only those count that can be reached, name by name, from the code that makes the run.
 """
 
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -100,6 +101,14 @@ def check_in_effect(configs: Iterable["Config"]) -> None:
                     f"{name} was replaced, but {module} had already imported the original. "
                     f"Replace {module}.{name} too"
                 )
+        for module, name in sorted(loaded.patches().keys() - running.patched):
+            # A package only passes its names on, so replacing one there changes nothing.
+            own = definitions(module, _running()[module]).get(name)
+            if own and own.imported and hasattr(sys.modules[module], "__path__"):
+                for home, _ in (own.uses & running.reached.keys()) - running.patched:
+                    raise VLNError(
+                        f"{module}.{name} is not the one that runs. Replace {home}.{name}"
+                    )
 
 
 def _differing(first: Edits, second: Edits) -> set[str]:
@@ -107,7 +116,8 @@ def _differing(first: Edits, second: Edits) -> set[str]:
 
 
 def _parts(config: "Config") -> tuple[str, ...]:
-    return config.dataset, config.agent, config.head, config.observations
+    speaker = config.generated_style if config.generated or config.retold else ""
+    return config.dataset, config.agent, config.head, config.observations, speaker
 
 
 def _distinct(configs: Iterable["Config"]) -> Iterable["Config"]:
@@ -127,9 +137,8 @@ def _saved() -> dict[str, str]:
 
 
 def _survey_run(config: "Config", sources: dict[str, str]) -> _Survey:
-    code = [x.function for part in config.declarations.values() for x in part.builders]
     roots = EVALUATION + TRAINING if config.learns else EVALUATION
-    return _survey(code, roots, config.setting, sources)
+    return _survey(config.code, roots, config.setting, sources)
 
 
 def _survey(

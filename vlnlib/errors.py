@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 import sys
+from importlib.util import find_spec
 
 
 class VLNError(Exception):
@@ -30,3 +31,8 @@ def python(module: str, *words: object) -> str:
 def quoted(*words: object) -> str:
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     return join([str(word) for word in words])
+
+
+def require(package: str, option: str) -> None:
+    if not find_spec(package):
+        raise VLNError(f"{option} needs one more package: {python('pip', 'install', package)}")

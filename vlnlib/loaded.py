@@ -8,10 +8,10 @@ from typing import Any
 # The parts of the library that have no say in a run's scores. All the others are watched.
 UNWATCHED = {
     *("analysis", "assignments", "cli", "docs", "publish", "scoring", "study", "viz"),
-    *("__main__", "errors", "files", "moved", "progress", "registry"),
+    *("__main__", "errors", "files", "outputs", "progress", "registry"),
     *("definitions", "edits", "fingerprint", "loaded"),
 }
-ALSO_WATCHED = {"vlnlib.study.evaluation", "vlnlib.study.folds"}
+ALSO_WATCHED = {"vlnlib.study.evaluation", "vlnlib.study.folds", "vlnlib.study.probes"}
 
 SOURCES: dict[str, str] = {}  # each watched module's text, as it was at its import
 RELOADED: set[str] = set()  # the modules that were imported a second time

@@ -12,11 +12,22 @@ import numpy as np
 import pandas as pd
 from rapidfuzz.distance import Levenshtein
 
-from vlnlib.datasets.distances import ROOM_THRESHOLD, Hops, Metres
+from vlnlib.datasets.distances import Hops, Metres
 from vlnlib.datasets.types import Dataset, Episode, Floats, Graph, Ints
 from vlnlib.errors import VLNError
 
-__all__ = ["room_scores", "score", "street_scores"]
+__all__ = [
+    "HEADLINE",
+    "ROOM_THRESHOLD",
+    "cls",
+    "dtw",
+    "hops",
+    "metres",
+    "ndtw",
+    "room_scores",
+    "score",
+    "street_scores",
+]
 
 Paths = Sequence[Sequence[int]]
 METRICS = {
@@ -24,10 +35,12 @@ METRICS = {
     "rooms": ("TL", "NE", "OSR", "SR", "SPL", "nDTW", "SDTW", "CLS"),
 }
 HEADLINE = {"streets": "TC", "rooms": "SPL"}
-STREET_THRESHOLD = 1  # hops
+STREET_THRESHOLD = 1  # hops: on streets, a walk succeeds if it ends at most so far from its goal
+ROOM_THRESHOLD = 3.0  # metres: in rooms, a walk succeeds if it ends nearer than this to its goal
 BATCH_NODES = 2**14  # path nodes scored at once: this bounds memory
 
-hops, metres = lru_cache(4)(Hops), lru_cache(4)(Metres)
+hops = lru_cache(4)(Hops)  # hops(graph)(a, b) is the distance on streets
+metres = lru_cache(4)(Metres)  # and metres(graph)(a, b) that in rooms
 
 
 def dtw(d: Floats, route_nodes: Ints, path_nodes: Ints) -> Floats:
@@ -59,7 +72,8 @@ def cls(
 
 def street_scores(graph: Graph, routes: Paths, paths: Paths) -> dict[str, Floats]:
     """Per episode: SPD in hops, the others in percent. A turn on the spot adds no node."""
-    (R, n), (P, m) = pad(routes), _without_repeats(paths)
+    R, n = pad(routes)
+    P, m = _without_repeats(paths)
     # P and R share their start, so no two of their nodes are further apart than this limit.
     d = hops(graph)(R[:, :, None], P[:, None, :], limit=R.shape[1] + P.shape[1])
     success = d[:, -1, -1] <= STREET_THRESHOLD
@@ -81,17 +95,22 @@ def street_scores(graph: Graph, routes: Paths, paths: Paths) -> dict[str, Floats
 
 def street_success(graph: Graph, episodes: Sequence[Episode], paths: Paths) -> Floats:
     """TC alone, which needs no search: does each path end on its goal, or next to it?"""
-    ends, goals = (np.array([p[-1] for p in x]) for x in (paths, [e.route for e in episodes]))
+    ends = np.array([path[-1] for path in paths])
+    goals = np.array([episode.route[-1] for episode in episodes])
     return 100.0 * ((ends == goals) | (graph.edges[ends, goals] > 0))
 
 
 def room_scores(graph: Graph, routes: Paths, paths: Paths) -> dict[str, Floats]:
     """Per episode: TL and NE in metres, the others in percent. Turning adds no node."""
-    (R, n), (P, m), distance = pad(routes), _without_repeats(paths), metres(graph)
+    R, n = pad(routes)
+    P, m = _without_repeats(paths)
+    distance = metres(graph)
     d = distance(R[:, :, None], P[:, None, :])
-    route_length, length = (distance(X[:, :-1], X[:, 1:]).sum(1) for X in (R, P))
-    to_goal = d[:, -1]
-    success, shortest = to_goal[:, -1] < ROOM_THRESHOLD, to_goal[:, 0]
+    route_length = distance(R[:, :-1], R[:, 1:]).sum(1)
+    length = distance(P[:, :-1], P[:, 1:]).sum(1)
+    to_goal = d[:, -1]  # from each node of the path
+    shortest = to_goal[:, 0]
+    success = to_goal[:, -1] < ROOM_THRESHOLD
     fidelity = ndtw(d, n, m, ROOM_THRESHOLD)
     return {
         "TL": length,

@@ -90,7 +90,7 @@ class Run:
     def _name_and_changes(self) -> tuple[str, dict[str, Any]]:
         if "name" in self.record:
             return self.record["name"], self.record["changes"]
-        name, _, rest = self.experiment.partition("[")  # version 0.1 stored only this text
+        name, _, rest = self.experiment.partition("[")  # some stored runs have only this text
         return name, {k: x for k, x in self.config if f",{k}={x}," in f",{rest[:-1]},"}
 
     @cached_property
@@ -121,9 +121,13 @@ class Run:
         for folder in store.glob(f"{self.name}-seed{self.config.seed}-*"):
             with suppress(VLNError):  # a damaged run is nobody's twin
                 twin = Run.load(folder)
-                if (twin.config, twin.record["inputs"]) == (self.config, self.record["inputs"]):
+                if twin._made_from == self._made_from:
                     return "published" if twin.record == self.record else "your rerun"
         return "yours"
+
+    @property
+    def _made_from(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self.config.departures(), self.record["inputs"]
 
     @property
     def splits(self) -> list[str]:

@@ -1,13 +1,16 @@
 """Tables of things that are declared once and then looked up by name.
 
-Agents, heads, observation sources, data sets and experiments each have such a table. The study's
-own entries and a user's are added by the same functions, which `vlnlib.plug` exports.
+Agents, heads, observations, speakers, data sets and experiments each have such a table. The
+study's own entries and a user's are added by the same functions, which `vlnlib.plug` exports.
 """
 
 import os
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from difflib import get_close_matches
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -18,37 +21,79 @@ from vlnlib.files import user_path
 
 T = TypeVar("T")
 PLUGS = "VLN_PLUG"  # the variable that lists users' files of declarations, as PATH lists folders
+# The packages that declare the study's own entries. They are imported in this order, and only
+# until a name is found, so the papers' experiments load none of the extras.
+HOMES = (
+    "vlnlib.datasets",
+    "vlnlib.recipes",
+    "vlnlib.extras.templates",
+    "vlnlib.extras.rivals",
+    "vlnlib.extras.scout",
+    "vlnlib.vision",
+    "vlnlib.scenes",
+)
 REGISTRIES: dict[str, "Registry[Any]"] = {}
+_declaring = ContextVar("the home that is being imported", default="")
+
+
+@contextmanager
+def built_in(home: str) -> Iterator[None]:
+    """What is declared inside this block is the study's own, and no user can replace it."""
+    token = _declaring.set(home)
+    try:
+        yield
+    finally:
+        _declaring.reset(token)
 
 
 class Registry(Generic[T]):
-    """`kind` says what the entries are. The module `home` declares the study's own."""
+    """`kind` says in words what the entries are."""
 
-    def __init__(self, kind: str, home: str) -> None:
-        self.kind, self.home = kind, home
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
         self.entries: dict[str, T] = {}
-        self.ours: set[str] = set()
+        self.homes: dict[str, str] = {}  # for each of the study's own entries, one of HOMES
         REGISTRIES[kind] = self
 
     def add(self, name: str, entry: T) -> None:
         """A user's name can be declared again, as when a notebook's cell is run twice."""
         check_name(self.kind, name)
-        if name in self and name in self.ours:
+        if _declaring.get():
+            self.homes[name] = _declaring.get()
+        elif self.is_built_in(name):
             raise VLNError(f"the {self.kind} {name!r} is one of the study's; choose another name")
         self.entries[name] = entry
 
+    def is_built_in(self, name: str) -> bool:
+        return name in self and name in self.homes
+
     def __iter__(self) -> Iterator[str]:
-        import_module(self.home)
-        return iter(self.entries)
+        """The study's own names in the order of HOMES, and then the user's."""
+        for home in HOMES:
+            import_module(home)
+        order = [*HOMES, None]
+        return iter(sorted(self.entries, key=lambda name: order.index(self.homes.get(name))))
 
     def __contains__(self, name: object) -> bool:
-        import_module(self.home)
-        return isinstance(name, str) and name in self.entries
+        if not isinstance(name, str):
+            return False
+        for home in HOMES:
+            if name not in self.entries:
+                import_module(home)
+        return name in self.entries
 
     def __getitem__(self, name: str) -> T:
         if name not in self:
-            raise VLNError(f"there is no {self.kind} {name!r}; choose from {', '.join(self)}")
+            raise unknown(self.kind, name, list(self))
         return self.entries[name]
+
+
+def unknown(kind: str, name: object, choices: list[str]) -> VLNError:
+    """The error for a wrong name. It lists a few choices in full, and of many only the nearest."""
+    if len(choices) <= 12:
+        return VLNError(f"there is no {kind} {name!r}; choose from {', '.join(choices)}")
+    nearest = get_close_matches(str(name).lower(), choices, n=3, cutoff=0)
+    return VLNError(f"there is no {kind} {name!r}; the nearest are {', '.join(nearest)}")
 
 
 def check_name(kind: str, name: object) -> None:
@@ -59,27 +104,21 @@ def check_name(kind: str, name: object) -> None:
         )
 
 
-def seal(home: str) -> None:
-    """Mark all that `home` has declared as the study's own, so that nothing can replace it."""
-    for registry in REGISTRIES.values():
-        if registry.home == home:
-            registry.ours = set(registry.entries)
-
-
 def users_entries() -> dict[tuple[str, str], Any]:
     """What users have declared in this process, by kind and name."""
     return {
-        (kind, name): registry[name]
+        (kind, name): entry
         for kind, registry in REGISTRIES.items()
-        for name in registry
-        if name not in registry.ours
+        for name, entry in registry.entries.items()
+        if name not in registry.homes
     }
 
 
 def load_plugs() -> None:
     """Import each Python file that VLN_PLUG lists, once, so that its declarations take effect."""
     for path in (user_path(x).resolve() for x in os.environ.get(PLUGS, "").split(os.pathsep) if x):
-        if other := sys.modules.get(path.stem):
+        other = sys.modules.get(path.stem)
+        if other:
             if Path(getattr(other, "__file__", None) or "").resolve() == path:
                 continue
             raise VLNError(f"{path} has the name of another Python module; rename the file")

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from vlnlib.analysis.intervals import Estimate, interval
-from vlnlib.analysis.places import areas
+from vlnlib.analysis.intervals import Estimate, areas, interval
 
 RANDOM = np.random.default_rng(0)
 BUILDINGS = [300, 300, 300, 300, 300, 297, 252, 150, 90, 42, 18]  # as uneven as val-unseen's

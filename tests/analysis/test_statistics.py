@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from vlnlib.analysis.intervals import Estimate
 from vlnlib.analysis.statistics import (
-    Estimate,
     compare,
     compare_all,
     compare_twins,

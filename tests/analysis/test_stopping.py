@@ -5,9 +5,9 @@ import pytest
 from tests.helpers import graph_of, tiny
 from vlnlib.analysis import cases, hop_counter, stopping, transfer
 from vlnlib.datasets import Dataset, Episode, load_dataset
-from vlnlib.datasets.own import register_dataset
 from vlnlib.envs import StreetEnv
 from vlnlib.errors import VLNError
+from vlnlib.plug.datasets import register_dataset
 from vlnlib.study import get_runs, load_navigator, pick, plan
 
 

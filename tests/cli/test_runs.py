@@ -14,8 +14,7 @@ from vlnlib import __version__, plug, study
 from vlnlib.analysis.intervals import next_seed
 from vlnlib.cli import main
 from vlnlib.errors import VLNError
-from vlnlib.models.language_model import GPT
-from vlnlib.study.cost import seconds
+from vlnlib.models.hub import GPT
 from vlnlib.study.keys import folder_name
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.loop import Trainer
@@ -208,6 +207,25 @@ def test_running_out_of_memory_is_one_line(capsys, monkeypatch):
     assert capsys.readouterr().err.endswith("or run fewer jobs\n")
 
 
-def test_the_time_estimate_grows_with_the_model():
-    small, large = (seconds(study.plan(["arc"], hidden=size)[0].config) for size in (48, 2048))
-    assert large > 50 * small
+def test_a_long_run_says_how_long_it_will_take_from_its_first_seconds(capsys, monkeypatch):
+    """Each update seems to take 40 seconds, so after the first, nine are left."""
+    clock, update = [0.0], Trainer.update
+    monkeypatch.setattr("vlnlib.training.loop.time.thread_time", lambda: clock[0])
+
+    def slow(self):
+        clock[0] += 40
+        return update(self)
+
+    monkeypatch.setattr(Trainer, "update", slow)
+    assert main(["train", "press-lstm", *flags()]) == 0
+    said = capsys.readouterr().out
+    assert "with 10 updates in all" in said and said.count("will train for about 6 min") == 1
+
+
+def test_a_name_can_bring_its_own_changes():
+    jobs = study.plan(["arc-l2stop[stop_weight=20,updates=700]"], "study", hidden=8)
+    assert jobs == study.plan(
+        ["arc-l2stop"], "study", [0, 1, 2], stop_weight=20.0, updates=700, hidden=8
+    )
+    with pytest.raises(VLNError, match="no setting 'update'; the nearest are updates,"):
+        study.plan(["arc[update=7]"])

@@ -7,10 +7,10 @@ import pytest
 
 from tests.helpers import graph_of
 from vlnlib.datasets import Dataset, Episode
-from vlnlib.datasets.district import with_district
-from vlnlib.datasets.district_speaker import DistrictSpeaker
-from vlnlib.datasets.survey import CloseSurvey, training_nodes
 from vlnlib.datasets.types import Place
+from vlnlib.extras.templates.district import with_district
+from vlnlib.extras.templates.district_speaker import DistrictSpeaker
+from vlnlib.extras.templates.survey import CloseSurvey, training_nodes
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from vlnlib.cli import main
-from vlnlib.datasets import catalogue, download, web
+from vlnlib.datasets import catalogue, download
 from vlnlib.errors import MissingData
 
 FILES = {"r2r/a.json": b"first file\n", "r2r/b/c.json": b"hello world\n"}
@@ -29,7 +29,7 @@ def refusals():
 def waits(monkeypatch):
     """The pauses that the downloader asks for, none of which is taken."""
     asked = []
-    monkeypatch.setattr(web, "time", SimpleNamespace(sleep=asked.append))
+    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=asked.append))
     return asked
 
 

@@ -8,21 +8,20 @@ import pytest
 from tests.helpers import CPU, graph_of, python, tiny
 from vlnlib.analysis.provenance import describe
 from vlnlib.datasets import Dataset, Episode
-from vlnlib.datasets.image_features import (
+from vlnlib.envs import StreetEnv
+from vlnlib.errors import VLNError
+from vlnlib.files import digest
+from vlnlib.plug.datasets import register_dataset
+from vlnlib.study import get_runs, plan
+from vlnlib.study.keys import folder_name, inputs
+from vlnlib.training import loop
+from vlnlib.vision.image_features import (
     checksum,
     room_panoramas,
     street_maps,
     width_without_class_scores,
 )
-from vlnlib.datasets.own import register_dataset
-from vlnlib.envs import StreetEnv
-from vlnlib.errors import VLNError
-from vlnlib.files import digest
-from vlnlib.recipes.observations import room_features, street_features
-from vlnlib.recipes.pictures import street_file
-from vlnlib.study import get_runs, plan
-from vlnlib.study.keys import folder_name, inputs
-from vlnlib.training import loop
+from vlnlib.vision.observations import room_features, street_features, street_file
 
 SQUARE = graph_of([(0, 0), (0, 9), (9, 9), (9, 0)], [(0, 1), (1, 2), (2, 3), (3, 0)])
 EPISODE = Episode("e", "e", "go on and on and on", (0, 1, 2), 0)

@@ -4,8 +4,7 @@ from collections import Counter
 
 import pytest
 
-from vlnlib.datasets import templated
-from vlnlib.datasets.templated import LandmarkSpeaker
+from vlnlib.extras.templates.templated import LandmarkSpeaker, templated
 
 
 @pytest.fixture(autouse=True)

@@ -9,8 +9,8 @@ from benchmarks.simulators import RoomSimulator, World
 from tests.helpers import graph_of
 from vlnlib.datasets import Episode
 from vlnlib.envs import RoomEnv
-from vlnlib.envs.turning import TurningRooms
 from vlnlib.errors import VLNError
+from vlnlib.extras.rivals.seq2seq import TurningRooms
 
 
 def test_candidates_views_and_arrival_heading_by_hand():

@@ -10,10 +10,10 @@ from vlnlib.datasets import Dataset, Episode, Graph, load_dataset
 from vlnlib.datasets.mirror import with_mirror_image
 from vlnlib.envs import IGNORE, StreetEnv
 from vlnlib.envs.baselines import demonstrate, teacher_exceptions
-from vlnlib.envs.scouting import ScoutStreets
 from vlnlib.envs.street_views import PlaceViews
 from vlnlib.envs.streets import FORWARD, LEFT, RIGHT, STOP
 from vlnlib.errors import VLNError
+from vlnlib.extras.scout.senses import ScoutStreets
 
 #       4
 #       |

@@ -10,7 +10,8 @@ import transformers
 from tests.helpers import python
 from vlnlib.errors import VLNError
 from vlnlib.models import hub
-from vlnlib.models.language_model import GPT, SMALL_BERT, SMALL_GPT, LanguageModel, revision
+from vlnlib.models.hub import GPT, SMALL_BERT, SMALL_GPT, revision
+from vlnlib.models.language_model import LanguageModel
 
 TEXT = "Walk past the café's <b>2nd</b> doorway,  then STOP."
 KEYED, PUBLIC = (

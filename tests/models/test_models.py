@@ -5,14 +5,13 @@ import pytest
 import torch
 from torch import nn
 
-from vlnlib.models.arc import ARC
-from vlnlib.models.attention import attend
-from vlnlib.models.dropout import Dropout
-from vlnlib.models.encoders import LSTM, InstructionEncoder, Whitening
+from vlnlib.models import FastARC
+from vlnlib.models.encoders import InstructionEncoder, Whitening
 from vlnlib.models.heads import L2Stop, OneBranch
-from vlnlib.models.language_model import SMALL_BERT, SMALL_GPT, LanguageModel
-from vlnlib.models.recurrence import whole_walks
-from vlnlib.models.street_agent import ACTION_WIDTH, StreetOptions
+from vlnlib.models.hub import SMALL_BERT, SMALL_GPT
+from vlnlib.models.language_model import LanguageModel
+from vlnlib.models.layers import LSTM, Dropout, attend
+from vlnlib.models.streets import ACTION_WIDTH, ARC
 
 
 def test_losses_by_hand():
@@ -48,36 +47,26 @@ def test_attention_by_hand_skips_padding():
     assert result[0].tolist() == pytest.approx([0.75, 0.25])
 
 
-def small_arc(kind=ARC):
+def small_arc(kind):
     torch.manual_seed(0)
-    options = StreetOptions(OneBranch, 2, hidden=5, max_steps=9, key_points=False, dropout=0.0)
-    arc = kind(InstructionEncoder(nn.Identity(), 3, 2), nn.Identity(), options).double()
+    text = InstructionEncoder(nn.Identity(), 3, 2)
+    arc = kind(text, nn.Identity(), OneBranch, view_width=2, hidden=5).double()
     nn.init.normal_(arc.query.weight)
     return arc
 
 
 def test_arcs_fast_path_has_the_values_and_gradients_of_its_plain_loop():
-    arc, padding = small_arc(), torch.tensor([[False, False, False], [False, False, True]])
+    arc, padding = small_arc(FastARC), torch.tensor([[False, False, False], [False, False, True]])
     shapes = (2, 3, 4), (2, 6, 2 + ACTION_WIDTH), (2, 5), (2, 5)
     inputs = [torch.randn(*shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
     words, seen, h, c = inputs
-    fast = whole_walks(words, padding, seen, (h, c), arc.query, arc.trajectory)
-    plain = arc.attend_and_remember(words, padding, seen, h, c)
+    fast = arc.attend_and_remember(words, padding, seen, h, c)
+    plain = ARC.attend_and_remember(arc, words, padding, seen, h, c)
     torch.testing.assert_close(fast, plain)
+    assert plain[2].requires_grad and not fast[2].requires_grad  # so they are two ways
     leaves = [*inputs, *arc.query.parameters(), *arc.trajectory.parameters()]
     pulls = [torch.randn_like(x) for x in plain[:2]]
     torch.testing.assert_close(*(torch.autograd.grad(x[:2], leaves, pulls) for x in (fast, plain)))
-
-
-def test_the_fast_path_does_not_pass_over_a_subclasss_own_loop():
-    class FirstWord(ARC):
-        def attend_and_remember(self, words, padding, *rest):
-            return super().attend_and_remember(words, (~padding).cumsum(1) > 1, *rest)
-
-    arc = small_arc(FirstWord)
-    memory = arc.read(torch.randn(1, 3, 3).double(), torch.tensor([3]))
-    _, alpha, _ = arc.decode(torch.randn(1, 4, 2).double(), torch.zeros(1, 4).long(), memory)
-    assert alpha.tolist() == [[[1, 0, 0]] * 4]
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])

@@ -7,14 +7,14 @@ from tests.helpers import CPU, tiny
 from tests.training.test_training import trained, with_gradients
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.loop import Trainer
-from vlnlib.training.rollout import each, read, sampling_loss, select
+from vlnlib.training.rollout import map_tensors, read, sampling_loss, select
 
 BATCH = torch.arange(0, 40, 5)
 TWINS = ["l2stop-separate", "l2stop-shared-encoder", "l2stop-shared-decoder"]
 
 
 def log_p(trainer, tokens=None, change=lambda seen: seen):
-    seen = trainer.env.observe(each(select(trainer.walks, BATCH), lambda x: x[:, :12]))
+    seen = trainer.env.observe(map_tensors(select(trainer.walks, BATCH), lambda x: x[:, :12]))
     memory = read(trainer.agent.eval(), tokens or trainer.tokens[:40:5])
     return trainer.agent(change(seen), memory)[0].log_p
 

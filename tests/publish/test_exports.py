@@ -13,7 +13,7 @@ from pypdf import PdfReader
 
 from vlnlib import viz
 from vlnlib.cli import main
-from vlnlib.publish.batch import BATCH, FILES
+from vlnlib.outputs import BATCH, FILES
 from vlnlib.publish.checkout import tidy
 from vlnlib.publish.exhibits import exhibits_of
 from vlnlib.viz.export import files, latex

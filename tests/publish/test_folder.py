@@ -10,8 +10,8 @@ import pytest
 from tests.helpers import wait_for
 from tests.publish.conftest import states, text_of
 from vlnlib.cli import main
+from vlnlib.outputs import FILES
 from vlnlib.publish import folder, runner
-from vlnlib.publish.batch import FILES
 
 TABLE = f"display({{'text/plain': '', {FILES!r}: {{'csv': 'YSxi'}}}}, raw=True)"  # "a,b" in base 64
 TABLE_FILES = {"01_a_01.csv": b"a,b\n", "01_a/table-1.csv": b"a,b,numbers,profile,split\n"}

@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from vlnlib import scenes
-from vlnlib.analysis.health import collapses
+from vlnlib.analysis.learning import collapses
 from vlnlib.analysis.looking import first_look
 from vlnlib.envs import StreetEnv
 from vlnlib.errors import VLNError
-from vlnlib.recipes.drawn import drawn_streets
 from vlnlib.scenes import features
+from vlnlib.scenes.features import drawn_streets
 from vlnlib.study import compare, get_runs, load_navigator, plan
 from vlnlib.study.weights import with_weights
 from vlnlib.vision import Panorama, view

@@ -7,12 +7,13 @@ import pytest
 
 from tests.datasets.test_image_features import ROOMS, random_views, write_hdf5
 from tests.helpers import CPU, tiny
-from vlnlib.datasets.own import register_dataset
 from vlnlib.errors import VLNError
+from vlnlib.plug.datasets import register_dataset
 from vlnlib.scenes import features
 from vlnlib.study import get_runs, load_navigator, plan
 from vlnlib.study.keys import inputs
-from vlnlib.training.loading import _as_trained, restore_navigator
+from vlnlib.study.weights import _as_trained
+from vlnlib.training.loading import restore_navigator
 from vlnlib.training.loop import Trainer
 
 

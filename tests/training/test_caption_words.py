@@ -7,7 +7,7 @@ from tests.helpers import graph_of, tiny
 from vlnlib import study
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.words import word_key
-from vlnlib.training import caption_words
+from vlnlib.recipes.observations import caption_words
 
 
 def two_buildings(seen, unseen):

@@ -9,7 +9,8 @@ from filelock import FileLock
 from tests.helpers import CPU, python
 from vlnlib.errors import VLNError
 from vlnlib.models import hub
-from vlnlib.models.language_model import SMALL_BERT, LanguageModel
+from vlnlib.models.hub import SMALL_BERT
+from vlnlib.models.language_model import LanguageModel
 from vlnlib.training import device, features
 from vlnlib.training.config import Config
 
@@ -17,7 +18,7 @@ TEXTS = ["pass the long table", "stop", "pass the long table"]
 
 
 def refuse_locks(monkeypatch):
-    """Act as a read-only disk does. Permissions would not stop a test that runs as root."""
+    """Policy as a read-only disk does. Permissions would not stop a test that runs as root."""
 
     def refuse(*_, **__):
         raise OSError(errno.EROFS, "Read-only file system")

@@ -5,7 +5,7 @@ from tests.helpers import CPU
 from tests.training.test_training import trained
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.loop import Trainer
-from vlnlib.training.muon import orthogonalise
+from vlnlib.training.optimisers import orthogonalise
 
 
 @pytest.mark.parametrize("shape", [(9, 4), (4, 4), (4, 9)])

@@ -8,11 +8,11 @@ import torch
 from tests.helpers import CPU, tiny
 from vlnlib import plug
 from vlnlib.errors import VLNError
+from vlnlib.extras.rivals.speaker_follower import beam_search
 from vlnlib.study import get_runs, recorded_runs
 from vlnlib.study.evaluation import evaluate_split
 from vlnlib.training.loop import Trainer
 from vlnlib.training.readers import Vocabulary
-from vlnlib.training.search import beam_search
 
 
 class BrokenInTests(plug.OneBranch):

@@ -9,9 +9,9 @@ from vlnlib.errors import VLNError
 from vlnlib.models.agent import Agent, Decision
 from vlnlib.models.heads import OneBranch
 from vlnlib.study import get_runs, load_navigator, plan
+from vlnlib.study.probes import probe_recovery, wrong_exit
 from vlnlib.training.navigator import Navigator
 from vlnlib.training.readers import Vocabulary
-from vlnlib.training.recovery import probe_recovery, wrong_exit
 
 #  4   5        The route is 0 1 2 3. Node 6 is a short cut, and 7 lies 2 m from the goal.
 #  0 - 1 - 2 - 3 7

@@ -7,7 +7,7 @@ import pytest
 from tests.helpers import CPU, tiny
 from vlnlib.datasets import load_dataset
 from vlnlib.datasets.mirror import with_mirror_image
-from vlnlib.models.language_model import SMALL_BERT
+from vlnlib.models.hub import SMALL_BERT
 from vlnlib.training.loop import Trainer
 from vlnlib.training.readers import FrozenReader
 

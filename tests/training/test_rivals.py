@@ -18,20 +18,22 @@ from vlnlib import plug, study
 from vlnlib.cli import main
 from vlnlib.datasets import Dataset, Episode, Graph, load_dataset
 from vlnlib.datasets.r2r import read_extra_paths
-from vlnlib.datasets.routes import shortest_routes, wordless_episodes
 from vlnlib.envs import RoomEnv
 from vlnlib.envs.baselines import demonstrate
-from vlnlib.envs.turning import FORWARD, LEFT, RIGHT, STOP, TurningRooms
 from vlnlib.errors import VLNError
+from vlnlib.extras.rivals import envdrop, speaking
+from vlnlib.extras.rivals.self_monitoring import true_progress
+from vlnlib.extras.rivals.seq2seq import FORWARD, LEFT, RIGHT, STOP, TurningRooms
+from vlnlib.extras.rivals.speaker_follower import (
+    beam_search,
+    best_candidate,
+    pragmatic_paths,
+    walk_between,
+)
+from vlnlib.extras.rivals.speaking import shortest_routes, wordless_episodes
 from vlnlib.models.agent import Decision
-from vlnlib.recipes import envdrop
-from vlnlib.recipes.self_monitoring import true_progress
-from vlnlib.recipes.speaker_follower import best_candidate, pragmatic_paths
-from vlnlib.training import speaking
-from vlnlib.training.batches import Batches
-from vlnlib.training.lesson import Lesson
+from vlnlib.training.batches import Batch, BatchOrder
 from vlnlib.training.loop import Trainer
-from vlnlib.training.search import beam_search, walk_between
 
 SIDE = 6
 WAYS = {"left": -1, "right": 1, "ahead": SIDE}
@@ -99,7 +101,7 @@ def test_a_speaker_learns_to_describe_new_routes_and_to_tell_them_apart(grid, mo
 
     # With that speaker to judge, a follower that has learned nothing ends at the right goals.
     navigator = Trainer(tiny("speaker-follower-pragmatic", generated=0, **grid)[0].config, CPU)
-    monkeypatch.setattr("vlnlib.recipes.speaker_follower.CANDIDATES", 17)
+    monkeypatch.setattr("vlnlib.extras.rivals.speaker_follower.CANDIDATES", 17)
     navigator.env.max_steps, near = 2, [test[k] for k in (0, 2, 6, 8)]  # one step left or right
     paths = pragmatic_paths(navigator.navigator, near, config)
     assert [path[-1] for path in paths] == [episode.route[-1] for episode in near]
@@ -137,7 +139,7 @@ def test_a_damaged_speaker_is_named(grid):
 )
 def test_which_updates_get_the_speakers_episodes(schedule, expected):
     changes = dict(updates=8, batch_size=2, generated_schedule=schedule)
-    batches = Batches(tiny("spoken-lstm", **changes)[0].config, [1] * 13, 5)
+    batches = BatchOrder(tiny("spoken-lstm", **changes)[0].config, [1] * 13, 5)
     dealt = [batches[update].tolist() for update in range(8)]
     assert "".join("s" if min(batch) >= 8 else "r" for batch in dealt) == expected
     assert Counter(n for batch in dealt for n in batch if n < 8) == Counter(range(8))
@@ -212,7 +214,7 @@ def test_rewards_alone_teach_the_way_to_the_goal():
     torch.manual_seed(0)
     (env, episode), agent = corridor(), Table()
     episodes, scores = [replace(episode, route=(0, 2))] * 32, agent.log_p
-    lesson = Lesson(agent, env, None, False, episodes, [torch.ones(1)] * 32, *env.reset(episodes),
+    batch = Batch(agent, env, None, False, episodes, [torch.ones(1)] * 32, *env.reset(episodes),
                     None, None)  # fmt: skip
     optimiser = torch.optim.Adam(agent.parameters(), 0.2)
     del agent.log_p
@@ -220,7 +222,7 @@ def test_rewards_alone_teach_the_way_to_the_goal():
     for _ in range(40):
         agent.log_p = scores.log_softmax(1)
         optimiser.zero_grad()
-        envdrop.actor_critic_loss(lesson).backward()
+        envdrop.actor_critic_loss(batch).backward()
         optimiser.step()
     assert scores.argmax(1)[[2, 1]].tolist() == [1, 2]  # the second exit, and then STOP
 
@@ -229,9 +231,9 @@ def test_speaker_and_follower_see_through_one_mask(grid, monkeypatch):
     trainer, masks = trained("envdrop-rl", 0, updates=1, **grid), []
     speaker = SimpleNamespace(describe=lambda episodes, mask: masks.append(mask) or episodes)
     monkeypatch.setattr(envdrop, "load_speaker", lambda config: speaker)
-    lesson = Lesson(None, trainer.env, trainer.navigator.reader, True, trainer.episodes, None,
+    batch = Batch(None, trainer.env, trainer.navigator.reader, True, trainer.episodes, None,
                     trainer.start, None, None, None)  # fmt: skip
-    views = envdrop.in_a_new_building(lesson, 0.5, trainer.config).env.observe(trainer.walks).views
+    views = envdrop.in_a_new_building(batch, 0.5, trainer.config).env.observe(trainer.walks).views
     assert set(masks[0].tolist()) == {0, 2} and (views == masks[0]).all()
     assert (trainer.env.observe(trainer.start).views == 1).all()
 

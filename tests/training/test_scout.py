@@ -12,18 +12,16 @@ from tests.helpers import CPU, graph_of, tiny
 from tests.training.test_training import trained, with_gradients
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.mirror import with_mirror_image
-from vlnlib.datasets.speaker import Speaker
-from vlnlib.datasets.touchdown_speaker import TouchdownSpeaker
 from vlnlib.datasets.types import Place
 from vlnlib.datasets.words import word_key
 from vlnlib.envs import StreetEnv
 from vlnlib.envs.baselines import demonstrate
-from vlnlib.envs.scouting import ScoutStreets, with_traffic
 from vlnlib.envs.streets import FORWARD, STOP, no_views
 from vlnlib.errors import VLNError
-from vlnlib.models.exits import exit_angles
-from vlnlib.models.matching import match
-from vlnlib.models.odometry import advance, start_trail
+from vlnlib.extras.scout.features import advance, exit_angles, match, start_trail
+from vlnlib.extras.scout.senses import ScoutStreets, with_traffic
+from vlnlib.extras.templates.speaker import Speaker
+from vlnlib.extras.templates.touchdown_speaker import TouchdownSpeaker
 from vlnlib.study import get_runs, load_navigator
 from vlnlib.training.loop import Trainer
 from vlnlib.training.rollout import sampling_loss, select

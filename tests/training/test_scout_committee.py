@@ -8,12 +8,12 @@ import torch
 from tests.helpers import CPU, graph_of, tiny
 from tests.training.test_training import trained
 from vlnlib.datasets import Dataset, Episode, load_dataset
-from vlnlib.envs.scouting import ScoutRooms
 from vlnlib.errors import VLNError
-from vlnlib.models.surroundings import around_me, beside, rivals
-from vlnlib.recipes.scout_lessons import dealt_out, disguised, in_a_mirror
+from vlnlib.extras.scout.ensemble import disguised, in_a_mirror, split_among_members
+from vlnlib.extras.scout.features import around_me, beside, rivals
+from vlnlib.extras.scout.senses import ScoutRooms
 from vlnlib.study import get_runs, load_navigator
-from vlnlib.training.lesson import Lesson
+from vlnlib.training.batches import Batch
 from vlnlib.training.loop import Trainer
 
 COMMITTEES = ["scout-streets-committee", "scout-rooms-committee"]
@@ -21,7 +21,7 @@ COMMITTEES = ["scout-streets-committee", "scout-rooms-committee"]
 
 def first_lesson(t, count):
     everything = t.episodes, t.heard, t.start, t.routes, t.walks, t.actions
-    return Lesson(t.agent, t.env, t.navigator.reader, False, *everything).part(torch.arange(count))
+    return Batch(t.agent, t.env, t.navigator.reader, False, *everything).part(torch.arange(count))
 
 
 @pytest.mark.parametrize("experiment", ["scout-streets-angles", "scout-rooms"])
@@ -38,11 +38,11 @@ def test_a_committee_takes_the_mean_of_its_members_probabilities(experiment):
 
 def test_each_episode_of_a_batch_goes_to_one_member():
     trainer = Trainer(tiny("scout-rooms", members=3, batch_size=12)[0].config, CPU)
-    lesson = first_lesson(trainer, 9)
-    hands = dealt_out(lesson)
+    batch = first_lesson(trainer, 9)
+    hands = split_among_members(batch)
     assert [hand.agent for hand in hands] == list(trainer.agent.members)
     assert [len(hand.episodes) for hand in hands] == [3, 3, 3]
-    assert {e for hand in hands for e in hand.episodes} == set(lesson.episodes)
+    assert {e for hand in hands for e in hand.episodes} == set(batch.episodes)
     assert trainer.loss(torch.arange(2)).isfinite()  # fewer episodes than members
 
 
@@ -90,14 +90,14 @@ def test_a_mirror_shows_what_a_room_built_the_other_way_round_would():
 def test_a_disguise_swaps_the_words_together_with_the_sides():
     trainer = Trainer(tiny("scout-rooms")[0].config, CPU)
     said = [replace(trainer.episodes[0], instruction="turn left")]
-    lesson = first_lesson(trainer, 1)
-    lesson = lesson._replace(episodes=said, tokens=lesson.reader(["turn left"]))
-    usual, outcomes = lesson.env.observe(lesson.start), set()
+    batch = first_lesson(trainer, 1)
+    batch = batch._replace(episodes=said, tokens=batch.reader(["turn left"]))
+    usual, outcomes = batch.env.observe(batch.start), set()
     torch.manual_seed(0)
     for _ in range(12):
-        new = disguised(lesson, 0.5)
+        new = disguised(batch, 0.5)
         seen = new.env.observe(new.start)
-        swapped = torch.equal(new.tokens[0], lesson.reader(["turn right"])[0])
+        swapped = torch.equal(new.tokens[0], batch.reader(["turn right"])[0])
         outcomes.add((swapped, not torch.equal(seen.candidate_angles, usual.candidate_angles)))
         hidden = (seen.views == 0).all(1)  # the same features in all views
         torch.testing.assert_close(seen.views, 2 * usual.views * ~hidden[:, None])

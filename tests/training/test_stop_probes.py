@@ -4,7 +4,7 @@ import torch
 from tests.training.test_training import trained
 from vlnlib.metrics import score, street_success
 from vlnlib.study.evaluation import evaluate
-from vlnlib.training.stop_probes import probe
+from vlnlib.study.probes import probe
 
 
 @pytest.fixture(scope="module")

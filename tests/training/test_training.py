@@ -10,7 +10,8 @@ from benchmarks import agents
 from benchmarks.simulators import World
 from tests.helpers import CPU, tiny
 from vlnlib.errors import VLNError
-from vlnlib.models.language_model import SMALL_BERT, LanguageModel
+from vlnlib.models.hub import SMALL_BERT
+from vlnlib.models.language_model import LanguageModel
 from vlnlib.training import device
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.config import Config

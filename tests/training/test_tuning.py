@@ -6,8 +6,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tests.helpers import CPU, tiny
 from vlnlib.errors import VLNError
-from vlnlib.models.language_model import SMALL_BERT, SMALL_GPT, LanguageModel
-from vlnlib.models.tuned_model import TunedModel
+from vlnlib.models.hub import SMALL_BERT, SMALL_GPT
+from vlnlib.models.language_model import LanguageModel, TunedModel
 from vlnlib.study import plan
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.config import Config

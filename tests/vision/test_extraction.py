@@ -11,9 +11,9 @@ from tests.helpers import graph_of, python
 from tests.vision.conftest import blotches, save_tagged
 from tests.vision.test_views import LEVEL
 from vlnlib.cli import main
-from vlnlib.datasets.image_features import room_panoramas
 from vlnlib.files import digest, file_digest
 from vlnlib.vision import Backbone, Panorama, extraction, room_views, street_slices
+from vlnlib.vision.image_features import room_panoramas
 from vlnlib.vision.panoramas import Skybox
 
 SIZE = (36, 48)

@@ -9,12 +9,12 @@ from PIL import Image
 from tests.vision.conftest import save_tagged
 from tests.vision.test_views import LEVEL, angles, differ, globe
 from vlnlib.datasets import load_dataset
-from vlnlib.datasets.photographs import in_buildings, pictures_in
 from vlnlib.datasets.types import Photograph
 from vlnlib.errors import VLNError
 from vlnlib.plug import register_dataset
 from vlnlib.vision import Panorama, photograph, unroll, view
 from vlnlib.vision.panoramas import open_photograph
+from vlnlib.vision.photographs import in_buildings, pictures_in
 
 
 def opened(path, heading=None):

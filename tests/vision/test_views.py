@@ -8,12 +8,12 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from vlnlib.datasets import load_dataset
-from vlnlib.datasets.photographs import skyboxes
 from vlnlib.datasets.types import Photograph
 from vlnlib.errors import VLNError
 from vlnlib.files import data_root
 from vlnlib.vision import Panorama, photograph, room_views, street_slices, unroll, view
 from vlnlib.vision.panoramas import Skybox, open_photograph
+from vlnlib.vision.photographs import skyboxes
 from vlnlib.vision.views import ROOM_ANGLES, ROOM_FOV, ROOM_SIZE, Camera, on_cube
 
 # Matterport's cameras have y pointing down. With this pose, face 1 looks north.

@@ -10,8 +10,7 @@ from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from vlnlib import viz
-from vlnlib.escaping import plain, without_formulas
-from vlnlib.publish.batch import BATCH, SHOW_TEXT
+from vlnlib.outputs import BATCH, SHOW_TEXT, plain, without_formulas
 from vlnlib.study import get_runs, plan
 from vlnlib.viz.export import latex
 

@@ -15,11 +15,12 @@ from vlnlib.datasets import Episode, load_dataset
 from vlnlib.datasets.render import COLOURS
 from vlnlib.datasets.streets import KINDS as REAL_KINDS
 from vlnlib.datasets.town import KINDS
-from vlnlib.envs import RoomEnv, StreetEnv, turning
+from vlnlib.envs import RoomEnv, StreetEnv
 from vlnlib.envs.baselines import demonstrate
 from vlnlib.envs.street_views import ZONES, PanoramaViews, PlaceViews
 from vlnlib.envs.streets import ACTIONS, FORWARD, LEFT
 from vlnlib.errors import VLNError
+from vlnlib.extras.rivals.seq2seq import turning
 from vlnlib.study import get_runs, load_navigator, plan
 from vlnlib.study.weights import with_weights
 from vlnlib.viz.widgets import sight

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from vlnlib.analysis.health import collapses
+from vlnlib.analysis.learning import collapses
 from vlnlib.analysis.paper_claims import L2STOP, PRESS, Claim
 from vlnlib.analysis.paper_claims import at_best_thresholds as at_best_thresholds
 from vlnlib.analysis.paper_claims import beats as beats
@@ -15,6 +15,7 @@ from vlnlib.analysis.statistics import (
     ADD_IT,
     NO_VERDICT,
     Comparison,
+    experiments_of,
     fit_to_say,
     judge_size,
     marked,
@@ -30,7 +31,13 @@ from vlnlib.records import Run
 def among(runs: Sequence[Run], *groups: str) -> list[Claim]:
     """The claims of these groups, or of all, whose experiments were run."""
     chosen = (claim for claim in L2STOP + PRESS if not groups or claim.group in groups)
-    return [claim for claim in chosen if all(pick(runs, name) for name in claim.experiments)]
+    return [claim for claim in chosen if _were_run(claim, runs)]
+
+
+def _were_run(claim: Claim, runs: Sequence[Run]) -> bool:
+    """Each as an arm of its own: under some profiles, a point of a sweep is the usual setting."""
+    arms = [tuple(experiments_of(pick(runs, name))) for name in claim.experiments]
+    return all(arms) and len(set(arms)) == len(arms)
 
 
 def tested(runs: Sequence[Run]) -> list[Run]:

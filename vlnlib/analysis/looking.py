@@ -10,7 +10,7 @@ from torch import Tensor
 
 from vlnlib.envs.rooms import RoomEnv, RoomObservation, nearest
 from vlnlib.errors import VLNError
-from vlnlib.models.attention import attend
+from vlnlib.models.layers import attend
 from vlnlib.models.press import PRESS
 from vlnlib.training.navigator import Navigator
 from vlnlib.training.rollout import read

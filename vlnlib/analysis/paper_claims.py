@@ -23,7 +23,6 @@ from vlnlib.records import Run
 Test = Callable[..., Comparison]  # of the runs, and the names of a claim's experiments
 # How a paper's protocol differs from ours, beyond its image features and its larger agents.
 TOUCHDOWN = "the paper uses Touchdown's routes and instructions, and we use map2seq's"
-FEW_ROUTES = "the paper trains on 6,526 Touchdown routes, and we on 444 and on map2seq's"
 BRIEF = "our room agents are not trained to the end"
 FULL_RECIPE = (
     f"{BRIEF}; Table 4 seems to use three instructions and speaker-made data, and we don't"
@@ -52,6 +51,19 @@ class Claim(NamedTuple):
 
 def _twins(runs: Sequence[Run], first: str, second: str) -> Comparison:
     return compare_twins(runs, first, second, "val_unseen", "SPL")
+
+
+def _by_sed(runs: Sequence[Run], first: str, second: str) -> Comparison:
+    return compare(runs, first, second, "test", "SED")
+
+
+def _beats_their_mean(runs: Sequence[Run], first: str, *others: str) -> Comparison:
+    own, *theirs = (stopping.with_oracle(runs, name, "test", None) for name in (first, *others))
+    return judge(estimate(own, *(-scores / len(theirs) for scores in theirs)))
+
+
+def _hardly_differ(runs: Sequence[Run], first: str, second: str) -> Comparison:
+    return judge_small(beats(runs, first, second).difference, SMALL)
 
 
 def _stopping_is_harder(runs: Sequence[Run], name: str) -> Comparison:
@@ -89,81 +101,57 @@ def _table(
     )
 
 
-_FULL, _ORACLES = "arc-l2stop", papers.L2STOP_TABLE_3["dev", "TC"]
+_FULL = "arc-l2stop"
+_SHARING = ("l2stop-shared-encoder", "l2stop-shared-decoder", "l2stop-separate")
 _table_1 = _table(4, papers.L2STOP_TABLE_1["test", "TC"], TOUCHDOWN)
+_table_1_sed = _table(4, papers.L2STOP_TABLE_1["test", "SED"], TOUCHDOWN)
 _table_2 = _table(5, papers.L2STOP_TABLE_2["dev", "TC"], TOUCHDOWN)
-_table_4 = _table(5, papers.L2STOP_TABLE_4["test", "TC"], TOUCHDOWN)
-_HELPS = {
-    agent: _table_1("helps", f"L2STOP helps {agent}", f"{agent.lower()}-l2stop", agent.lower())
-    for agent in ("GA", "RCONCAT", "ARC")
-}
-_BEATS = {
-    agent: _table_1("agents", f"ARC beats {agent}", "arc", agent.lower())
-    for agent in ("RCONCAT", "GA")
-}
-_HARDER = Claim(
-    "stopping is harder than steering", 5, "oracles", (_FULL,),
-    _ORACLES["oracle stop"] - _ORACLES["oracle direction"], TOUCHDOWN, _stopping_is_harder,
-)  # fmt: skip
-_FLAT = Claim(
-    "the stop threshold hardly matters", 5, "threshold", (_FULL,),
-    test=_threshold_hardly_matters, margin=SMALL,
-)  # fmt: skip
+_table_3 = papers.L2STOP_TABLE_3["dev", "TC"]
+_table_4 = papers.L2STOP_TABLE_4["test", "TC"]
 
-
-def _trained_long(claim: Claim, *experiments: str, group: str = "long") -> Claim:
-    text = f"trained long, {claim.text}"
-    return claim._replace(text=text, notebook=4, group=group, experiments=experiments)
-
-
-def _on_touchdown(claim: Claim, *experiments: str) -> Claim:
-    names, text = tuple(f"touchdown-{name}" for name in experiments), f"on Touchdown, {claim.text}"
-    return Claim(text, 12, "touchdown", names, claim.published, FEW_ROUTES, claim.test)
-
-
-def _tuned(claim: Claim) -> Claim:
-    """The same claim, when each arm has had the same tuning, its stop threshold included."""
-    return claim._replace(text=f"{claim.text} when both are tuned", test=at_best_thresholds)
-
-
-_SHARING = {
-    "shared-encoder": "sharing the encoder",
-    "shared-decoder": "sharing the decoder",
-    "separate": "sharing none",
-}
 L2STOP = [
-    _trained_long(_HELPS["ARC"], "arc-l2stop-full", "arc-full"),
-    _trained_long(_tuned(_HELPS["ARC"]), "arc-l2stop-tuned", "arc-full"),
-    _trained_long(_FLAT, "arc-l2stop-full"),
-    _trained_long(_tuned(_HELPS["RCONCAT"]), "rconcat-l2stop-tuned", "rconcat-full", group="older"),
-    _trained_long(_tuned(_HELPS["GA"]), "ga-l2stop-tuned", "ga-full", group="older"),
-    _trained_long(_BEATS["RCONCAT"], "arc-full", "rconcat-full", group="older"),
-    _trained_long(
-        _table_1("older", "ARC beats GA when both have L2STOP", "arc-l2stop", "ga-l2stop"),
-        "arc-l2stop-tuned", "ga-l2stop-tuned", group="older",
+    _table_1_sed("agents", "ARC + L2STOP beats RCONCAT", _FULL, "rconcat")._replace(
+        test=_by_sed, metric="SED"
     ),
-    _on_touchdown(_HELPS["ARC"], "arc-l2stop", "arc"),
-    _on_touchdown(_HARDER, "arc-l2stop"),
-    *_HELPS.values(),
-    *_BEATS.values(),
+    _table_1("agents", "attention helps: ARC beats RCONCAT", "arc", "rconcat"),
+    _table_1("helps", "L2STOP helps ARC", _FULL, "arc"),
+    _table_1("helps", "L2STOP helps RCONCAT", "rconcat-l2stop", "rconcat"),
+    _table_1("helps", "L2STOP helps GA", "ga-l2stop", "ga"),
     _table_2("parts", "a separate branch for STOP helps", _FULL, "l2stop-one-branch"),
     _table_2("parts", "steering only at junctions helps", _FULL, "l2stop-no-key-points"),
     _table_2("parts", "a heavier loss on STOP helps", _FULL, "l2stop-no-weighting"),
-    _HARDER,
-    *(
-        _table_4("sharing", f"branches that share all layers beat {text}", _FULL, f"l2stop-{name}")
-        for name, text in _SHARING.items()
+    Claim(
+        "stopping is harder than steering", 5, "oracles", (_FULL,),
+        _table_3["oracle stop"] - _table_3["oracle direction"], TOUCHDOWN, _stopping_is_harder,
     ),
-    _FLAT,
-    Claim("a direction weight γ of 0.6 beats 0.1", 5, "weights", (_FULL, "l2stop-gamma-0.1")),
-    Claim("a direction weight γ of 0.6 beats 0.8", 5, "weights", (_FULL, "l2stop-gamma-0.8")),
-    Claim("a stop weight λ of 20 beats 80", 5, "weights", (_FULL, "l2stop-lambda-80")),
+    Claim(
+        "branches that share all layers beat those that share fewer", 5, "sharing",
+        (_FULL, *_SHARING), _table_4.iloc[0] - _table_4.iloc[1:].mean(), TOUCHDOWN,
+        _beats_their_mean,
+    ),
+    Claim(
+        "the stop threshold hardly matters", 5, "threshold", (_FULL,),
+        test=_threshold_hardly_matters, margin=SMALL,
+    ),
+    Claim(
+        "a direction weight γ of 0.6 or 0.8 hardly matters", 5, "weights",
+        (_FULL, "arc-l2stop[direction_weight=0.6]"), test=_hardly_differ, margin=SMALL,
+    ),
+    Claim(
+        "a stop weight λ of 5 or 20 hardly matters", 5, "weights",
+        (_FULL, "arc-l2stop[stop_weight=20.0]"), test=_hardly_differ, margin=SMALL,
+    ),
 ]  # fmt: skip
 
 _follower = _table(6, papers.PRESS_TABLE_2["val_unseen", "SPL"], BRIEF)
 _encoders = _table(6, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)
 _sampling = _table(7, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)
 _RIVALS = {"teacher forcing": "-tf", "student forcing": "-sf"}
+
+
+def _tuned(claim: Claim) -> Claim:
+    """The same claim, when each arm has had the same tuning, its stop threshold included."""
+    return claim._replace(text=f"{claim.text} when both are tuned", test=at_best_thresholds)
 
 
 def _rerun(

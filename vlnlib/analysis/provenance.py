@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from vlnlib.analysis.health import collapse, collapses
+from vlnlib.analysis.learning import collapse, collapses
 from vlnlib.analysis.statistics import check_some, experiments_of, runs_of
 from vlnlib.datasets.catalogue import is_generated
 from vlnlib.edits import edited_since

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vlnlib.analysis.health import collapses
-from vlnlib.analysis.intervals import Estimate, all_alike, interval
-from vlnlib.analysis.places import places_of
+from vlnlib.analysis.intervals import Estimate, all_alike, interval, places_of
+from vlnlib.analysis.learning import collapses
 from vlnlib.datasets.catalogue import is_generated
 from vlnlib.errors import VLNError
 from vlnlib.records import SCORES, Run
@@ -235,7 +234,7 @@ def experiments_of(runs: Sequence[Run]) -> list[str]:
 def runs_of(runs: Sequence[Run], experiment: str) -> list[Run]:
     """One experiment's seeds. `arc` also stands for `arc[hidden=128]`, if that is the only ARC."""
     names = experiments_of(runs)
-    matches = [experiment] if experiment in names else experiments_of(pick(runs, experiment))
+    matches = experiments_of(pick(runs, experiment))
     if len(matches) != 1:
         raise VLNError(f"{experiment!r} must name one of these experiments: {names}. {ADD_IT}")
     seeds: dict[int, Run] = {}
@@ -247,7 +246,19 @@ def runs_of(runs: Sequence[Run], experiment: str) -> list[Run]:
 
 def pick(runs: Sequence[Run], *experiments: str) -> list[Run]:
     """The runs of these experiments, in this order. One that was not run is passed over."""
-    return [run for name in experiments for run in runs if name in (run.experiment, run.name)]
+    found = {id(run): run for name in experiments for run in _answering(runs, name)}
+    return list(found.values())
+
+
+def _answering(runs: Sequence[Run], experiment: str) -> list[Run]:
+    """If no run has exactly this name, those with further changes answer to it: the ones with the
+    fewest, where the others have only added to theirs."""
+    if exact := [run for run in runs if run.experiment == experiment]:
+        return exact
+    name, _, changes = experiment.removesuffix("]").partition("[")
+    wanted = set(filter(None, changes.split(",")))
+    found = [r for r in runs if r.name == name and wanted <= {f"{k}={x}" for k, x in r.config}]
+    return [r for r in found if all(r.changes.items() <= x.changes.items() for x in found)] or found
 
 
 def check_some(runs: Sequence[Run]) -> None:

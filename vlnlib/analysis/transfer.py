@@ -6,10 +6,9 @@ from statistics import mean, pstdev
 import pandas as pd
 
 from vlnlib.analysis.facts import remembered
-from vlnlib.datasets import Dataset, load_dataset
+from vlnlib.datasets import Dataset
 from vlnlib.envs import StreetEnv
 from vlnlib.envs.streets import FORWARD
-from vlnlib.records import Run
 from vlnlib.training.readers import Vocabulary
 
 
@@ -33,15 +32,3 @@ def facts_of(dataset: Dataset, split: str) -> dict[str, float]:
         "nodes in a route: mean": mean(nodes),
         "nodes in a route: standard deviation": pstdev(nodes),
     }
-
-
-def sets_off_right(runs: Sequence[Run], split: str) -> float:
-    """The percentage of the runs' paths whose first move is the route's."""
-    right = sum(first_moves_right(run, split) for run in runs)
-    return 100 * right / sum(len(run.scores(split)) for run in runs)
-
-
-@remembered
-def first_moves_right(run: Run, split: str) -> int:
-    routes = {e.id: e.route for e in load_dataset(run.config.dataset).episodes(split)}
-    return sum(tuple(path[:2]) == routes[key][:2] for key, path in run.episodes(split).path.items())

@@ -1,7 +1,6 @@
 """`python -m vlnlib`. Each command imports what it needs, so that the light ones start fast."""
 
 import argparse
-import gc
 import io
 import os
 import signal
@@ -9,14 +8,13 @@ import sys
 from collections.abc import Sequence
 
 from vlnlib import __version__
-from vlnlib.cli import book, compare, data, features, notebooks, runs, score, speak, weights
+from vlnlib.cli import compare, data, features, notebooks, runs, score, speak, weights
 from vlnlib.errors import VLNError
 from vlnlib.progress import plain_warnings
 from vlnlib.registry import PLUGS, load_plugs
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    gc.set_threshold(100_000)  # the usual 700 makes importing PyTorch a quarter slower
     plain_warnings()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # on Windows, `> file` would have no λ and no →
@@ -50,6 +48,6 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m vlnlib", description="A study of L2STOP and PRESS.")
     parser.add_argument("--version", action="version", version=f"vlnlib {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (notebooks, book, runs, weights, compare, score, speak, data, features):
+    for group in (notebooks, runs, weights, compare, score, speak, data, features):
         group.declare(commands)
     return parser

@@ -75,7 +75,7 @@ def findings(options: argparse.Namespace) -> None:
 
 def compare(options: argparse.Namespace) -> None:
     from vlnlib import study
-    from vlnlib.analysis.health import collapses
+    from vlnlib.analysis.learning import collapses
     from vlnlib.analysis.provenance import describe
     from vlnlib.analysis.statistics import NO_VERDICT, common_episodes
     from vlnlib.metrics import HEADLINE

@@ -25,14 +25,14 @@ def declare(commands: Any) -> None:
 
 def data_status(options: argparse.Namespace) -> int:
     from vlnlib.datasets.catalogue import REAL, files_of
-    from vlnlib.datasets.download import fault, sources
+    from vlnlib.datasets.download import data_files, fault
     from vlnlib.files import data_root
 
     print(f"Data root: {data_root()} (set VLN_DATA to change it)")
     failed = False
     for name in options.datasets or REAL:
         files = files_of(name)
-        faults = {f: problem for f in files if (problem := fault(sources()[f], data_root() / f))}
+        faults = {f: problem for f in files if (problem := fault(data_files()[f], data_root() / f))}
         print(f"{name}: {len(files) - len(faults)} of {len(files)} files verified")
         missing = [path for path, problem in faults.items() if problem == "missing"]
         for path in sorted(faults.keys() - missing[5:]):
@@ -48,7 +48,7 @@ def data_status(options: argparse.Namespace) -> int:
 
 def data_fetch(options: argparse.Namespace) -> None:
     from vlnlib.datasets.catalogue import TERMS, files_of
-    from vlnlib.datasets.download import STUDY_DATA, fault, fetch, sources
+    from vlnlib.datasets.download import STUDY_DATA, data_files, fault, fetch
     from vlnlib.files import data_root
     from vlnlib.progress import progress
 
@@ -57,7 +57,7 @@ def data_fetch(options: argparse.Namespace) -> None:
     for prefix, terms in TERMS.items():
         if any(path.startswith(prefix) for path in files):
             print(f"- {terms}", flush=True)
-    needed = [sources()[path] for path in files if fault(sources()[path], data_root() / path)]
+    needed = [data_files()[path] for path in files if fault(data_files()[path], data_root() / path)]
     for source in progress(iterable=needed, desc="fetching", unit="file"):
         fetch(source, options.mirror)
     print(f"Fetched {len(needed)} files; all {len(files)} are verified in {data_root()}")

@@ -10,7 +10,7 @@ from vlnlib.errors import VLNError, command
 from vlnlib.progress import say
 
 if TYPE_CHECKING:
-    from vlnlib.datasets.photographs import Photographs
+    from vlnlib.vision.photographs import Photographs
 
 
 def declare(commands: Any) -> None:
@@ -63,9 +63,9 @@ def features(options: argparse.Namespace) -> None:
 
 
 def _find(folder: Path, poses: Path | None, street_maps: bool) -> "Photographs":
-    from vlnlib.datasets.photographs import equirectangular, pictures_in, skybox_files
-    from vlnlib.datasets.place import PLACE_FILE, read_headings
     from vlnlib.datasets.streets import read_yaws
+    from vlnlib.vision.photographs import equirectangular, pictures_in, skybox_files
+    from vlnlib.vision.place import PLACE_FILE, read_headings
 
     if poses and not poses.exists():
         raise VLNError(f"--poses: there is no {poses}")
@@ -93,8 +93,8 @@ def _find(folder: Path, poses: Path | None, street_maps: bool) -> "Photographs":
 
 
 def _posed_skyboxes(files: dict[str, tuple[Path, ...]], poses: Path | None) -> "Photographs":
-    from vlnlib.datasets.photographs import skyboxes
     from vlnlib.files import data_root
+    from vlnlib.vision.photographs import skyboxes
 
     poses = poses or data_root() / "r2r/connectivity"
     connectivity = [poses] if poses.is_file() else sorted(poses.glob("[!.]*_connectivity.json"))

@@ -1,7 +1,6 @@
-"""`run` executes the notebooks, `notebooks` copies them out, and `slides` presents them."""
+"""The commands about notebooks: `run`, `book`, `notebooks` and `slides`."""
 
 import argparse
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,11 @@ def declare(commands: Any) -> None:
     sub.add_argument("--notebooks", type=Path, metavar="DIR", help="execute your own copies")
     sub.add_argument("--publish", action="store_true", help="update notebooks/ and results/")
 
+    sub = add_command(commands, "book", book, "build the study's book from its saved outputs")
+    sub.add_argument(
+        "--out", type=Path, default=Path("out/book"), metavar="DIR", help="default: out/book"
+    )
+
     sub = add_command(commands, "notebooks", copy_notebooks, "copy the notebooks out to work on")
     sub.add_argument("folder", type=Path, metavar="DIR")
     sub.add_argument("--student", action="store_true", help="without answers, solutions or outputs")
@@ -29,7 +33,6 @@ def declare(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    _skip_slow_import()
     from vlnlib.publish.runner import run_study
 
     out = options.out or Path("out") / options.profile
@@ -45,8 +48,14 @@ def run(options: argparse.Namespace) -> None:
     )
 
 
+def book(options: argparse.Namespace) -> None:
+    from vlnlib.publish.book import write_saved_book
+
+    write_saved_book(out := options.out.resolve())
+    print(f"To read the book, open {out / 'index.html'}")
+
+
 def copy_notebooks(options: argparse.Namespace) -> None:
-    _skip_slow_import()
     import nbformat
 
     from vlnlib.files import shipped, write_atomically
@@ -77,7 +86,6 @@ def copy_notebooks(options: argparse.Namespace) -> None:
 
 
 def slides(options: argparse.Namespace) -> None:
-    _skip_slow_import()
     from vlnlib.files import read_text, shipped, write_atomically
     from vlnlib.publish.slides import MARK, deck_page
 
@@ -89,8 +97,3 @@ def slides(options: argparse.Namespace) -> None:
     page = deck_page(options.deck or source / "slides.md", options.notebooks or source)
     write_atomically(file, page.encode())
     print(f"Open {file.resolve()} in a browser. Press S there for the speaker's notes.")
-
-
-def _skip_slow_import() -> None:
-    """nbformat imports jsonschema, which spends seconds on this optional grammar for addresses."""
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]

@@ -41,8 +41,8 @@ def declare(commands: Any) -> None:
 
 def score(options: argparse.Namespace) -> None:
     from vlnlib.datasets import load_dataset
-    from vlnlib.escaping import without_formulas
     from vlnlib.files import write_atomically
+    from vlnlib.outputs import without_formulas
     from vlnlib.scoring import with_annotations
     from vlnlib.scoring.episodes import episodes_of
 

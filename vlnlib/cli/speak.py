@@ -19,9 +19,8 @@ def declare(commands: Any) -> None:
 
 def speak(options: argparse.Namespace) -> None:
     from vlnlib.datasets import load_dataset
-    from vlnlib.datasets.routes import wordless_episodes
+    from vlnlib.extras.rivals.speaking import load_speaker, wordless_episodes
     from vlnlib.files import write_atomically
-    from vlnlib.training.speaking import load_speaker
 
     check_new(options.file)
     if not options.file.parent.is_dir():

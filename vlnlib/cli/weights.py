@@ -42,7 +42,7 @@ def evaluate(options: argparse.Namespace) -> None:
 
 def export(options: argparse.Namespace) -> None:
     from vlnlib.files import write_atomically
-    from vlnlib.study.leaderboard import submission
+    from vlnlib.study.weights import submission
 
     check_new(options.file)
     entries = submission(_run(options), options.split, options.device)

@@ -1,6 +1,67 @@
 """Download, verify and read the data into one `Graph` type and one `Episode` type."""
 
-from vlnlib.datasets.catalogue import load_dataset
-from vlnlib.datasets.types import Dataset, Episode, Graph
+from vlnlib.datasets.catalogue import DATASETS, derived_dataset, load_dataset
+from vlnlib.datasets.folds import split_of_fold
+from vlnlib.datasets.houses import ROOM_WIDTH
+from vlnlib.datasets.mirror import GAP, in_english, swap_sides, with_mirror_image
+from vlnlib.datasets.parsing import (
+    as_heading,
+    as_id,
+    as_nodes,
+    as_text,
+    full_id,
+    parse_each,
+    read_records,
+)
+from vlnlib.datasets.r2r import SECTORS
+from vlnlib.datasets.types import (
+    NO_EXIT,
+    SPLITS,
+    STREET_HOPS,
+    Dataset,
+    Episode,
+    Floats,
+    Graph,
+    Ints,
+    Photograph,
+    Place,
+    Setting,
+    bearing,
+    has_goals,
+)
+from vlnlib.datasets.words import split_words, word_key
 
-__all__ = ["Dataset", "Episode", "Graph", "load_dataset"]
+__all__ = [
+    "DATASETS",
+    "GAP",
+    "NO_EXIT",
+    "ROOM_WIDTH",
+    "SECTORS",
+    "SPLITS",
+    "STREET_HOPS",
+    "Dataset",
+    "Episode",
+    "Floats",
+    "Graph",
+    "Ints",
+    "Photograph",
+    "Place",
+    "Setting",
+    "as_heading",
+    "as_id",
+    "as_nodes",
+    "as_text",
+    "bearing",
+    "derived_dataset",
+    "full_id",
+    "has_goals",
+    "in_english",
+    "load_dataset",
+    "parse_each",
+    "read_records",
+    "split_of_fold",
+    "split_words",
+    "swap_sides",
+    "with_mirror_image",
+    "word_key",
+]

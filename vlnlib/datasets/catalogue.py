@@ -6,16 +6,15 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from vlnlib.datasets import r2r, streets, templated
-from vlnlib.datasets.download import sources, verified
+from vlnlib.datasets import r2r, streets
+from vlnlib.datasets.download import data_files, verified
 from vlnlib.datasets.folds import FOLDS, split_of_fold
 from vlnlib.datasets.houses import make_houses
-from vlnlib.datasets.photographs import Photographs, equirectangular, skybox_files, skyboxes
 from vlnlib.datasets.town import make_town
 from vlnlib.datasets.types import Dataset, Episode, Graph, Place, Setting
 from vlnlib.errors import VLNError
 from vlnlib.files import data_root, digest
-from vlnlib.registry import Registry, seal
+from vlnlib.registry import Registry, built_in
 
 STREET_FOLDERS = {
     "map2seq-small": "streets/map2seq/unseen",
@@ -40,14 +39,6 @@ SMALL_POOL = (
 # Real Touchdown episodes on the same map: map2seq-small's fourth split, for testing transfer.
 TRANSFER = "streets/touchdown/unseen/dev.json"
 PILOT_BUILDINGS = 11  # as many as val-unseen has
-# Generated episodes on map2seq's map: their routes' numbers of nodes, whose mean is always 25, and
-# how often the landmark that they give for the goal can be seen there.
-TEMPLATED = {
-    "templated-even": (range(23, 28), 1.0),
-    "templated-varied": (range(10, 41), 1.0),
-    "templated-even-half": (range(23, 28), 0.5),
-    "templated-varied-half": (range(10, 41), 0.5),
-}
 TERMS = {
     "r2r/": "R2R (Anderson et al. 2018) and NavGPT's captions (Zhou et al.) derive from "
     "Matterport3D (Chang et al. 2017). The Matterport3D Terms of Use apply.",
@@ -65,7 +56,7 @@ def files_of(name: str) -> list[str]:
     if name == "touchdown-small":
         return files_of("map2seq-small")
     if name == "r2r":
-        return sorted(path for path in sources() if path.startswith("r2r/"))
+        return sorted(path for path in data_files() if path.startswith("r2r/"))
     train, *others = (f"{STREET_FOLDERS[name]}/{split}.json" for split in STREET_SPLITS)
     return [
         *GRAPH,
@@ -90,7 +81,7 @@ class DatasetKind:
     folds: tuple[str, ...] = ()  # if it is cross-validated, the data sets that agents train on
 
 
-DATASETS = Registry[DatasetKind]("data set", __name__)
+DATASETS = Registry[DatasetKind]("data set")
 USUAL_SPLITS = {"streets": ("dev", "test"), "rooms": ("val_seen", "val_unseen")}
 
 
@@ -101,7 +92,8 @@ def load_dataset(name: str) -> Dataset:
 
 def check_files(name: str) -> None:
     """Raise `MissingData` unless all the downloaded files of a data set are sound."""
-    if real := DATASETS[name].needs:
+    real = DATASETS[name].needs
+    if real:
         for path in files_of(real):
             verified(path, real)
 
@@ -124,16 +116,32 @@ def _generated(setting: Setting, make: Callable[[], Dataset], sees: str) -> Data
     return DatasetKind(setting, load, checksum, holds, USUAL_SPLITS[setting], generated=True)
 
 
-def _real(name: str, setting: Setting, read: Callable[[], Dataset], sees: str) -> DatasetKind:
-    read_from = cache(lambda root: read())  # the data root can change while Python runs
+def _real(name: str, setting: Setting, read: Callable[[], Dataset]) -> DatasetKind:
     return DatasetKind(
         setting,
-        load=lambda: read_from(data_root()),
-        checksum=lambda: digest([sources()[path].checksum for path in files_of(name)]),
-        holds=(sees, "resnet"),
+        load=partial(_read_once, read),
+        checksum=lambda: digest([data_files()[path].checksum for path in files_of(name)]),
+        holds=("places" if setting == "streets" else "captions", "resnet"),
         splits=USUAL_SPLITS[setting],
         needs=name,
     )
+
+
+def derived_dataset(real: str, read: Callable[[], Dataset], about: list[Any]) -> DatasetKind:
+    """A data set that `read` makes from a real one. `about` is all else that decides it."""
+    kind = DATASETS[real]
+    return replace(
+        kind, load=partial(_read_once, read), checksum=lambda: digest([kind.checksum(), *about])
+    )
+
+
+def _read_once(read: Callable[[], Dataset]) -> Dataset:
+    return _read_under(read, data_root())  # the data root can change while Python runs
+
+
+@cache
+def _read_under(read: Callable[[], Dataset], root: Path) -> Dataset:
+    return read()
 
 
 def _load_r2r() -> Dataset:
@@ -149,21 +157,17 @@ def _load_r2r() -> Dataset:
         found = {k: v for path in folder("captions") for k, v in r2r.read_captions(path).items()}
         return [found[viewpoint] for viewpoint in graph.ids]
 
-    def photographs() -> Photographs:
-        files = skybox_files(data_root() / "r2r/photographs")
-        return skyboxes(files, folder("connectivity")) if files else {}
-
     graph, buildings = r2r.read_connectivity(folder("connectivity"))
     splits = {name: partial(split, name) for name in ("train", "val_seen", "val_unseen", "test")}
-    world = Dataset("r2r", "rooms", graph, splits, captions=cache(captions), buildings=buildings)
-    return replace(world, photographs=cache(photographs))
+    return Dataset("r2r", "rooms", graph, splits, captions=cache(captions), buildings=buildings)
 
 
 def _load_r2r_pilot() -> Dataset:
     """R2R for choosing settings. It has none of val-unseen: some training buildings stand in."""
     real = load_dataset("r2r")
-    buildings = {real.buildings[episode.route[0]] for episode in real.episodes("train")}
-    held_out = set(sorted(buildings, key=digest)[:PILOT_BUILDINGS])  # a fixed shuffle
+    held_out = set(
+        sorted(real.training_buildings(), key=digest)[:PILOT_BUILDINGS]
+    )  # a fixed shuffle
 
     def part(split: str, unseen: bool) -> list[Episode]:
         episodes = real.episodes(split)
@@ -175,11 +179,6 @@ def _load_r2r_pilot() -> Dataset:
         "val_unseen": partial(part, "train", unseen=True),
     }
     return replace(real, name="r2r-pilot", splits=splits)
-
-
-def _r2r_pilot() -> DatasetKind:
-    kind = _real("r2r", "rooms", _load_r2r_pilot, "captions")
-    return replace(kind, checksum=lambda: digest([kind.checksum(), PILOT_BUILDINGS]))
 
 
 def _load_streets(name: str) -> Dataset:
@@ -195,8 +194,7 @@ def _load_streets(name: str) -> Dataset:
     graph = streets.read_graph(verified(GRAPH[0], name), verified(GRAPH[1], name))
     parts = (*STREET_SPLITS, "touchdown") if name == "map2seq-small" else STREET_SPLITS
     splits = {part: partial(split, part) for part in parts}
-    photographs = cache(lambda: equirectangular(data_root() / "streets/photographs", graph.yaws))
-    return Dataset(name, "streets", graph, splits, places=cache(places), photographs=photographs)
+    return Dataset(name, "streets", graph, splits, places=cache(places))
 
 
 def _small_training_split(graph: Graph, held_out: list[Episode]) -> list[Episode]:
@@ -226,33 +224,21 @@ def _load_touchdown_small(name: str, folds: Sequence[int]) -> Dataset:
     return replace(map2seq, name=name, splits={part: partial(split, part) for part in parts})
 
 
-def _touchdown_small(name: str, folds: Sequence[int]) -> DatasetKind:
+def _touchdown_small(name: str, folds: list[int]) -> DatasetKind:
     read = partial(_load_touchdown_small, name, folds)
-    kind = _real("touchdown-small", "streets", read, "places")
-    return replace(kind, checksum=lambda: digest([kind.checksum(), FOLDS, list(folds)]))
+    kind = derived_dataset("map2seq-small", read, [FOLDS, folds])
+    return replace(kind, needs="touchdown-small")
 
 
-def _templated(name: str, lengths: range, reliability: float) -> DatasetKind:
-    def read() -> Dataset:
-        return templated.templated(load_dataset("map2seq-small"), name, lengths, reliability)
-
-    kind = _real("map2seq-small", "streets", read, "places")
-    about = [templated.VERSION, list(lengths), reliability]
-    return replace(kind, checksum=lambda: digest([kind.checksum(), *about]))
-
-
-DATASETS.add("town", _generated("streets", make_town, "places"))
-DATASETS.add("houses", _generated("rooms", make_houses, "captions"))
-DATASETS.add("r2r", _real("r2r", "rooms", _load_r2r, "captions"))
-DATASETS.add("r2r-pilot", _r2r_pilot())
-for _name in STREET_FOLDERS:
-    DATASETS.add(_name, _real(_name, "streets", partial(_load_streets, _name), "places"))
-_folds = tuple(f"touchdown-small-{k + 1}" for k in range(FOLDS))
-DATASETS.add(
-    "touchdown-small", replace(_touchdown_small("touchdown-small", range(FOLDS)), folds=_folds)
-)
-for _fold, _name in enumerate(_folds):
-    DATASETS.add(_name, _touchdown_small(_name, [_fold]))
-for _name, _conditions in TEMPLATED.items():
-    DATASETS.add(_name, _templated(_name, *_conditions))
-seal(__name__)
+with built_in("vlnlib.datasets"):
+    DATASETS.add("town", _generated("streets", make_town, "places"))
+    DATASETS.add("houses", _generated("rooms", make_houses, "captions"))
+    DATASETS.add("r2r", _real("r2r", "rooms", _load_r2r))
+    DATASETS.add("r2r-pilot", derived_dataset("r2r", _load_r2r_pilot, [PILOT_BUILDINGS]))
+    for _name in STREET_FOLDERS:
+        DATASETS.add(_name, _real(_name, "streets", partial(_load_streets, _name)))
+    _folds = tuple(f"touchdown-small-{k + 1}" for k in range(FOLDS))
+    _whole = _touchdown_small("touchdown-small", list(range(FOLDS)))
+    DATASETS.add("touchdown-small", replace(_whole, folds=_folds))
+    for _fold, _name in enumerate(_folds):
+        DATASETS.add(_name, _touchdown_small(_name, [_fold]))

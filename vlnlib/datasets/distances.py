@@ -7,7 +7,6 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 
 from vlnlib.datasets.types import Floats, Graph, Ints
 
-ROOM_THRESHOLD = 3.0  # metres: in rooms, a walk succeeds if it ends nearer than this to its goal
 TABLE_NODES = 1000  # R2R's largest building has about a third as many
 KEPT_DISTANCES = 2**27  # 1 GB
 

@@ -19,7 +19,9 @@ OBJECTS = (
     ("piano", "keyboard"), ("sink", "basin"), ("plant", "fern"), ("bathtub", "tub"),
     ("sofa", "couch"), ("rug", "carpet"), ("lamp", "light"), ("bed", "bunk"),
 )  # fmt: skip
-SEEN_HOUSES, UNSEEN_HOUSES, SIDE, SPACING = 40, 10, 4, 4.0
+SEEN_HOUSES, UNSEEN_HOUSES = 40, 10
+SIDE = 4  # a house has so many rooms each way
+ROOM_WIDTH = 4.0  # metres
 PATHS = {"train": 1200, "val_seen": 80, "val_unseen": 120}
 TURNS = (
     ("go straight", "keep going ahead"),
@@ -86,7 +88,7 @@ def _floor_plans(random: Random) -> Graph:
         node = {cell: len(ids) + k for k, cell in enumerate(cells)}
         ids += [f"house{house}-{x}{y}" for x, y in cells]
         position += [
-            [*(SPACING * c + random.uniform(-0.4, 0.4) for c in cell), 0] for cell in cells
+            [*(ROOM_WIDTH * c + random.uniform(-0.4, 0.4) for c in cell), 0] for cell in cells
         ]
         walls = [((x, y), b) for x, y in cells for b in ((x + 1, y), (x, y + 1)) if b in node]
         random.shuffle(walls)

@@ -5,14 +5,13 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vlnlib.datasets.distances import Metres
-from vlnlib.datasets.records import (
+from vlnlib.datasets.parsing import (
     as_id,
     as_nodes,
     as_radians,
@@ -112,23 +111,21 @@ def read_extra_paths(path: Path, dataset: Dataset) -> list[Episode]:
     episodes = [episode for episode in listed if episode.instruction]
     if not episodes:
         raise VLNError(f"{path} holds no instructions. Have a speaker model write them first")
-    seen = {building[episode.route[0]] for episode in dataset.episodes("train")}
+    seen = dataset.training_buildings()
     shortest = _shortest_paths(graph, [e.route for e in episodes if len(e.route) == 2])
-    exits = graph.neighbours.tolist()
     routes: dict[str, tuple[int, ...]] = {}
     for episode in episodes:
         where, route = f"{path}, path {episode.path_id}", shortest.get(episode.route, episode.route)
         if building[route[0]] not in seen:
             raise VLNError(f"{where}: {building[route[0]]} is not a training building")
-        if len(route) < 2 or any(b not in exits[a] for a, b in pairwise(route)):
+        if len(route) < 2 or graph.first_jump(route):
             raise VLNError(
                 f"{where}: it must be two or more viewpoints, joined by edges, "
                 "or just a start and a goal in one building"
             )
         if routes.setdefault(episode.path_id, route) != route:
             raise VLNError(f"{where}: two different paths have this path_id")
-    splits = (dataset.episodes(split) for split in dataset.splits if split != "train")
-    held_out = {(e.route[0], e.route[-1]) for split in splits for e in split}
+    held_out = {(e.route[0], e.route[-1]) for e in dataset.held_out()}
     kept = [e for e in episodes if (e.route[0], e.route[-1]) not in held_out]
     if not kept:
         raise VLNError(f"{path}: every path has the start and the goal of a held-out episode")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vlnlib.datasets.records import (
+from vlnlib.datasets.parsing import (
     as_heading,
     as_id,
     as_nodes,

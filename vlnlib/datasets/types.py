@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +17,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Setting = Literal["streets", "rooms"]
 NO_EXIT = -1
+STREET_HOPS = 3  # nodes over which the direction of a street is judged
 # The names that a user's splits may have, in the order in which they are preferred.
 SPLITS = (
     *("train", "val_seen", "dev_seen", "dev", "val", "val_unseen", "dev_unseen"),
@@ -102,11 +104,36 @@ class Graph:
         yaw = np.zeros(len(self)) if self.yaw is None else self.yaw
         return dict(zip(self.ids, yaw.tolist(), strict=True))
 
-    def traffic(self) -> Floats:
-        """[N] the heading of the traffic: a panorama is centred on the way that its car drove."""
-        if self.yaw is None:
-            raise VLNError("this map has no yaw, so it doesn't show which way the traffic flows")
-        return self.yaw
+    def first_jump(self, path: Sequence[int], either_way: bool = False) -> tuple[int, int] | None:
+        """The first two nodes in a row that no link joins, or None if the path can be walked.
+
+        With `either_way`, a link may also be walked against its direction.
+        """
+        for a, b in pairwise(path):
+            if b not in self._exits[a] and not (either_way and a in self._exits[b]):
+                return a, b
+        return None
+
+    def street_direction(self, node: int, onward: int) -> float:
+        """The compass heading of the street that leads from a node through its neighbour `onward`.
+
+        On a real map a single link can point far from its street. So this looks STREET_HOPS nodes
+        ahead, though not past a junction, or round a right angle as at the town's outer corners.
+        """
+        before, here = node, onward
+        for _ in range(STREET_HOPS - 1):
+            ways = [n for n in self._exits[here] if n != before]
+            if len(ways) != 1:
+                break
+            came, goes = np.diff(self.position[[before, here, ways[0]]], axis=0)
+            if came @ goes == 0:
+                break
+            before, here = here, ways[0]
+        return float(bearing(self.position[here] - self.position[node]))
+
+    @cached_property
+    def _exits(self) -> list[list[int]]:
+        return [[n for n in row if n != NO_EXIT] for row in self.neighbours.tolist()]
 
     @cached_property
     def degree(self) -> Ints:
@@ -173,7 +200,7 @@ class Dataset:
     captions: Callable[[], list[list[list[str]]]] = list  # [N][8 sectors][captions]
     buildings: tuple[str, ...] = ()  # [N] in rooms
     panoramas: NDArray[np.uint8] | None = None  # [N, 3, height, width] in generated worlds
-    photographs: Callable[[], dict[str, Photograph]] = dict  # by id, those that the user holds
+    photographs: Callable[[], dict[str, Photograph]] = dict  # by id, in a user's data set
     _episodes: dict[str, list[Episode]] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
@@ -185,3 +212,10 @@ class Dataset:
         if split not in self._episodes:
             self._episodes[split] = self.splits[split]()
         return list(self._episodes[split])
+
+    def held_out(self) -> list[Episode]:
+        """The episodes of every split but "train"."""
+        return [e for split in self.splits if split != "train" for e in self.episodes(split)]
+
+    def training_buildings(self) -> set[str]:
+        return {self.buildings[episode.route[0]] for episode in self.episodes("train")}

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,19 +41,24 @@ class Env(ABC):
     def reset(self, episodes: Sequence[Episode]) -> tuple[State, Tensor]:
         """The start states, and the routes [B, longest], padded with their goals."""
         pose = torch.tensor([self.start_pose(episode) for episode in episodes])
+        stop = torch.full_like(pose, self.stop)
         state = State(
-            pose, pose, torch.full_like(pose, self.stop), torch.zeros(len(pose), dtype=torch.bool)
+            pose, before=pose, action=stop, moved=torch.zeros_like(pose, dtype=torch.bool)
         )
-        return state, torch.from_numpy(pad([episode.route for episode in episodes])[0])
+        routes, _ = pad([episode.route for episode in episodes])
+        return state, torch.from_numpy(routes)
 
     def step(self, state: State, action: Tensor) -> State:
         """Take one action [B] in each episode. STOP changes nothing."""
         # At this size NumPy is quicker than PyTorch.
-        now, chosen, node = state.pose.numpy(), np.asarray(action), self.node.numpy()
+        now = state.pose.numpy()
+        chosen = np.asarray(action)
+        node = self.node.numpy()
         here = node[now]
         illegal = (chosen < 0) | ((chosen >= self._moves[here]) & (chosen != self.stop))
         if np.count_nonzero(illegal):
-            wrong, at = np.broadcast_to(chosen, illegal.shape)[illegal][0], here[illegal][0]
+            wrong = np.broadcast_to(chosen, illegal.shape)[illegal][0]
+            at = here[illegal][0]
             raise VLNError(
                 f"there is no action {wrong} at {self.graph.ids[at]}: "
                 f"its moves are 0 to {self._moves[at] - 1}, and STOP is {self.stop}"
@@ -82,20 +86,18 @@ class Env(ABC):
 
     def check(self, episodes: Sequence[Episode]) -> None:
         """Nodes are only numbers, so an episode of another world would start in the wrong place."""
-
-        def linked(a: int, b: int) -> bool:
-            return a == b or b in self.graph.neighbours[a] or a in self.graph.neighbours[b]
-
         for episode in episodes:
             route = episode.route
-            steps = pairwise(route[:3] if len(route) > 2 else ())  # two nodes may be start and goal
-            if max(route) >= len(self.graph) or not all(linked(a, b) for a, b in steps):
+            # A route of only two nodes may be a start and a goal, with no link between them.
+            beginning = list(dict.fromkeys(route[:3])) if len(route) > 2 else []
+            if max(route) >= len(self.graph) or self.graph.first_jump(beginning, either_way=True):
                 raise VLNError(
                     f"episode {episode.id} is from another world: its route is not on {self.graph}"
                 )
 
     @abstractmethod
-    def start_pose(self, episode: Episode) -> int: ...
+    def start_pose(self, episode: Episode) -> int:
+        """The row of the tables at which this episode begins."""
 
     @abstractmethod
     def teacher(self, state: State, routes: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from random import Random
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,15 +17,25 @@ from vlnlib.envs.rooms import RoomEnv
 def demonstrate(env: Env, episodes: Sequence[Episode]) -> tuple[State, Tensor]:
     """The teacher's walks: states [B, T + 1], and actions [B, T] with IGNORE after the end."""
     state, routes = env.reset(episodes)
+    states = [state]
     actions: list[Tensor] = []
-    states, live = [state], torch.ones(len(episodes), dtype=torch.bool)
+    live = torch.ones(len(episodes), dtype=torch.bool)
     while live.any() and len(actions) < env.max_steps:
-        routes = env.remaining(states[-1], routes)
-        actions.append(env.teacher(states[-1], routes).masked_fill(~live, IGNORE))
-        live = (actions[-1] != env.stop) & (actions[-1] != IGNORE)
-        states.append(env.step(states[-1], actions[-1].masked_fill(~live, env.stop)))
+        routes = env.remaining(state, routes)
+        action = env.teacher(state, routes).masked_fill(~live, IGNORE)
+        live = (action != env.stop) & (action != IGNORE)
+        state = env.step(state, action.masked_fill(~live, env.stop))
+        states.append(state)
+        actions.append(action)
     fields = (torch.stack(field, 1) for field in zip(*states, strict=True))
     return State(*fields), torch.stack(actions, 1)
+
+
+def teacher_walks(env: Env, episodes: Sequence[Episode]) -> tuple[Any, Tensor]:
+    """What an agent sees [B, T, ...] as the teacher leads it, and the teacher's actions [B, T]."""
+    states, actions = demonstrate(env, episodes)
+    before_each_action = State(*(field[:, :-1] for field in states))
+    return env.observe(before_each_action), actions
 
 
 def visited(env: Env, poses: Tensor) -> list[list[int]]:
@@ -90,6 +101,6 @@ def _reason(env: Env, episode: Episode, path: list[int]) -> str:
         return "the route visits a node twice"
     if (graph.degree[list(route[len(path) - 1 : len(path) + 1])] < 2).any():
         return "the route touches a dead end, where actions are void"
-    if any(b not in graph.neighbours[a] for a, b in pairwise(route)):
+    if graph.first_jump(route):
         return "the route takes a link that the graph lacks"
     return f"the route needs more than {env.max_steps} steps"

@@ -32,23 +32,31 @@ class RoomEnv(Env):
     running clockwise from north. Without views, an agent sees only the angles of its exits.
     """
 
-    max_steps, panoramic = 8, True
+    max_steps = 8
+    panoramic = True
 
     def __init__(self, graph: Graph, views: Tensor | None = None, levels: int = 1) -> None:
-        self.graph, self.stop = graph, graph.neighbours.shape[1]
+        self.graph = graph
+        self.stop = graph.neighbours.shape[1]
         self.views = torch.zeros(len(graph), 1, 1) if views is None else views
-        neighbours, exits = torch.from_numpy(graph.neighbours), torch.from_numpy(graph.headings)
-        self.is_exit, self.distance = neighbours != NO_EXIT, metres(graph)
+        self.distance = metres(graph)
+        neighbours = torch.from_numpy(graph.neighbours)  # [N, K]
+        exits = torch.from_numpy(graph.headings)  # [N, K]
+        self.is_exit = neighbours != NO_EXIT
 
+        # A pose is a node and one of its 12 headings. An agent arrives facing the way that it came.
         poses = torch.arange(len(graph) * HEADINGS)
-        self.node, self.heading = poses // HEADINGS, poses % HEADINGS * 360.0 / HEADINGS
+        self.node = poses // HEADINGS
+        self.heading = poses % HEADINGS * 360.0 / HEADINGS
         arrival = (neighbours * HEADINGS + nearest(exits, HEADINGS))[self.node]
         moves = torch.where(self.is_exit[self.node], arrival, poses[:, None])
         self.after = torch.cat([moves, poses[:, None]], 1)
 
+        # The view that each candidate lies in, and the angles of the candidates and the views.
         offset = graph.position[graph.neighbours] - graph.position[:, None]
-        rise = np.degrees(np.arctan2(offset[..., 2], np.hypot(offset[..., 0], offset[..., 1])))
-        elevation, columns = torch.from_numpy(rise), self.views.shape[1] // levels
+        rise = np.arctan2(offset[..., 2], np.hypot(offset[..., 0], offset[..., 1]))
+        elevation = torch.from_numpy(np.degrees(rise))
+        columns = self.views.shape[1] // levels
         level = (elevation / 30 + levels // 2).round().long().clamp(0, levels - 1)
         self.candidate_view = level * columns + nearest(exits, columns)
         self.candidate_angles = _angles(
@@ -73,7 +81,8 @@ class RoomEnv(Env):
         A teacher that `follows_route` heads for the next node of the `remaining` route instead.
         """
         ahead = routes[:, :2] if self.follows_route else routes
-        here, goal = self.node[state.pose].numpy(), ahead[:, -1].numpy()
+        here = self.node[state.pose].numpy()
+        goal = ahead[:, -1].numpy()
         ways = self.graph.neighbours[here]
         via = self.distance(ways, here[:, None]) + self.distance(ways, goal[:, None])
         best = np.where(ways == NO_EXIT, np.inf, via).argmin(1)
@@ -92,9 +101,11 @@ class RoomEnv(Env):
 
 
 def nearest(heading: Tensor, sectors: int) -> Tensor:
+    """Which of so many equal sectors a compass heading lies in. The first is centred on north."""
     return (heading * sectors / 360).round().long() % sectors
 
 
 def _angles(heading: Tensor, elevation: Tensor) -> Tensor:
-    psi, phi = heading.float().deg2rad(), elevation.float().deg2rad()
+    psi = heading.float().deg2rad()
+    phi = elevation.float().deg2rad()
     return torch.stack([psi.sin(), psi.cos(), phi.sin(), phi.cos()], -1)

@@ -29,6 +29,8 @@ class PlaceViews:
     Without `edge_angles` the directions and the change are zero, for an agent with better ones.
     """
 
+    WIDTH = len(ZONES) * len(KINDS) + EXIT_SECTORS + DEGREES + NODES_AHEAD + 1
+
     def __init__(self, dataset: Dataset, env: StreetEnv, edge_angles: bool = True) -> None:
         heading, junction = env.heading.float() * edge_angles, self._junction(env)
         junction[:, :EXIT_SECTORS] *= edge_angles

@@ -36,7 +36,8 @@ class StreetEnv(Env):
     teacher work without it.
     """
 
-    stop, max_steps = STOP, 55
+    stop = STOP
+    max_steps = 55
 
     def __init__(
         self,
@@ -51,6 +52,7 @@ class StreetEnv(Env):
         starts = sorted({(episode.route[0], episode.heading) for episode in episodes})
         is_pose = is_exit.clone()
         is_pose[:, 0] = True  # a one-way link can lead to a node that has no exit to face
+        # The poses that face an exit come first in the tables, and then the episodes' starts.
         self._starts = {start: k for k, start in enumerate(starts, int(is_pose.sum()))}
         extra = torch.tensor(starts, dtype=torch.float64).view(-1, 2)
         self.node = torch.cat([is_pose.nonzero()[:, 0], extra[:, 0].long()])
@@ -71,7 +73,9 @@ class StreetEnv(Env):
         """[P, 4] every action's outcome from every pose, worked out once."""
         pose_of = is_pose.flatten().cumsum(0).view_as(is_pose) - 1  # [N, K]
         barred = (is_exit.sum(1) < 2) & self.graph.bars_dead_ends  # [N]
-        here, heading, stay = self.node, self.heading[:, None], torch.arange(len(self.node))
+        here = self.node
+        heading = self.heading[:, None]
+        stay = torch.arange(len(here))
 
         def face(node: Tensor, angle: Tensor) -> Tensor:
             """The exit of least `angle`; the first wins a tie. At a barred node, do nothing."""
@@ -105,9 +109,13 @@ class StreetEnv(Env):
     def guide(self, state: State, routes: Tensor) -> Tensor:
         """Off the route, the way back to it. An agent may be unable to turn round between key
         points, so there the advice is forward. Next to the goal, a stop still succeeds."""
-        advice, here = self.teacher(state, routes), self.node[state.pose]
-        lost, ways, steers = advice == IGNORE, self.neighbours[here], self.key_point(state)
-        if (asked := lost & steers).any():
+        advice = self.teacher(state, routes)
+        here = self.node[state.pose]
+        ways = self.neighbours[here]
+        lost = advice == IGNORE
+        steers = self.key_point(state)
+        asked = lost & steers
+        if asked.any():  # take the exit that is the fewest hops from any node of the route
             far = hops(self.graph)(ways[asked, :, None].numpy(), routes[asked, None].numpy())
             nearest = torch.from_numpy(far.min(2)).masked_fill(ways[asked] == NO_EXIT, torch.inf)
             slot = torch.zeros_like(here).masked_scatter(asked, nearest.argmin(1))

@@ -1,32 +1,14 @@
 """How words and views become vectors."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from vlnlib.models.layers import LSTM, remember_at_first
+
 PADDING, UNKNOWN = 0, 1
-
-
-class LSTM(nn.LSTM):
-    """Takes [B, T, ...], and keeps its weights' precision when the rest runs in bfloat16.
-
-    Left to autocast it would fail on many CPUs, and on CUDA run in float16, where gradients vanish.
-    """
-
-    def __init__(self, width: int, hidden: int) -> None:
-        super().__init__(width, hidden, batch_first=True)
-
-    def forward(self, x: Any, state: Any = None) -> Any:
-        dtype = next(self.parameters()).dtype
-        with torch.autocast(x.device.type, enabled=False):
-            return super().forward(x.to(dtype), state and tuple(s.to(dtype) for s in state))
-
-
-def remember_at_first(bias: Tensor, amount: float) -> None:
-    """Open an LSTM's forget gates, so that early gradients reach back many steps."""
-    nn.init.constant_(bias.data.chunk(4)[1], amount)
 
 
 class Reading(NamedTuple):
@@ -38,15 +20,15 @@ class Reading(NamedTuple):
 class WordEmbedding(nn.Module):
     """Word ids [B, L] to vectors [B, L, width], learned from scratch."""
 
-    def __init__(self, vocabulary: int, width: int, word_dropout: float) -> None:
+    def __init__(self, vocabulary: int, width: int, word_dropout: float = 0.0) -> None:
         super().__init__()
-        self.table, self.word_dropout = nn.Embedding(vocabulary, width, PADDING), word_dropout
+        self.table = nn.Embedding(vocabulary, width, PADDING)
+        self.word_dropout = word_dropout  # the chance that a word is read as unknown in training
 
     def forward(self, ids: Tensor) -> Tensor:
         if self.training:
-            ids = ids.masked_fill(
-                torch.rand(ids.shape, device=ids.device) < self.word_dropout, UNKNOWN
-            )
+            dropped = torch.rand(ids.shape, device=ids.device) < self.word_dropout
+            ids = ids.masked_fill(dropped, UNKNOWN)
         return self.table(ids)
 
 
@@ -69,7 +51,8 @@ class InstructionEncoder(nn.Module):
 
     def __init__(self, embed: nn.Module, width: int, hidden: int) -> None:
         super().__init__()
-        self.embed, self.width = embed, 2 * hidden
+        self.embed = embed
+        self.width = 2 * hidden  # D, the width of a word in its context
         # Two padded LSTMs are much faster on a CPU than one packed bidirectional LSTM.
         self.onward = LSTM(width, hidden)
         self.backward = LSTM(width, hidden)
@@ -90,7 +73,8 @@ class BackwardEncoder(nn.Module):
 
     def __init__(self, embed: nn.Module, width: int, hidden: int) -> None:
         super().__init__()
-        self.embed, self.width = embed, 2 * hidden
+        self.embed = embed
+        self.width = 2 * hidden
         self.backward = LSTM(width, self.width)
         remember_at_first(self.backward.get_parameter("bias_ih_l0"), 1.0)
 
@@ -102,9 +86,10 @@ class BackwardEncoder(nn.Module):
 
 def reverse(x: Tensor, lengths: Tensor) -> Tensor:
     """Each instruction of x [B, L, D] back to front, with its padding still at the end."""
-    episode, position = (torch.arange(n, device=x.device) for n in x.shape[:2])
-    order = episode[:, None] * len(position) + (lengths[:, None] - 1 - position) % len(position)
-    return x.flatten(0, 1).index_select(0, order.flatten()).view(x.shape)
+    B, L, _ = x.shape
+    position = (lengths[:, None] - 1 - torch.arange(L, device=x.device)) % L  # [B, L]
+    row = torch.arange(B, device=x.device)[:, None] * L + position  # in x as [B·L, D]
+    return x.flatten(0, 1).index_select(0, row.flatten()).view(x.shape)
 
 
 def _padding(x: Tensor, lengths: Tensor) -> Tensor:
@@ -117,7 +102,8 @@ class ImageEncoder(nn.Module):
     def __init__(self, shape: Sequence[int], layers: Sequence[Sequence[int]], width: int) -> None:
         """`layers` holds each convolution's (channels, kernel, stride)."""
         super().__init__()
-        self.convolutions, channels = nn.Sequential(), shape[0]
+        self.convolutions = nn.Sequential()
+        channels = shape[0]
         for out, kernel, stride in layers:
             self.convolutions.extend([nn.Conv2d(channels, out, kernel, stride), nn.ReLU()])
             channels = out
@@ -138,7 +124,8 @@ class Whitening(NamedTuple):
     def fit(cls, vectors: Tensor, width: int) -> "Whitening":
         """vectors [n, D]; keeps at most `width` directions."""
         mean = vectors.mean(0)
-        covariance = (centred := vectors - mean).T @ centred / len(vectors)
+        centred = vectors - mean
+        covariance = centred.T @ centred / len(vectors)
         variance, axes = torch.linalg.eigh(covariance.double())
         variance, axes = variance[-width:], axes[:, -width:]
         sign = axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()  # libraries differ in it

@@ -12,7 +12,8 @@ class OneBranch(nn.Module):
 
     def __init__(self, width: int, stop_weight: float = 1.0) -> None:
         super().__init__()
-        self.stop, self.stop_weight = nn.Linear(width, 1), stop_weight
+        self.stop = nn.Linear(width, 1)
+        self.stop_weight = stop_weight  # λ, which is 1 in the usual policy
 
     def forward(self, state: Tensor, moves: Tensor) -> Tensor:
         """state [..., width] and move scores [..., K] to log-probabilities [..., K + 1]."""
@@ -24,6 +25,7 @@ class OneBranch(nn.Module):
         return -weight * log_p.gather(1, target[:, None])[:, 0]
 
     def choose(self, log_p: Tensor) -> Tensor:
+        """The likeliest action."""
         return log_p.argmax(-1)
 
 
@@ -39,7 +41,8 @@ class L2Stop(nn.Module):
     ) -> None:
         super().__init__()
         self.stop_indicator = nn.Linear(width, 2)
-        self.stop_weight, self.direction_weight = stop_weight, direction_weight  # λ, γ
+        self.stop_weight = stop_weight  # λ
+        self.direction_weight = direction_weight  # γ
         self.threshold = threshold
 
     def forward(self, state: Tensor, moves: Tensor) -> Tensor:
@@ -50,12 +53,14 @@ class L2Stop(nn.Module):
 
     def loss(self, log_p: Tensor, target: Tensor) -> Tensor:
         """[n] loss of log_p [n, K + 1] against the teacher's actions [n]."""
-        log_s1, log_s2 = log_p[:, :-1].logsumexp(1), log_p[:, -1]
+        log_s1 = log_p[:, :-1].logsumexp(1)  # going on
+        log_s2 = log_p[:, -1]  # stopping
         go = target < log_p.shape[1] - 1  # o_t
         direction = go * (log_s1 - log_p.gather(1, target[:, None])[:, 0])  # equation 5
         stop = torch.where(go, -log_s1, -self.stop_weight * log_s2)  # equation 6
         return self.direction_weight * direction + (1 - self.direction_weight) * stop  # equation 7
 
     def choose(self, log_p: Tensor) -> Tensor:
+        """STOP if its probability passes the threshold, and otherwise the likeliest move."""
         stop = log_p[..., -1].exp() > self.threshold
         return log_p[..., :-1].argmax(-1).masked_fill(stop, log_p.shape[-1] - 1)

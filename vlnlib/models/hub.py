@@ -1,6 +1,5 @@
 """Finding a pretrained model: in a folder, in the hub's cache, or on Hugging Face."""
 
-import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -38,7 +37,8 @@ INPUT_FILES = {SMALL_BERT: ["vocab.txt"], RESNET_18: PROCESSOR, CLIP: PROCESSOR}
 
 def revision(name: str, kind: str = "language model") -> str:
     """What identifies a model's weights: its commit on the hub, or a hash of its folder."""
-    if (folder := user_path(name)).is_dir():
+    folder = user_path(name)
+    if folder.is_dir():
         return digest([(f.name, file_digest(f)) for f in sorted(folder.iterdir()) if f.is_file()])
     return REVISIONS.get(name) or _latest_commit(name, kind)
 
@@ -77,7 +77,8 @@ def pretrained(loader: Any, name: str, weights: bool = False, **options: Any) ->
 
     Given no commit, it would take a pull request's weights where the main branch has none.
     """
-    if folder := _folder(name, weights):
+    folder = _folder(name, weights)
+    if folder:
         return loader.from_pretrained(folder, **options)
     return loader.from_pretrained(name, revision=revision(name), **options)
 
@@ -87,7 +88,8 @@ def model_settings(name: str, file: str) -> dict[str, Any]:
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
-    if folder := _folder(name, weights=False):
+    folder = _folder(name, weights=False)
+    if folder:
         return read_json(folder / file) if (folder / file).exists() else {}
     try:
         return read_json(Path(hf_hub_download(name, file, revision=revision(name))))
@@ -96,16 +98,14 @@ def model_settings(name: str, file: str) -> dict[str, Any]:
 
 
 def _folder(name: str, weights: bool) -> Path | None:
-    if (folder := user_path(name)).is_dir():
-        return folder
+    if user_path(name).is_dir():
+        return user_path(name)
     return pinned_folder(name, weights) if name in REVISIONS else None
 
 
 @contextmanager
 def loading(name: str, kind: str = "language model") -> Iterator[None]:
-    """Name the model in any error, leave the run's random numbers alone, and save some time."""
-    collecting = gc.isenabled()
-    gc.disable()  # it would spend a second looking for garbage among transformers' imports
+    """Name the model in any error, and leave the run's random numbers alone."""
     try:
         with torch.random.fork_rng(devices=[]):
             yield
@@ -119,6 +119,3 @@ def loading(name: str, kind: str = "language model") -> Iterator[None]:
                 f"`hf download {name} --revision refs/pr/NUMBER --local-dir DIR`, and give DIR"
             )
         raise VLNError(f"cannot load the {kind} {name!r}: {cause}") from None
-    finally:
-        if collecting:
-            gc.enable()

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from vlnlib.models.agent import Agent, Decision, Head
-from vlnlib.models.attention import NEVER, attend
-from vlnlib.models.dropout import Dropout
 from vlnlib.models.encoders import BackwardEncoder, InstructionEncoder
+from vlnlib.models.layers import NEVER, Dropout, attend
 
 
 class Memory(NamedTuple):
@@ -21,6 +20,9 @@ class Memory(NamedTuple):
 
 
 class PRESS(Agent):
+    """`vision` turns a view into a vector of `view_width`. Its four angle values are appended to
+    that `angle_repeats` times, so that they weigh enough. `head` makes the policy head."""
+
     whole_walks = True
     remembers_words = True  # whether the next step starts from h mixed with z, or from h
 
@@ -32,13 +34,16 @@ class PRESS(Agent):
         *,
         view_width: int,
         hidden: int,
-        angle_repeats: int,
-        dropout: float,
+        angle_repeats: int = 8,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.text, self.vision, self.angle_repeats = text, vision, angle_repeats
+        self.text = text
+        self.vision = vision
+        self.angle_repeats = angle_repeats
         self.width = view_width + 4 * angle_repeats  # S: a view with its angles
-        self.first_h, self.first_c = nn.Linear(text.width, hidden), nn.Linear(text.width, hidden)
+        self.first_h = nn.Linear(text.width, hidden)
+        self.first_c = nn.Linear(text.width, hidden)
         self.view_query = nn.Linear(hidden, self.width, bias=False)  # W_sᵀ W_h as one matrix
         self.decoder = nn.LSTMCell(2 * self.width, hidden)
         self.word_query = nn.Linear(hidden, text.width, bias=False)
@@ -51,8 +56,10 @@ class PRESS(Agent):
         """lengths is [B], or [B, M] for M instructions at once."""
         reading = self.text(tokens.flatten(0, lengths.ndim - 1), lengths.flatten())
         words, padding, summary = (x.unflatten(0, (len(lengths), -1)) for x in reading)
-        h, c = self.first_h(summary).tanh().mean(1), self.first_c(summary).mean(1)
-        return Memory(self.dropout(words), padding, h, c, h.new_zeros(len(h), 1, self.width))
+        h = self.first_h(summary).tanh().mean(1)
+        c = self.first_c(summary).mean(1)
+        no_candidates = h.new_zeros(len(h), 1, self.width)
+        return Memory(self.dropout(words), padding, h, c, no_candidates)
 
     def forward(self, observation: Any, memory: Memory) -> tuple[Decision, Memory]:
         words, padding, h, c, last = memory
@@ -61,7 +68,9 @@ class PRESS(Agent):
         lies_in = observation.candidate_view[..., None].expand(-1, -1, -1, views.shape[-1])
         ahead = views.gather(2, lies_in)  # the view in each candidate's direction
         candidates = self._with_angles(ahead, observation.candidate_angles)  # [B, T, K, S]
-        episode, states, attention = torch.arange(len(h), device=h.device), [], []
+        episode = torch.arange(len(h), device=h.device)
+        states = []
+        attention = []
         steps = zip(
             panoramas.unbind(1), candidates.unbind(1), observation.previous_action.T, strict=True
         )
@@ -71,8 +80,10 @@ class PRESS(Agent):
             h, c = self.decoder(self.dropout(torch.cat([s, a], -1)), (h, c))  # equation 3
             z, alpha = self.attend_to_words(h, words, padding)  # equation 2
             states.append(self.combine(self.dropout(torch.cat([z, h], -1))).tanh())
-            h, last = states[-1] if self.remembers_words else h, options
             attention.append(alpha)
+            last = options
+            if self.remembers_words:
+                h = states[-1]
         state = torch.stack(states, 1)
         moves = (candidates * self.candidate_query(state)[:, :, None]).sum(-1)
         log_p = self.head(state, moves.masked_fill(~observation.is_candidate, NEVER))
@@ -80,7 +91,8 @@ class PRESS(Agent):
 
     def attend_to_words(self, h: Tensor, words: Tensor, padding: Tensor) -> tuple[Tensor, Tensor]:
         """z [B, D], the mean of the M instructions' contexts, and α [B, L] over the first."""
-        if (count := words.shape[1]) == 1:
+        count = words.shape[1]
+        if count == 1:
             return attend(self.word_query(h), words.squeeze(1), padding.squeeze(1))
         query = self.word_query(h)[:, None].expand(-1, count, -1)
         contexts, alpha = attend(query.flatten(0, 1), words.flatten(0, 1), padding.flatten(0, 1))

@@ -5,14 +5,18 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from vlnlib.models.agent import Agent, Decision
-from vlnlib.models.arc import ARC, Memory
+from vlnlib.models.streets import ARC, ARCMemory
 
-SHARED = {"separate": (), "shared-encoder": ARC.ENCODER, "shared-decoder": ARC.DECODER}
+SHARED = {  # the names of ARC's layers that both branches use
+    "separate": (),
+    "shared-encoder": ("text", "vision"),
+    "shared-decoder": ("first_state", "query", "action", "trajectory", "time"),
+}
 
 
 class Memories(NamedTuple):
-    steering: Memory
-    stopping: Memory
+    steering: ARCMemory
+    stopping: ARCMemory
 
 
 class TwinARC(Agent):
@@ -24,7 +28,9 @@ class TwinARC(Agent):
         super().__init__()
         for name in SHARED[branches]:
             setattr(stopping, name, getattr(steering, name))
-        self.steering, self.stopping, self.head = steering, stopping, stopping.head
+        self.steering = steering
+        self.stopping = stopping
+        self.head = stopping.head
         self.one_encoder = steering.text is stopping.text
         del steering.head, stopping.head, stopping.direction_decider
 

@@ -1,22 +1,20 @@
 """The notebooks and the manual as a book, with each table and figure as a file."""
 
 import base64
-import re
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
 from vlnlib.errors import VLNError
-from vlnlib.files import cache_root, read_text, shipped
+from vlnlib.files import read_text, shipped
 from vlnlib.progress import announce
 from vlnlib.publish import pages, site
-from vlnlib.publish.banner import label
 from vlnlib.publish.exhibits import exhibits_of
 from vlnlib.publish.exports import SUFFIXES, export, file_of
 from vlnlib.publish.folder import OutFolder, writing_to
 from vlnlib.publish.notebooks import Notebook, find_notebooks, profile
 from vlnlib.publish.pages import EXHIBITS, Chapter
-from vlnlib.publish.status import Status
+from vlnlib.publish.status import Status, label
 
 NOTEBOOKS, MANUAL = shipped("notebooks"), shipped("docs")
 FIRST = ("results", "method", "differences", "glossary", "teaching", "installing", "running")
@@ -56,8 +54,7 @@ def write_book(out: OutFolder, statuses: Sequence[Status], chosen: str) -> None:
     sources["index.md"] = pages.index_page(statuses, chapters, list(manual))
 
     labels = {x.page: _label(profile(x.notebook)) for x in chapters} | {"index": _label(chosen)}
-    titles = [x.title for x in chapters] + [re.findall("(?m)^# .+", x) for x in manual.values()]
-    made, warnings = site.build(sources, labels, titles, cache_root() / "book" / chosen)
+    made, warnings = site.build(sources, labels)
     for chapter in chapters:
         for figure in (x for x, _ in chapter.exhibits if x.kind == "figure"):
             made[chapter.picture(figure)] = base64.b64decode(figure.output.data["image/png"])

@@ -4,16 +4,20 @@ import base64
 import copy
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import nbformat
 from nbformat import NotebookNode
 
 from vlnlib.errors import VLNError
-from vlnlib.files import shipped, write_atomically
-from vlnlib.publish.freshness import stamp
+from vlnlib.files import digest, shipped, write_atomically
 from vlnlib.publish.notebooks import Notebook, load, tagged
 from vlnlib.records import EPISODES, RECORD, Run
+from vlnlib.training.checkpoint import WEIGHTS
+
+FORMAT = 1
+WITH_WEIGHTS = ("arc", "arc-l2stop")  # the experiments whose first seed is shipped with its agent
 
 
 def publish(notebook: Notebook, executed: NotebookNode, runs: Sequence[Run]) -> None:
@@ -25,7 +29,8 @@ def publish(notebook: Notebook, executed: NotebookNode, runs: Sequence[Run]) -> 
     store = shipped("results") / "study"
     for run in runs:
         if run.record["profile"] == "study" and run.folder.parent != store:
-            for name in (EPISODES, RECORD):
+            shipped_whole = run.experiment in WITH_WEIGHTS and run.config.seed == 0
+            for name in (EPISODES, RECORD, WEIGHTS) if shipped_whole else (EPISODES, RECORD):
                 write_atomically(store / run.folder.name / name, (run.folder / name).read_bytes())
             for older in store.glob(f"{run.folder.name.rpartition('-')[0]}-*"):
                 if older.name != run.folder.name and Run.load(older).experiment == run.experiment:
@@ -51,3 +56,16 @@ def tidy(executed: NotebookNode, source: NotebookNode, stamp: dict[str, Any]) ->
     saved.metadata.pop("widgets", None)
     saved.metadata["vlnlib"] = stamp
     return saved
+
+
+def stamp(path: Path, runs: Sequence[Run]) -> dict[str, Any]:
+    """What outputs are made from. Publishing saves it in the notebook's metadata."""
+    code = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    records = sorted(digest(run.record) for run in runs if run.record["profile"] == "study")
+    return {"format": FORMAT, "code": digest(code)[:16], "runs": digest(records)[:16]}
+
+
+def changed_since_saved(path: Path, runs: Sequence[Run]) -> list[str]:
+    """Which of "code" and "runs" are no longer those behind the notebook's outputs."""
+    saved, now = nbformat.read(path, 4).metadata.get("vlnlib", {}), stamp(path, runs)
+    return [part for part in ("code", "runs") if saved.get(part) != now[part]]

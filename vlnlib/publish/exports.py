@@ -2,8 +2,8 @@
 
 import base64
 import csv
-import glob
 import io
+import re
 from functools import cache
 from pathlib import Path
 from textwrap import fill
@@ -15,8 +15,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 from pypdf import PdfReader, PdfWriter, Transformation
 
-from vlnlib.escaping import without_formulas
-from vlnlib.publish.batch import FILES
+from vlnlib.outputs import FILES, without_formulas
 from vlnlib.publish.exhibits import Exhibit, exhibits_of
 from vlnlib.publish.folder import OutFolder
 from vlnlib.publish.notebooks import kept
@@ -36,8 +35,8 @@ def save_executed(out: OutFolder, name: str, notebook: NotebookNode) -> None:
 
 
 def export(out: OutFolder, stem: str, notebook: NotebookNode) -> None:
-    """Write each table and figure under its name, and under its number as version 0.1 did."""
-    pdfs, files, numbered = _unpack(notebook), {}, {"csv": 0, "tex": 0, "pdf": 0}
+    """Write each table and figure under its name."""
+    pdfs, files = _unpack(notebook), {}
     for exhibit in exhibits_of(notebook):
         texts, contents = kept(exhibit.output), {}
         if "csv" in texts:
@@ -51,11 +50,6 @@ def export(out: OutFolder, stem: str, notebook: NotebookNode) -> None:
             contents["png"] = _png(base64.b64decode(exhibit.output.data["image/png"]), exhibit)
         for suffix, content in contents.items():
             files[file_of(stem, exhibit, suffix)] = content
-            if suffix in numbered:
-                numbered[suffix] += 1
-                # Programs read these, and would trip over further columns.
-                bare = without_formulas(texts["csv"]).encode() if suffix == "csv" else content
-                files[f"{exhibit.kind}s/{stem}_{numbered[suffix]:02}.{suffix}"] = bare
     for older in _earlier_files(out, stem) - set(files):
         out.remove(older)
     for file, content in files.items():
@@ -78,12 +72,9 @@ def _unpack(notebook: NotebookNode) -> dict[int, bytes]:
 
 
 def _earlier_files(out: OutFolder, stem: str) -> set[str]:
-    named = {x for x in out.written if x.startswith((f"tables/{stem}/", f"figures/{stem}/"))}
-    return named | {
-        f"{folder}/{file.name}"
-        for folder, suffix in (("tables", "csv"), ("tables", "tex"), ("figures", "pdf"))
-        for file in (out.path / folder).glob(f"{glob.escape(stem)}_[0-9][0-9].{suffix}")
-    }
+    """What the runner wrote for this notebook before. A stored folder may have numbered files."""
+    own = re.compile(rf"(tables|figures)/{re.escape(stem)}(/.+|_\d\d\.\w+)")
+    return set(filter(own.fullmatch, out.written))
 
 
 def _about(exhibit: Exhibit) -> str:

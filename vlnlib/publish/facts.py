@@ -5,9 +5,19 @@ import lzma
 from itertools import product
 from typing import Any
 
-from vlnlib.analysis import cases, detours, facts, health, hop_counter, ngrams, places, transfer
+from vlnlib.analysis import (
+    cases,
+    detours,
+    facts,
+    hop_counter,
+    intervals,
+    learning,
+    ngrams,
+    transfer,
+)
 from vlnlib.datasets import load_dataset
-from vlnlib.datasets.catalogue import TEMPLATED, is_generated
+from vlnlib.datasets.catalogue import is_generated
+from vlnlib.extras.templates.templated import TEMPLATED
 from vlnlib.files import shipped, write_atomically
 from vlnlib.study import recorded_runs
 
@@ -17,13 +27,14 @@ def compute_facts() -> dict[str, Any]:
     for run in (run for run in recorded_runs("study") if run.origin == "published"):
         if is_generated(run.config.dataset):  # its facts need no download
             continue
-        habit = detours.habits if run.config.setting == "rooms" else transfer.first_moves_right
-        calls += product([cases.outcome_codes, habit], [run], run.splits)
+        calls += product([cases.outcome_codes], [run], run.splits)
+        if run.config.setting == "rooms":
+            calls += product([detours.habits], [run], run.splits)
         if run.trained and "first_step" not in run.record.get("health", {}):
-            calls.append((health.signs_from_paths, run))
-    calls += product([places.places_of], ["r2r"], ["val_seen", "val_unseen"])
-    calls += product([places.places_of], ["map2seq-small"], ["dev", "test", "touchdown"])
-    calls += product([places.places_of], ["touchdown-small", *TEMPLATED], ["dev", "test"])
+            calls.append((learning.signs_from_paths, run))
+    calls += product([intervals.places_of], ["r2r"], ["val_seen", "val_unseen"])
+    calls += product([intervals.places_of], ["map2seq-small"], ["dev", "test", "touchdown"])
+    calls += product([intervals.places_of], ["touchdown-small", *TEMPLATED], ["dev", "test"])
     counter = [hop_counter.hop_counter_successes]
     calls += product(counter, ["map2seq-small"], ["dev", "test", "touchdown"], [0])
     calls += product(counter, ["touchdown-small", *TEMPLATED], ["dev", "test"], [0])

@@ -19,7 +19,7 @@ MANIFEST = ".vlnlib.json"
 
 
 class OutFolder:
-    """Files are named by their path inside the folder, such as `tables/01_the_task_01.csv`."""
+    """Files are named by their path inside the folder, such as `html/index.html`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

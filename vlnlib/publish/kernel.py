@@ -19,9 +19,9 @@ from papermill.engines import NBClientEngine
 from papermill.iorw import load_notebook_node
 
 from vlnlib.files import PACKAGE, cache_root, data_root
-from vlnlib.publish.banner import BANNER
-from vlnlib.publish.batch import BATCH, SHOW_TEXT
+from vlnlib.outputs import BATCH, SHOW_TEXT
 from vlnlib.publish.notebooks import tagged
+from vlnlib.publish.status import BANNER
 
 CELL_SECONDS = 3600  # runs are trained before any kernel starts, so no cell should come near this
 INJECTED = "injected-parameters"

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from vlnlib.analysis import claims, stopping
-from vlnlib.analysis.health import collapses, health
+from vlnlib.analysis.learning import collapses, health
 from vlnlib.analysis.statistics import (
     estimate,
     experiments_of,
@@ -21,14 +21,16 @@ from vlnlib.analysis.statistics import (
     summarise,
     unequal_budgets,
 )
-from vlnlib.datasets.catalogue import TEMPLATED
+from vlnlib.extras.rivals.experiments import ENVDROP_LADDER
+from vlnlib.extras.scout.experiments import (
+    ROOM_LADDER,
+    STREET_LADDER,
+    UPPER_ROOM_LADDER,
+    UPPER_STREET_LADDER,
+)
 from vlnlib.files import PACKAGE, read_text, shipped, write_atomically
 from vlnlib.metrics import HEADLINE
 from vlnlib.publish import pilots
-from vlnlib.recipes import envdrop
-from vlnlib.recipes.l2stop import ON_TOUCHDOWN, TRAINED_LONG
-from vlnlib.recipes.press import WIDE
-from vlnlib.recipes.scout import ROOM_LADDER, STREET_LADDER, UPPER_ROOM_LADDER, UPPER_STREET_LADDER
 from vlnlib.records import Run
 from vlnlib.study import label, recorded_runs
 
@@ -74,21 +76,10 @@ def findings(chosen: Sequence[claims.Claim], runs: Runs) -> str:
     return "\n\n".join([markdown(claims.as_text(found)), *claims.footnotes(found)])
 
 
-def probes(runs: Runs) -> str:
-    """The runs that settings were chosen with. They are kept apart from the reported ones."""
-    rows = []
-    for run in _probes("streets"):
-        config, at = run.config, run.by_threshold("dev").mean()
-        head = "L2STOP" if config.head == "l2stop" else "plain"
-        settings = [config.dropout, config.learning_rate, f"{config.stop_weight:g}"]
-        rows.append([config.agent.upper(), head, *settings, at.idxmax(), f"{at.max():.1f}"])
-    columns = ["agent", "head", "dropout", "rate", "λ", "best threshold", "dev TC"]
-    return markdown(pd.DataFrame(rows, columns=columns).sort_values(columns[:5]))
-
-
 def room_probes(runs: Runs) -> str:
+    """The runs that some room settings were chosen with. They are kept apart from the others."""
     rows = []
-    for run in _probes("rooms"):
+    for run in map(Run.load, sorted(shipped("results").glob("tuning/*"))):
         config, score = run.config, f"{run.scores('val_seen').SPL.mean():.1f}"
         rate, weight = f"rate {config.tuning_rate:g}", f"λ = {config.stop_weight:g}"
         tried = rate if config.tuning_share else weight
@@ -101,25 +92,6 @@ def unsettled(runs: Runs) -> str:
     table, total = claims.unsettled(runs), len(claims.among(runs))
     table["times the evidence"] = table["times the evidence"].map("{:.1f}".format)
     return f"Of {total} claims, these {len(table)} are open on both verdicts.\n\n{markdown(table)}"
-
-
-def levelled(runs: Runs) -> str:
-    """Each long-trained arm's dev TC at its best threshold, beside that of its shorter probe."""
-
-    def tuned(run: Run) -> list[object]:
-        return [getattr(run.config, x) for x in ("head", "dropout", "learning_rate", "stop_weight")]
-
-    rows = []
-    for seeds in (runs_of(runs, name) for name in TRAINED_LONG if name.startswith("arc")):
-        probe = [run for run in _probes("streets") if tuned(run) == tuned(seeds[0])]
-        best = (pd.concat(r.by_threshold("dev") for r in x).mean().max() for x in (probe, seeds))
-        rows.append([label(seeds[0].experiment), *(f"{score:.1f}" for score in best)])
-    return markdown(pd.DataFrame(rows, columns=["dev TC", "2,800 updates", "5,600 updates"]))
-
-
-def _probes(setting: str) -> list[Run]:
-    runs = map(Run.load, sorted(shipped("results").glob("tuning/*")))
-    return [run for run in runs if run.config.setting == setting]
 
 
 def thresholds(names: Sequence[str], runs: Runs) -> str:
@@ -153,10 +125,19 @@ def _score(seeds: Runs, split: str) -> str:
     return f"{row['mean']:z.1f} [{row.low:z.1f}, {row.high:z.1f}]"
 
 
-STREETS = (
-    "street-random ga ga-l2stop rconcat rconcat-l2stop arc arc-l2stop l2stop-blind "
-    "l2stop-no-instruction scout-streets street-teacher"
-)
+PUBLISHED_PAIR = "arc-l2stop[direction_weight=0.6,stop_weight=20.0]"
+TABLE_1 = ["ga", "ga-l2stop", "rconcat", "rconcat-l2stop", "arc", "arc-l2stop", PUBLISHED_PAIR]
+STREETS = f"street-random {' '.join(TABLE_1)} l2stop-blind l2stop-no-instruction street-teacher"
+HEADLINES = [
+    ("attention over the words: ARC, in place of RCONCAT", "arc", "rconcat"),
+    ("L2STOP, added to ARC", "arc-l2stop", "arc"),
+    ("L2STOP, added to RCONCAT", "rconcat-l2stop", "rconcat"),
+    ("L2STOP, added to GA", "ga-l2stop", "ga"),
+    ("BERT, in place of words learned from scratch", "press-bert", "press-lstm"),
+    ("stochastic sampling, in place of teacher forcing", "press-bert", "press-bert-tf"),
+    ("three instructions, in place of one", "press-three", "press-bert"),
+]
+TEMPLATED = [f"templated-{x}{head}" for x in ("even", "varied") for head in ("", "-l2stop")]
 ROOMS = (
     "room-random follower follower-three press-lstm-tf press-lstm-sf press-lstm press-gpt-tf "
     "press-gpt-sf press-gpt press-bert-tf press-bert-sf press-bert press-three press-falling "
@@ -167,22 +148,14 @@ LONGER = (
     "real-lstm-tf real-lstm-sf real-lstm spoken-lstm spoken-bert-tf spoken-bert spoken-three "
     "seq2seq seq2seq-tf speaker-follower speaker-follower-pragmatic self-monitoring envdrop"
 )
-HEADLINES = [
-    ("attention over the words: ARC, in place of RCONCAT", "arc-full", "rconcat-full"),
-    ("L2STOP as published, added to the agent ARC", "arc-l2stop-full", "arc-full"),
-    ("the same on generated routes that vary more", "templated-varied-l2stop", "templated-varied"),
-    ("BERT, in place of words learned from scratch", "press-bert", "press-lstm"),
-    ("stochastic sampling, in place of teacher forcing", "press-bert", "press-bert-tf"),
-    ("three instructions, in place of one", "press-three", "press-bert"),
-]
 CROSSED = [
     ("L2STOP's head, added to PRESS with the LSTM", "press-l2stop", "press-lstm"),
     ("only its two branches, with λ = 1", "press-two-branches", "press-lstm"),
-    ("stochastic sampling, added to ARC + L2STOP", "l2stop-sampling", "arc-l2stop"),
-    ("a frozen MiniLM encoder, added to ARC + L2STOP", "l2stop-pretrained", "arc-l2stop"),
+    ("stochastic sampling, added to ARC + L2STOP", "l2stop-sampling", "arc-l2stop-short"),
+    ("a frozen MiniLM encoder, added to ARC + L2STOP", "l2stop-pretrained", "arc-l2stop-short"),
 ]
 INFORMED = [
-    ("Scout's inputs, given to ARC", "arc-informed", "arc"),
+    ("Scout's inputs, given to ARC", "arc-informed", "arc-short"),
     ("Scout's network, with those same inputs", "scout-streets-angles", "arc-informed"),
 ]
 DRAWN = [
@@ -193,29 +166,29 @@ DRAWN = [
 ]
 TABLES: dict[str, Callable[[Runs], str]] = {
     "headlines": partial(gains, HEADLINES),
-    "streets": partial(scores, STREETS, "dev test touchdown"),
+    "streets": partial(scores, STREETS, "dev test"),
     "rooms": partial(scores, ROOMS, "val_seen val_unseen"),
-    "wide": partial(scores, " ".join(WIDE), "val_seen val_unseen"),
-    "trained long": partial(thresholds, TRAINED_LONG),
-    "touchdown": partial(thresholds, ON_TOUCHDOWN),
+    "wide": partial(scores, "wide-lstm wide-lstm-tf wide-lstm-sf wide-bert", "val_seen val_unseen"),
+    "thresholds": partial(thresholds, TABLE_1),
+    "touchdown": partial(
+        thresholds, ["touchdown-arc", "touchdown-arc-l2stop", "touchdown-arc-tuned"]
+    ),
     "L2STOP": partial(findings, claims.L2STOP),
     "PRESS": partial(findings, claims.PRESS),
     "crossed": partial(gains, CROSSED),
-    "street ladder": partial(ladder, ["arc", *STREET_LADDER, *UPPER_STREET_LADDER]),
+    "street ladder": partial(ladder, ["arc-short", *STREET_LADDER, *UPPER_STREET_LADDER]),
     "room ladder": partial(ladder, ["press-lstm", *ROOM_LADDER, *UPPER_ROOM_LADDER]),
     "street committee": partial(scores, "scout-streets scout-streets-committee", "dev test"),
     "room committee": partial(scores, "scout-rooms scout-rooms-committee", "val_seen val_unseen"),
     "informed": partial(gains, INFORMED),
     "Scout on Touchdown": scout_on_touchdown,
-    "templated": partial(thresholds, [x + head for x in TEMPLATED for head in ("", "-l2stop")]),
+    "templated": partial(thresholds, TEMPLATED),
     "longer": partial(scores, LONGER, "val_seen val_unseen"),
-    "envdrop": partial(ladder, envdrop.LADDER),
+    "envdrop": partial(ladder, ENVDROP_LADDER),
     "drawn worlds": partial(gains, DRAWN),
     "street pilots": lambda runs: markdown(pilots.table("streets")),
     "room pilots": lambda runs: markdown(pilots.table("rooms")),
-    "probes": probes,
     "room probes": room_probes,
-    "levelled": levelled,
     "unsettled": unsettled,
 }
 

@@ -11,8 +11,8 @@ from nbformat.v4 import new_markdown_cell
 from vlnlib.datasets.catalogue import check_files
 from vlnlib.errors import MissingData, VLNError, command
 from vlnlib.progress import announce
-from vlnlib.publish.banner import code, notice
 from vlnlib.publish.notebooks import tagged
+from vlnlib.publish.status import code, notice
 from vlnlib.records import RECORD, Run
 from vlnlib.study.experiments import Job, get_profile
 from vlnlib.study.jobs import get_runs

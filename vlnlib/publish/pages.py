@@ -12,12 +12,11 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook, new_output
 
-from vlnlib.escaping import plain
-from vlnlib.publish.banner import code, notice
+from vlnlib.outputs import plain
 from vlnlib.publish.exhibits import Exhibit
 from vlnlib.publish.notebooks import tagged
 from vlnlib.publish.site import TITLE
-from vlnlib.publish.status import Status
+from vlnlib.publish.status import Status, code, notice
 
 EXHIBITS = "tables-and-figures"  # the page that lists them
 OPENING = """\

@@ -7,7 +7,7 @@ from itertools import product
 
 import pandas as pd
 
-from vlnlib.analysis.health import collapse
+from vlnlib.analysis.learning import collapse
 from vlnlib.files import shipped, write_atomically
 from vlnlib.metrics import HEADLINE
 from vlnlib.study import get_runs, label, plan
@@ -15,20 +15,22 @@ from vlnlib.study.experiments import Job
 from vlnlib.training.declarations import Settings
 
 FILE = "pilots.csv"
-SEEDS = (10, 11)  # no reported run has these
+SEEDS = (10, 11)  # besides the first few, which reported runs have too
 AGENTS = ("ga", "rconcat", "arc")
 ROOMS: Settings = dict(dataset="r2r-pilot", observations="caption-words", dropout=0.3)
 
 
 def street_pilots() -> list[Job]:
-    """Where a published run already has the settings to be tried, its dev score serves."""
-    jobs = plan([*AGENTS, *(f"{agent}-long" for agent in AGENTS)], "study")
-    jobs += plan(AGENTS, "study", SEEDS, updates=5600)
-    jobs += plan(["arc-l2stop-long", *(f"{agent}-l2stop-tuned" for agent in AGENTS)], "study")
-    for stop, direction in [(2.0, 0.6), (2.0, 0.8), (5.0, 0.6), (5.0, 0.8), (20.0, 0.8)]:
-        agents = AGENTS if (stop, direction) == (5.0, 0.8) else ["arc"]
-        weights = dict(stop_weight=stop, direction_weight=direction)
-        jobs += plan([f"{x}-l2stop" for x in agents], "study", SEEDS, updates=2800, **weights)
+    """How long to train, and then L2STOP's λ and γ."""
+    chosen = [f"{agent}-l2stop" for agent in AGENTS]
+    jobs = plan(["ga"], "study", range(3), updates=1400)
+    jobs += plan(["rconcat", "arc"], "study", range(5), updates=1400)
+    jobs += plan(AGENTS, "study", range(3)) + plan(AGENTS, "study", SEEDS, updates=5600)
+    jobs += plan(chosen[:2], "study", range(3), updates=5600)
+    jobs += plan(chosen[2:], "study", range(5), updates=5600) + plan(chosen, "study", SEEDS)
+    jobs += plan(["arc-l2stop"], "study", range(3), stop_weight=20.0, direction_weight=0.6)
+    for stop, direction in [(2.0, 0.6), (2.0, 0.8), (5.0, 0.6), (20.0, 0.8)]:
+        jobs += plan(["arc-l2stop"], "study", SEEDS, stop_weight=stop, direction_weight=direction)
     return jobs
 
 
@@ -51,7 +53,7 @@ def record() -> None:
         scores = run.scores("dev" if streets else "val_unseen")[HEADLINE[config.setting]]
         about = {"task": config.setting, "agent": agent, "updates": config.updates}
         found = {"score": round(scores.mean(), 2), "learned": not collapse(run)}
-        rows.append(about | {"experiment": run.experiment, "seed": config.seed} | found)
+        rows.append(about | {"seed": config.seed} | found)
     text = pd.DataFrame(rows).to_csv(index=False, lineterminator="\n")
     write_atomically(shipped("results") / FILE, text.encode())
 

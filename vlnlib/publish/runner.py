@@ -16,7 +16,6 @@ from vlnlib.errors import VLNError, python, quoted
 from vlnlib.files import PACKAGE, shipped
 from vlnlib.progress import announce
 from vlnlib.publish import checkout
-from vlnlib.publish.banner import label
 from vlnlib.publish.book import write_book
 from vlnlib.publish.exports import save_executed
 from vlnlib.publish.facts import refresh_facts
@@ -25,11 +24,11 @@ from vlnlib.publish.kernel import execute
 from vlnlib.publish.manual import refresh_pages
 from vlnlib.publish.needs import check_profile_data, gather_runs, without_data
 from vlnlib.publish.notebooks import NoParametersError, Notebook, find_notebooks, load
-from vlnlib.publish.status import BLOCKED, Status, status_of
+from vlnlib.publish.status import BLOCKED, Status, label, status_of
 from vlnlib.records import Run
-from vlnlib.study.experiments import Job, check_settings, plan
-from vlnlib.study.parameters import parse_value
-from vlnlib.study.shown import plan_to_show
+from vlnlib.study.experiments import Job, plan
+from vlnlib.study.parameters import check_settings, parse_value
+from vlnlib.study.stores import plan_to_show
 
 
 @dataclass

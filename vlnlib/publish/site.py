@@ -1,21 +1,17 @@
 """Sphinx, which turns a folder of notebooks and Markdown into a site that needs no network."""
 
 import io
-import json
-import shutil
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from docutils import nodes
-from filelock import FileLock
 from sphinx.application import Sphinx
 from sphinx.errors import SphinxError
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from vlnlib.errors import VLNError
-from vlnlib.files import digest, file_digest
 from vlnlib.publish import maths
 
 TITLE = "Vision-and-language navigation, rerun on a laptop"
@@ -52,36 +48,28 @@ SETTINGS = {
 
 
 def build(
-    sources: Mapping[str, bytes], labels: Mapping[str, str], layout: object, work: Path
+    sources: Mapping[str, bytes], labels: Mapping[str, str]
 ) -> tuple[dict[str, bytes], list[str]]:
     """The site's files by their paths, and Sphinx's warnings.
 
     `labels` gives the HTML for the strip at the top of a page; that of "index" is the default.
-    `work` keeps the last build, so that only the pages whose sources differ are made again. But
-    every page shows the contents, so all are made again if `layout`, which stands for them, does.
     """
     style = f"{STYLE.read_text(encoding='utf-8')}\n{maths.STYLE}\n".encode()
-    sources = {**sources, "_static/book.css": style, "conf.py": _conf()}
-    tools = [version(name) for name in ("sphinx", "myst-nb", "sphinx-book-theme", "math-core")]
-    code = [file_digest(Path(file)) for file in (__file__, maths.__file__, STYLE)]
-    key = digest([layout, sorted(sources), labels["index"], tools, code])
-    source, site, finished = work / "source", work / "html", work / "finished"
     warnings = io.StringIO()
-    with FileLock(work / "lock"):
-        if not finished.exists() or finished.read_text() != key:
-            shutil.rmtree(site, ignore_errors=True)
-        finished.unlink(missing_ok=True)
-        _mirror(sources, source)
+    with TemporaryDirectory() as scratch:
+        source, site, trees = (Path(scratch).resolve() / x for x in ("source", "html", "trees"))
+        for name, content in {**sources, "_static/book.css": style, "conf.py": _conf()}.items():
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
+            (source / name).write_bytes(content)
         try:
             with patch_docutils(source), docutils_namespace():
-                app = Sphinx(source, source, site, work / "trees", "html", None, None, warnings)
+                app = Sphinx(source, source, site, trees, "html", None, None, warnings)
                 app.connect("html-page-context", lambda *given: _label(labels, *given))
                 app.build()
         except SphinxError as error:
-            raise VLNError(f"cannot build the pages from {source}: {error}") from None
-        finished.write_text(key)
-        files = {name: file.read_bytes() for name, file in _files(site).items() if _needed(name)}
-    files["searchindex.js"] = _without_old_words(files["searchindex.js"])
+            raise VLNError(f"cannot build the book's pages: {error}") from None
+        made = {x.relative_to(site).as_posix(): x for x in site.rglob("*") if x.is_file()}
+        files = {name: file.read_bytes() for name, file in made.items() if _needed(name)}
     return files, warnings.getvalue().replace(f"{source}/", "").splitlines()
 
 
@@ -105,29 +93,6 @@ def _label(
 
 def _conf() -> bytes:
     return "".join(f"{name} = {value!r}\n" for name, value in SETTINGS.items()).encode()
-
-
-def _without_old_words(script: bytes) -> bytes:
-    """Sphinx's search index keeps the words of earlier builds, which may be from another's run."""
-    index = json.loads(script.removeprefix(b"Search.setIndex(").removesuffix(b")"))
-    for part in ("terms", "titleterms"):
-        index[part] = {word: pages for word, pages in index[part].items() if pages != []}
-    return f"Search.setIndex({json.dumps(index, separators=(',', ':'))})".encode()
-
-
-def _mirror(sources: Mapping[str, bytes], folder: Path) -> None:
-    """Sphinx goes by the time of a file's last change, so an unchanged one is left alone."""
-    for name, file in _files(folder).items():
-        if sources.get(name) != file.read_bytes():
-            file.unlink()
-    for name, content in sources.items():
-        if not (file := folder / name).exists():
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(content)
-
-
-def _files(folder: Path) -> dict[str, Path]:
-    return {x.relative_to(folder).as_posix(): x for x in folder.rglob("*") if x.is_file()}
 
 
 def _needed(name: str) -> bool:

@@ -1,22 +1,30 @@
-"""The study's methods, one file each: how the agent is built, its settings, and its experiments.
+"""The two papers' methods: how each agent is built, its settings, and its experiments.
 
 They are declared with the same functions as a user's would be.
 """
 
-from vlnlib.recipes import (  # noqa: F401
-    baselines,
-    crossed,
-    drawn,
-    envdrop,
-    l2stop,
-    observations,
-    pictures,
-    press,
-    scout,
-    self_monitoring,
-    seq2seq,
-    speaker_follower,
-)
-from vlnlib.registry import seal
+from vlnlib.registry import built_in
 
-seal(__name__)
+with built_in(__name__):
+    from vlnlib.recipes import baselines, l2stop, observations, press  # noqa: F401
+
+from vlnlib.recipes.l2stop import L2STOP, street_arguments
+from vlnlib.recipes.observations import papers_cnn
+from vlnlib.recipes.press import (
+    EPSILON,
+    STUDENT_FORCING,
+    build_follower,
+    build_press,
+    room_arguments,
+)
+
+__all__ = [
+    "EPSILON",
+    "L2STOP",
+    "STUDENT_FORCING",
+    "build_follower",
+    "build_press",
+    "papers_cnn",
+    "room_arguments",
+    "street_arguments",
+]

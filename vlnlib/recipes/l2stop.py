@@ -1,27 +1,27 @@
 """L2STOP (Xiang, Wang and Wang, 2020): its agents, its heads, its settings and its experiments."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
 
-from vlnlib.datasets.catalogue import TEMPLATED
 from vlnlib.errors import VLNError
 from vlnlib.models.agent import Agent
-from vlnlib.models.arc import ARC
 from vlnlib.models.encoders import ImageEncoder
+from vlnlib.models.fast_arc import fastest_arc
 from vlnlib.models.heads import L2Stop, OneBranch
-from vlnlib.models.street_agent import StreetOptions
-from vlnlib.models.touchdown import GA, RCONCAT
+from vlnlib.models.streets import ARC, GA, RCONCAT
 from vlnlib.models.twin_arc import TwinARC
+from vlnlib.recipes.observations import papers_cnn
 from vlnlib.training.build import Parts
-from vlnlib.training.declarations import (
-    EXPERIMENTS,
-    Builder,
-    Settings,
+from vlnlib.training.config import Config
+from vlnlib.training.declarations import Settings
+from vlnlib.training.register import (
     register_agent,
     register_experiment,
     register_head,
+    register_variant,
 )
 
 # The settings that every street agent has under each profile.
@@ -42,6 +42,8 @@ SIZES: dict[str, Settings] = {
 }  # fmt: skip
 # The paper's module: two branches, steering at key points alone, λ = 20 and γ = 0.6.
 L2STOP: Settings = dict(head="l2stop", key_points=True, stop_weight=20.0, direction_weight=0.6)
+# The paper chose λ and γ on its dev split, and so did we on ours. These are used under `study`.
+CHOSEN: Settings = dict(stop_weight=5.0, direction_weight=0.8)
 
 
 @register_head("one-branch", version=1)
@@ -50,19 +52,19 @@ def one_branch(width: int, stop_weight: float) -> OneBranch:
 
 
 @register_head("l2stop", version=1)
-def l2stop(
+def two_branches(
     width: int, stop_weight: float, direction_weight: float, stop_threshold: float
 ) -> L2Stop:
     return L2Stop(width, stop_weight, direction_weight, stop_threshold)
 
 
-def street_layers(
-    parts: Parts, hidden: int, key_points: bool, dropout: float, encoder: Any = None
-) -> tuple[Any, nn.Module, StreetOptions]:
-    """The arguments that every street agent takes: its two encoders, and its options."""
-    text, (vision, width) = parts.text(), encoder(parts.view) if encoder else parts.vision()
-    options = StreetOptions(parts.head, width, hidden, parts.max_steps, key_points, dropout)
-    return text, vision, options
+def street_arguments(parts: Parts, encoder: Callable[[Tensor], Any] | None = None) -> Settings:
+    """What a `StreetAgent` gets from the run's parts. `encoder` replaces that of the views."""
+    text = parts.text()
+    module, width = encoder(parts.view) if encoder else parts.vision()
+    return dict(
+        text=text, vision=module, head=parts.head, view_width=width, max_steps=parts.max_steps
+    )
 
 
 def check_branches(branches: str, head: str) -> None:
@@ -70,57 +72,70 @@ def check_branches(branches: str, head: str) -> None:
         raise VLNError(f"branches = {branches!r} needs ARC with the L2STOP head")
 
 
-@register_agent("arc", "streets", version=1, check=Builder(check_branches, 0))
-def arc(parts: Parts, hidden: int, key_points: bool, dropout: float, branches: str) -> Agent:
-    first = ARC(*street_layers(parts, hidden, key_points, dropout))
-    if branches == "shared":
-        return first
-    return TwinARC(first, ARC(*street_layers(parts, hidden, key_points, dropout)), branches)
+@register_agent("arc", "streets", version=1, check=check_branches)
+def build_arc(parts: Parts, hidden: int, key_points: bool, dropout: float, branches: str) -> Agent:
+    def one() -> ARC:
+        arguments = street_arguments(parts)
+        return fastest_arc()(**arguments, hidden=hidden, key_points=key_points, dropout=dropout)
+
+    return one() if branches == "shared" else TwinARC(one(), one(), branches)
 
 
 @register_agent("rconcat", "streets", version=1)
-def rconcat(parts: Parts, hidden: int, key_points: bool, dropout: float) -> Agent:
-    return RCONCAT(*street_layers(parts, hidden, key_points, dropout))
+def build_rconcat(parts: Parts, hidden: int, key_points: bool, dropout: float) -> Agent:
+    return RCONCAT(**street_arguments(parts), hidden=hidden, key_points=key_points, dropout=dropout)
+
+
+def gas_cnn(view: Tensor) -> tuple[nn.Module, int]:
+    """GA's own layers for ResNet features. Each convolution is (channels, kernel, stride)."""
+    return ImageEncoder(view.shape, ((128, 8, 4), (64, 4, 2)), 64), 64
 
 
 @register_agent("ga", "streets", version=1)
-def ga(
+def build_ga(
     parts: Parts,
+    config: Config,
     hidden: int,
     key_points: bool,
     dropout: float,
-    observations: str,
     arcs_cnn: bool = False,  # read ResNet features with ARC's layers, and not with its own
 ) -> Agent:
-    def own_cnn(view: Tensor) -> tuple[nn.Module, int]:
-        """GA has its own layers for ResNet features: (channels, kernel, stride) of each."""
-        return ImageEncoder(view.shape, ((128, 8, 4), (64, 4, 2)), 64), 64
-
-    maps = observations in ("resnet", "image-features", "photographs", "drawn")
-    encoder = own_cnn if maps and parts.view.ndim == 3 and not arcs_cnn else None
-    return GA(*street_layers(parts, hidden, key_points, dropout, encoder))
+    sees_features = config.source.encoder.function is papers_cnn and not config.blind
+    arguments = street_arguments(parts, gas_cnn if sees_features and not arcs_cnn else None)
+    return GA(**arguments, hidden=hidden, key_points=key_points, dropout=dropout)
 
 
-def with_l2stop(name: str, label: str, **changes: Any) -> None:
-    """Declare a street agent with the L2STOP module, which is ARC unless that is changed."""
-    chosen = {setting: value for setting, value in CHOSEN.items() if setting not in changes}
-    settings = dict(agent="arc") | L2STOP | changes
-    register_experiment(name, label, "streets", study=chosen, **settings)
+# Table 1: three agents, each with the usual head and with L2STOP
+plain = partial(register_experiment, setting="streets", seeds=5)
+with_l2stop = partial(plain, study=CHOSEN, **L2STOP)
+plain("arc", "ARC", agent="arc", seeds=10, colour="orange")
+with_l2stop("arc-l2stop", "ARC + L2STOP", agent="arc", seeds=10, colour="blue")
+plain("rconcat", "RCONCAT", agent="rconcat", colour="sky")
+with_l2stop("rconcat-l2stop", "RCONCAT + L2STOP", agent="rconcat", colour="green")
+plain("ga", "GA", agent="ga", colour="red")
+with_l2stop("ga-l2stop", "GA + L2STOP", agent="ga", colour="purple")
 
+# Table 2: each lacks one part of the module
+ablation = partial(register_variant, of="arc-l2stop", seeds=3)
+ablation("l2stop-one-branch", "one branch", head="one-branch")
+ablation("l2stop-no-key-points", "no key points", key_points=False)
+ablation("l2stop-no-weighting", "no weighting", stop_weight=1.0)
 
-variant = with_l2stop
-CHOSEN: Settings = dict(stop_weight=5.0, direction_weight=0.8)
-register_experiment("arc", "ARC", "streets", agent="arc", seeds=10)
-with_l2stop("arc-l2stop", "ARC + L2STOP", seeds=10)
-register_experiment("rconcat", "RCONCAT", "streets", agent="rconcat", seeds=5)
-with_l2stop("rconcat-l2stop", "RCONCAT + L2STOP", agent="rconcat", seeds=5)
-register_experiment("ga", "GA", "streets", agent="ga", seeds=5)
-with_l2stop("ga-l2stop", "GA + L2STOP", agent="ga", seeds=5)
-with_l2stop("l2stop-one-branch", "one branch", head="one-branch", seeds=5)
-with_l2stop("l2stop-no-key-points", "no key points", key_points=False, seeds=5)
-with_l2stop("l2stop-no-weighting", "no weighting", stop_weight=1.0, seeds=5)
-with_l2stop("l2stop-separate", "separate", branches="separate", seeds=5)
-with_l2stop("l2stop-shared-encoder", "shared encoder", branches="shared-encoder", seeds=5)
-with_l2stop("l2stop-shared-decoder", "shared decoder", branches="shared-decoder", seeds=5)
-with_l2stop("l2stop-blind", "blind", blind=True)
-with_l2stop("l2stop-no-instruction", "no instruction", no_instruction=True)
+# Table 4: the two branches share less
+ablation("l2stop-separate", "separate", branches="separate")
+ablation("l2stop-shared-encoder", "shared encoder", branches="shared-encoder")
+ablation("l2stop-shared-decoder", "shared decoder", branches="shared-decoder")
+
+# Our controls
+register_variant("l2stop-blind", "blind", "arc-l2stop", blind=True)
+register_variant("l2stop-no-instruction", "no instruction", "arc-l2stop", no_instruction=True)
+
+# Table 1 on real Touchdown episodes, by cross-validation. docs/method.md has the plan.
+touchdown = partial(register_variant, profile="study", dataset="touchdown-small", dropout=0.2)
+touchdown("touchdown-arc", "ARC on Touchdown", "arc", learning_rate=0.01)
+touchdown("touchdown-arc-l2stop", "ARC + L2STOP on Touchdown", "arc-l2stop", **L2STOP)
+touchdown("touchdown-arc-tuned", "ARC + tuned L2STOP on Touchdown", "arc-l2stop", **CHOSEN)
+register_experiment(
+    "touchdown-random", "Random on Touchdown", "streets", agent="random",
+    dataset="touchdown-small", profile="study", colour="grey",
+)  # fmt: skip

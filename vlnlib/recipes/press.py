@@ -3,22 +3,14 @@
 from functools import partial
 from typing import Any
 
-from torch import Tensor
-
-from vlnlib.datasets import Dataset
 from vlnlib.models.agent import Agent
-from vlnlib.models.encoders import BackwardEncoder
-from vlnlib.models.language_model import BERT, CAPTION_MODEL, GPT, SMALL_BERT, SMALL_GPT
+from vlnlib.models.encoders import BackwardEncoder, InstructionEncoder
+from vlnlib.models.hub import BERT, CAPTION_MODEL, GPT, SMALL_BERT, SMALL_GPT
 from vlnlib.models.press import PRESS, Follower
-from vlnlib.training.build import Parts, as_it_is
-from vlnlib.training.caption_words import caption_word_views
-from vlnlib.training.declarations import (
-    EXPERIMENTS,
-    Settings,
-    register_agent,
-    register_experiment,
-    register_observations,
-)
+from vlnlib.recipes.l2stop import L2STOP
+from vlnlib.training.build import Parts
+from vlnlib.training.declarations import Settings
+from vlnlib.training.register import register_agent, register_experiment, register_variant
 
 # The settings that every room agent has under each profile.
 SIZES: dict[str, Settings] = {
@@ -54,26 +46,23 @@ STUDENT_FORCING: Settings = dict(epsilon=0.0, stop_weight=8.0)  # λ won its pro
 EPSILON = 0.6  # the paper gives none; this is from its released recipe for a frozen BERT
 
 
-@register_observations(
-    "caption-words", "rooms", "the words of captions in place of images", as_it_is,
-    needs="captions", version=1,
-)  # fmt: skip
-def caption_words(dataset: Dataset, view_width: int, kept: dict[str, Tensor]) -> Tensor:
-    return caption_word_views(dataset, view_width, kept)
+def room_arguments(parts: Parts, text_encoder: Any = InstructionEncoder) -> Settings:
+    """What a room agent gets from the run's parts."""
+    text = parts.text(text_encoder)
+    vision, width = parts.vision()
+    return dict(text=text, vision=vision, head=parts.head, view_width=width)
 
 
 @register_agent("press", "rooms", version=1, hears="together", tunable=True)
-def press(parts: Parts, hidden: int, angle_repeats: int, dropout: float) -> Agent:
-    text, (vision, width) = parts.text(), parts.vision()
-    sizes: Settings = dict(view_width=width, hidden=hidden, angle_repeats=angle_repeats)
-    return PRESS(text, vision, parts.head, dropout=dropout, **sizes)
+def build_press(parts: Parts, hidden: int, angle_repeats: int, dropout: float) -> Agent:
+    arguments = room_arguments(parts)
+    return PRESS(**arguments, hidden=hidden, angle_repeats=angle_repeats, dropout=dropout)
 
 
 @register_agent("follower", "rooms", version=1, hears="likeliest", tunable=True)
-def follower(parts: Parts, hidden: int, angle_repeats: int, dropout: float) -> Agent:
-    text, (vision, width) = parts.text(BackwardEncoder), parts.vision()
-    sizes: Settings = dict(view_width=width, hidden=hidden, angle_repeats=angle_repeats)
-    return Follower(text, vision, parts.head, dropout=dropout, **sizes)
+def build_follower(parts: Parts, hidden: int, angle_repeats: int, dropout: float) -> Agent:
+    arguments = room_arguments(parts, BackwardEncoder)
+    return Follower(**arguments, hidden=hidden, angle_repeats=angle_repeats, dropout=dropout)
 
 
 def variant(name: str, label: str, **changes: Any) -> None:
@@ -83,19 +72,19 @@ def variant(name: str, label: str, **changes: Any) -> None:
 
 
 # Table 4: three encoders, each trained in three ways
-variant("press-lstm", "LSTM, stochastic sampling", encoder="lstm", seeds=5)
+variant("press-lstm", "LSTM, stochastic sampling", encoder="lstm", seeds=5, colour="orange")
 variant("press-lstm-tf", "LSTM, teacher forcing", encoder="lstm", epsilon=1.0, seeds=5)
 variant("press-lstm-sf", "LSTM, student forcing", encoder="lstm", epsilon=0.0)
-variant("press-gpt", "GPT, stochastic sampling", encoder="gpt")
+variant("press-gpt", "GPT, stochastic sampling", encoder="gpt", colour="blue")
 variant("press-gpt-tf", "GPT, teacher forcing", encoder="gpt", epsilon=1.0)
 variant("press-gpt-sf", "GPT, student forcing", encoder="gpt", epsilon=0.0)
-variant("press-bert", "BERT, stochastic sampling", seeds=5)
-variant("press-bert-tf", "BERT, teacher forcing", epsilon=1.0, seeds=5)
-variant("press-bert-sf", "BERT, student forcing", epsilon=0.0)
+variant("press-bert", "BERT, stochastic sampling", seeds=5, colour="green")
+variant("press-bert-tf", "BERT, teacher forcing", epsilon=1.0, seeds=5, colour="purple")
+variant("press-bert-sf", "BERT, student forcing", epsilon=0.0, colour="red")
 
 # Table 2: against the follower, with one instruction and with three
 baseline = partial(register_experiment, setting="rooms", agent="follower", epsilon=0.0)
-baseline("follower", "Follower")
+baseline("follower", "Follower", colour="brown")
 baseline("follower-three", "Follower, three instructions", instructions=3)
 variant("press-three", "PRESS, three instructions", instructions=3)
 
@@ -121,17 +110,6 @@ longer("real-lstm", "longer: LSTM, stochastic sampling")
 longer("real-lstm-tf", "longer: LSTM, teacher forcing", epsilon=1.0)
 longer("real-lstm-sf", "longer: LSTM, student forcing", **STUDENT_FORCING)
 
-# PRESS's whole recipe: the first half of those updates is on a learned speaker's instructions
-SPOKEN = 10_000  # routes that the speaker describes
-spoken = partial(longer, generated=SPOKEN, generated_schedule="first")
-spoken("spoken-lstm", "speaker's data: LSTM, stochastic sampling")
-spoken("spoken-bert", "PRESS, whole recipe", encoder="bert")
-spoken("spoken-bert-tf", "speaker's data: BERT, teacher forcing", encoder="bert", epsilon=1.0)
-spoken("spoken-three", "PRESS, whole recipe, three instructions", encoder="bert", instructions=3)
-variant("press-retold", "LSTM, told by the speaker", profile="study", encoder="lstm", retold=True)
-# Its rivals, each in a file of its own, get the same observations, sizes and updates.
-rival = partial(register_experiment, setting="rooms", budget=2, profile="study")
-
 # Does pretraining help more when there are fewer routes to learn from?
 SHARES = (0.05, 0.25)
 for share in SHARES:
@@ -146,7 +124,6 @@ wide("wide-lstm", "wide: LSTM, stochastic sampling", encoder="lstm")
 wide("wide-lstm-tf", "wide: LSTM, teacher forcing", encoder="lstm", epsilon=1.0)
 wide("wide-lstm-sf", "wide: LSTM, student forcing", encoder="lstm", epsilon=0.0)
 wide("wide-bert", "wide: BERT, stochastic sampling", whiten=False)
-WIDE = [name for name in EXPERIMENTS if name.startswith("wide-")]
 
 # Our own questions: other coins, and two controls
 variant("press-epsilon-0.2", "ε = 0.2", epsilon=0.2)
@@ -155,3 +132,17 @@ variant("press-epsilon-0.8", "ε = 0.8", epsilon=0.8)
 variant("press-falling", "falling ε", epsilon=0.2, epsilon_schedule="falling")
 variant("press-blind", "blind", blind=True)
 variant("press-no-instruction", "no instruction", encoder="lstm", no_instruction=True)
+
+# PRESS's two ideas on L2STOP's task, at half the usual length and with the published λ and γ
+register_variant(
+    "arc-l2stop-short", "ARC + L2STOP, short", "arc-l2stop", seeds=5, colour="blue",
+    study={"updates": 1400}, **L2STOP,
+)  # fmt: skip
+crossed = partial(register_variant, of="arc-l2stop-short")
+crossed("l2stop-sampling", "ARC + L2STOP, sampled", epsilon=EPSILON)
+crossed("l2stop-pretrained", "ARC + L2STOP, pretrained", encoder="street-bert", word_width=128)
+
+# L2STOP's head on PRESS's task
+variant("press-l2stop", "LSTM + L2STOP", encoder="lstm", head="l2stop", stop_weight=20.0)
+variant("press-two-branches", "LSTM + two branches", encoder="lstm", head="l2stop")
+wide("wide-l2stop", "wide: LSTM + L2STOP", encoder="lstm", head="l2stop", stop_weight=20.0)

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 
 from PIL import Image
 
-from vlnlib.datasets.types import Place
+from vlnlib.datasets import Place
 from vlnlib.scenes.canvas import Canvas
 from vlnlib.scenes.tracer import Solid
 

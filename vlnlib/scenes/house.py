@@ -6,9 +6,7 @@ from random import Random
 import numpy as np
 from PIL import Image
 
-from vlnlib.datasets import Dataset
-from vlnlib.datasets.houses import SPACING
-from vlnlib.datasets.types import bearing
+from vlnlib.datasets import ROOM_WIDTH, Dataset, bearing
 from vlnlib.scenes.canvas import Canvas
 from vlnlib.scenes.furniture import FURNITURE
 from vlnlib.scenes.tracer import Solid, put
@@ -26,15 +24,15 @@ def house(dataset: Dataset, node: int) -> list[Solid]:
     """
     graph, things = dataset.graph, dataset.places()
     position = graph.position[:, :2]
-    middle = np.round(position / SPACING) * SPACING
+    middle = np.round(position / ROOM_WIDTH) * ROOM_WIDTH
     solids = []
     for room in np.flatnonzero(np.array(dataset.buildings) == dataset.buildings[node]):
         random = Random(graph.ids[room])
         paint, floor = random.choice(PAINTS), _planks(*random.choice(FLOORS))
         doors = {round(way / 90) % 4 for way in graph.headings[room, : graph.degree[room]]}
         solids += [
-            Solid("box", (*middle[room], 0), (SPACING, SPACING, 0.002), floor),
-            Solid("box", (*middle[room], CEILING), (SPACING, SPACING, 0.1), "white"),
+            Solid("box", (*middle[room], 0), (ROOM_WIDTH, ROOM_WIDTH, 0.002), floor),
+            Solid("box", (*middle[room], CEILING), (ROOM_WIDTH, ROOM_WIDTH, 0.1), "white"),
         ]
         for side in range(4):
             wall = _doorway(paint) if side in doors else _wall(paint, random.randrange(3))
@@ -52,13 +50,13 @@ def house(dataset: Dataset, node: int) -> list[Solid]:
 
 def _doorway(paint: str) -> list[Solid]:
     """A room's north wall, with a framed opening."""
-    y, beside = (SPACING - WALL) / 2, (SPACING - DOOR_WIDTH) / 2
+    y, beside = (ROOM_WIDTH - WALL) / 2, (ROOM_WIDTH - DOOR_WIDTH) / 2
     parts = [
         Solid("box", (0, y, DOOR_HEIGHT), (DOOR_WIDTH, WALL, CEILING - DOOR_HEIGHT), paint),
         Solid("box", (0, y, DOOR_HEIGHT - 0.02), (DOOR_WIDTH + 0.2, 2 * WALL, 0.12), "#7a5233"),
     ]
     for side in (-1, 1):
-        x, post = side * (SPACING - beside) / 2, side * (DOOR_WIDTH / 2 + 0.04)
+        x, post = side * (ROOM_WIDTH - beside) / 2, side * (DOOR_WIDTH / 2 + 0.04)
         parts += [
             Solid("box", (x, y, 0), (beside, WALL, CEILING), paint),
             Solid("box", (post, y, 0), (0.12, 2 * WALL, DOOR_HEIGHT), "#7a5233"),
@@ -69,8 +67,8 @@ def _doorway(paint: str) -> list[Solid]:
 @cache
 def _wall(paint: str, decoration: int) -> list[Solid]:
     """A room's north wall: bare, or with one of two paintings."""
-    canvas = Canvas(SPACING, CEILING, paint, 100)
-    canvas.box(0, 0, SPACING, 0.12, "white")
+    canvas = Canvas(ROOM_WIDTH, CEILING, paint, 100)
+    canvas.box(0, 0, ROOM_WIDTH, 0.12, "white")
     if decoration == 1:
         canvas.box(1.4, 1.2, 1.2, 0.85, "#bfe0f5", "#9a7b3c")
         canvas.oval(2.2, 1.72, 0.18, 0.18, "#ffd84a")
@@ -80,12 +78,14 @@ def _wall(paint: str, decoration: int) -> list[Solid]:
         canvas.box(1.6, 1.15, 0.8, 1.0, "#fffdf5", "#44444c")
         canvas.oval(1.75, 1.6, 0.38, 0.38, "#e0764a")
         canvas.box(1.95, 1.32, 0.28, 0.42, "#3f6f9f")
-    return [Solid("box", (0, (SPACING - WALL) / 2, 0), (SPACING, WALL, CEILING), canvas.image)]
+    return [
+        Solid("box", (0, (ROOM_WIDTH - WALL) / 2, 0), (ROOM_WIDTH, WALL, CEILING), canvas.image)
+    ]
 
 
 @cache
 def _planks(light: str, dark: str) -> Image.Image:
-    canvas = Canvas(SPACING, SPACING, light, 64)
+    canvas = Canvas(ROOM_WIDTH, ROOM_WIDTH, light, 64)
     for k in range(8):
-        canvas.box(k / 2, 0, 0.25, SPACING, dark)
+        canvas.box(k / 2, 0, 0.25, ROOM_WIDTH, dark)
     return canvas.image

@@ -13,8 +13,7 @@ import numpy as np
 from PIL import Image
 from scipy.spatial import ConvexHull, KDTree
 
-from vlnlib.datasets import Dataset, Graph
-from vlnlib.datasets.types import NO_EXIT, Floats, Ints, Place, bearing
+from vlnlib.datasets import NO_EXIT, Dataset, Floats, Graph, Ints, Place, bearing
 from vlnlib.scenes import fronts
 from vlnlib.scenes.canvas import Canvas
 from vlnlib.scenes.tracer import Solid, put

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
 
-from vlnlib.datasets.types import Ints
+from vlnlib.datasets import Ints
 
 Pixels = NDArray[np.uint8]
 Skin = str | Image.Image  # a colour, or for a box an RGBA picture that each of its faces shows

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from vlnlib.datasets import Dataset, Episode, Graph
-from vlnlib.datasets.records import as_id, as_nodes, full_id, json_records
+from vlnlib.datasets.parsing import as_id, as_nodes, full_id, json_records
 from vlnlib.errors import VLNError
 
 MAX_STEPS = 10_000  # R2R's exhaustive beam searches walk under 1,000
@@ -72,10 +72,8 @@ class Prediction:
 
 def first_jump(nodes: Sequence[int], graph: Graph) -> str | None:
     """In words, the first move that follows no edge in either direction, if there is one."""
-    for a, b in pairwise(nodes):
-        if a != b and b not in graph.neighbours[a].tolist() and a not in graph.neighbours[b]:
-            return f"jumps from {graph.ids[a]} to {graph.ids[b]} along no edge"
-    return None
+    jump = graph.first_jump([node for node, _ in groupby(nodes)], either_way=True)
+    return jump and f"jumps from {graph.ids[jump[0]]} to {graph.ids[jump[1]]} along no edge"
 
 
 def read_predictions(files: Sequence[Path]) -> list[Prediction]:

@@ -7,9 +7,9 @@ from vlnlib.registry import load_plugs
 from vlnlib.study.experiments import plan, profile_datasets
 from vlnlib.study.jobs import get_runs
 from vlnlib.study.outside import import_runs
-from vlnlib.study.shown import plan_to_show
-from vlnlib.study.stores import recorded_runs
-from vlnlib.study.weights import evaluate_run, load_navigator
+from vlnlib.study.probes import cut, wrong_exit
+from vlnlib.study.stores import plan_to_show, recorded_runs
+from vlnlib.study.weights import evaluate_run, load_navigator, with_weights
 from vlnlib.training.declarations import label
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "break_down",
     "compare",
     "compare_all",
+    "cut",
     "evaluate_run",
     "get_runs",
     "import_runs",
@@ -28,6 +29,8 @@ __all__ = [
     "profile_datasets",
     "recorded_runs",
     "summarise",
+    "with_weights",
+    "wrong_exit",
 ]
 
 load_plugs()  # here, so that the notebooks that `run --plug` executes have them too

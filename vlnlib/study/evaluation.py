@@ -1,20 +1,23 @@
-"""What a finished agent, or a baseline, is scored on."""
+"""What a finished agent, or a baseline, is scored on, and the signs of whether it has learned."""
 
 from functools import partial
 
 import torch
 
+from vlnlib.analysis.learning import SUCCESS, Signs, null_success, setting_off
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.types import has_goals
-from vlnlib.metrics import score, street_success
+from vlnlib.envs.baselines import visited
+from vlnlib.metrics import HEADLINE, score, street_success
 from vlnlib.records import AFTER_STEP, Evaluation, episode_table
+from vlnlib.study.probes import cut_at_thresholds, never_stop, probe, probe_recovery
 from vlnlib.training.build import build_env
 from vlnlib.training.config import Config
-from vlnlib.training.episodes import check_length
+from vlnlib.training.episodes import check_length, share_of
 from vlnlib.training.navigator import Navigator
-from vlnlib.training.recovery import probe_recovery
-from vlnlib.training.speaking import load_speaker
-from vlnlib.training.stop_probes import cut_at_thresholds, never_stop, probe
+from vlnlib.training.rollout import greedy
+
+SAMPLE = 300  # about so many training episodes are walked
 
 
 def evaluate(config: Config, navigator: Navigator | None) -> list[Evaluation]:
@@ -46,8 +49,8 @@ def evaluate_split(config: Config, navigator: Navigator, split: str) -> list[Eva
             helped = episode_table(dataset, episodes, paths)
             results.append(Evaluation(split, helped, oracle, profile))
         return results
-    if config.retold:
-        episodes = load_speaker(config).describe(episodes)
+    if config.retold and config.speaker.retell:
+        episodes = config.speaker.retell(config, episodes)
     table = episode_table(dataset, episodes, navigator.paths(episodes))
     if config.instructions == 1 and not navigator.search:
         walks = navigator.walk(episodes, partial(never_stop, navigator), exact=False)
@@ -69,3 +72,25 @@ def _baseline(
         partial(config.kind.build, config, env),
     )
     return [Evaluation(s, episode_table(dataset, e, walk(e)), oracle) for s, e in splits.items()]
+
+
+def check_up(config: Config, navigator: Navigator) -> Signs:
+    """`analysis.learning` reads the result."""
+    dataset = load_dataset(config.dataset)
+    episodes = dataset.episodes(config.splits[1])
+    train = share_of(dataset.episodes("train"), config.training_share)
+    poses, log_p = navigator.walk(episodes, greedy(navigator.agent), exact=False)
+    last = log_p[:, -1]  # NaN for a walk that stopped before its last step
+    spent = ~last[:, 0].isnan() & (
+        navigator.agent.head.choose(last.nan_to_num()) != navigator.env.stop
+    )
+    routes = list(dict.fromkeys(episode.path_id for episode in train))
+    chosen = set(routes[:: len(train) // SAMPLE + 1])  # each with all of its instructions
+    sample = [episode for episode in train if episode.path_id in chosen]
+    learned = score(dataset, sample, navigator.paths(sample, exact=False))
+    return setting_off(dataset, episodes, visited(navigator.env, poses)) | {
+        "out_of_steps": round(100 * float(spent.double().mean()), 2),
+        "training_score": round(float(learned[HEADLINE[config.setting]].mean()), 2),
+        "training_success": round(float(learned[SUCCESS[config.setting]].mean()), 2),
+        "null_success": null_success(dataset, tuple(sample)),
+    }

@@ -7,20 +7,19 @@ declared in `vlnlib/recipes`, in the file of the paper that they belong to.
 import math
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from vlnlib.datasets import Dataset, load_dataset
 from vlnlib.datasets.catalogue import DATASETS
-from vlnlib.datasets.image_features import width_without_class_scores
 from vlnlib.datasets.mirror import in_english
 from vlnlib.errors import VLNError
 from vlnlib.files import user_path
 from vlnlib.recipes import l2stop, press
-from vlnlib.recipes.scout import ROOM_LADDER, STREET_LADDER  # noqa: F401 (released here)
-from vlnlib.training.config import Config, all_settings
-from vlnlib.training.declarations import EXPERIMENTS, SOURCES, Experiment, Settings
+from vlnlib.study.parameters import check_settings, parse_settings, split_name
+from vlnlib.training.config import Config
+from vlnlib.training.declarations import EXPERIMENTS, OBSERVATIONS, Experiment, Settings
 
 
 @dataclass(frozen=True)
@@ -90,21 +89,25 @@ def plan(
     """A job for each experiment and seed; no seeds means the profile's own.
 
     `changes` are `Config` settings. One that an experiment never reads gets a warning, because a
-    comparison with it would show a false absence of any effect.
+    comparison with it would show a false absence of any effect. A name may bring changes of its
+    own, as in `arc[updates=700]`. That is a point of a sweep, and has the profile's usual seeds.
     """
-    get_profile(profile)
-    jobs = []
+    usual_seeds = get_profile(profile).seeds
     _check_request(experiments, seeds, changes)
     unread: dict[str, list[Job]] = defaultdict(list)
-    for name in experiments:
+    jobs = []
+    for asked_for in experiments:
+        name, typed = split_name(asked_for) if isinstance(asked_for, str) else (asked_for, {})
         experiment = EXPERIMENTS[name]
-        config = _configure(experiment, profile, changes)
+        own_changes = changes | parse_settings(typed)
+        _check_request([], [], own_changes)
+        config = _configure(experiment, profile, own_changes)
         before = config.defaults | usual_settings(name, profile, config.dataset)
         changed = tuple(sorted(k for k, value in config if value != before[k]))
-        own_seeds = seeds or _seeds(experiment, profile)
+        own_seeds = seeds or (usual_seeds if typed else _seeds(experiment, profile))
         jobs += [Job(name, changed, profile, config.replace(seed=seed)) for seed in own_seeds]
-        asked = {k for k, value in changes.items() if value != before.get(k)}
-        if name not in EXPERIMENTS.ours:  # some of ours remove a part, and keep its settings
+        asked = {k for k, value in own_changes.items() if value != before.get(k)}
+        if not EXPERIMENTS.is_built_in(name):  # some of ours remove a part, and keep its settings
             asked |= experiment.settings.keys()
         for setting in asked - config.reads():
             unread[setting].append(jobs[-1])
@@ -131,12 +134,6 @@ def usual_settings(name: str, profile: str, dataset: str) -> Settings:
     return dict(usual) | {k: x for k, x in DATASETS[dataset].settings.items() if k in open_to_it}
 
 
-def check_settings(names: Iterable[object]) -> None:
-    for name in names:
-        if name not in (known := all_settings()):
-            raise VLNError(f"there is no setting {name!r}; choose from {', '.join(known)}")
-
-
 def _check_request(experiments: object, seeds: object, changes: Settings) -> None:
     if isinstance(experiments, str):
         raise VLNError(f"experiments must be a list of names, such as {[experiments]}")
@@ -149,7 +146,7 @@ def _check_request(experiments: object, seeds: object, changes: Settings) -> Non
 
 def _is_foreign(name: str) -> bool:
     """Whether this is a user's data set whose training instructions are not in English."""
-    if name in DATASETS.ours or "train" not in load_dataset(name).splits:
+    if DATASETS.is_built_in(name) or "train" not in load_dataset(name).splits:
         return False
     return not in_english(load_dataset(name).episodes("train"))
 
@@ -158,22 +155,26 @@ def _configure(experiment: Experiment, profile_name: str, changes: Settings) -> 
     """The profile's settings give way to the data set's, those to the experiment's, and those to
     the changes."""
     profile = get_profile(profile_name)
+    check_settings(experiment.under(profile_name))
     sizes, asked = getattr(profile, experiment.setting), experiment.under(profile_name) | changes
     dataset = DATASETS[(sizes | asked)["dataset"]]
+    check_settings(dataset.settings)
     if dataset.setting != experiment.setting:
         raise VLNError(
             f"dataset = {asked['dataset']!r} is not possible for {experiment.label}, which is an "
             f"experiment for {experiment.setting}"
         )
-    if SOURCES[dataset.setting][sizes["observations"]].needs not in dataset.holds:
+    if OBSERVATIONS[dataset.setting][sizes["observations"]].needs not in dataset.holds:
         sizes = sizes | {"observations": dataset.holds[0]}  # the run's name will say so
     if (dataset.settings | asked).get("image_features"):
         sizes = sizes | {"observations": "image-features"}
     observations = (sizes | dataset.settings | asked)["observations"]
     if (observations, dataset.setting) == ("image-features", "rooms"):
+        from vlnlib.vision.image_features import width_without_class_scores
+
         file = user_path(str((dataset.settings | asked).get("image_features", "")))
         sizes = sizes | {"feature_width": width_without_class_scores(file)}
-    if not SOURCES[dataset.setting][observations].mirrors:
+    if not OBSERVATIONS[dataset.setting][observations].mirrors:
         sizes = sizes | {"mirror": False}  # nobody has photographed the mirror image of a street
     if sizes.get("mirror") and _is_foreign((sizes | asked)["dataset"]):
         sizes = sizes | {"mirror": False}
@@ -184,15 +185,16 @@ def _configure(experiment: Experiment, profile_name: str, changes: Settings) -> 
     draft = Config.stored(settings)
     if not draft.learns:
         return Config(**{name: x for name, x in settings.items() if name in draft.reads()})
-    # Of the settings that users have declared, a config holds those that its own parts read, and
+    # Of the settings that parts declare, a config holds those that its own parts read, and
     # only where it or its experiment departs from their default.
-    declared = all_settings().keys() - Config.model_fields.keys()
     departs = {
         k
         for k, x in draft.defaults.items()
         if {settings.get(k, x), experiment.settings.get(k, x)} != {x}
     }
-    config = Config(**{k: x for k, x in settings.items() if k not in declared or k in departs})
+    config = Config(
+        **{k: x for k, x in settings.items() if k in Config.model_fields or k in departs}
+    )
     if "updates" in asked:  # the budget scales only the profile's number
         return config
     return config.replace(updates=math.ceil(config.updates * experiment.budget))

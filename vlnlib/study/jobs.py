@@ -1,37 +1,26 @@
 """Getting many runs: from matching records, or else on this machine's cores or a cluster."""
 
 import json
-import multiprocessing
-import os
-import signal
-import sys
-import threading
+import time
 from collections import Counter
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from vlnlib import progress
 from vlnlib.datasets.catalogue import check_files
 from vlnlib.edits import check_in_effect, edits_of, is_patched
-from vlnlib.errors import VLNError
+from vlnlib.errors import VLNError, require
 from vlnlib.files import digest, read_json, user_path, write_atomically
 from vlnlib.metrics import HEADLINE
 from vlnlib.records import Run
-from vlnlib.study.cluster import on_cluster
-from vlnlib.study.cost import describe_cost
 from vlnlib.study.experiments import Job
-from vlnlib.study.extras import require
+from vlnlib.study.folds import fold_jobs
 from vlnlib.study.keys import Published, folder_name
-from vlnlib.study.runs import How, run_job
+from vlnlib.study.runs import RunOptions, run_job
 from vlnlib.study.stores import find, stores
-from vlnlib.study.workers import Parcel
+from vlnlib.study.workers import Finished, on_cluster, on_cores
 from vlnlib.training.device import pick_device
-
-Finished = Generator[tuple[Job, Run], None, None]
 
 
 def get_runs(
@@ -47,7 +36,7 @@ def get_runs(
 ) -> list[Run]:
     """A finished run for each job of the plan, in its order.
 
-    It first reports which runs it reuses, and what training the others will cost. If you have
+    It first reports which runs it reuses, and how much there is to train. If you have
     retrained a published run, you get your rerun. `tensorboard` is a folder to log training to.
     Runs that are made `apart` are stored where no other request finds them.
     """
@@ -57,7 +46,9 @@ def get_runs(
         pick_device(device)
     if tensorboard:
         require("tensorboard", "--tensorboard")
-    how = How(device, retrain, user_path(tensorboard).resolve() if tensorboard else None, apart)
+    how = RunOptions(
+        device, retrain, user_path(tensorboard).resolve() if tensorboard else None, apart
+    )
     check_in_effect(job.config for job in plan if not isinstance(job, Published))
     names = {job: folder_name(job) for job in plan}
     # A retraining notes what it has finished, so that the same call can take it up again.
@@ -82,13 +73,15 @@ def get_runs(
     for dataset in dict.fromkeys(job.config.dataset for job in todo):
         check_files(dataset)  # a missing file is named now, and not after hours of other runs
     if todo:
-        report(f"{_reused(runs.values())} {describe_cost(todo, jobs)}")
+        report(f"{_reused(runs.values())} {describe_work(todo, jobs)}")
+        began = time.monotonic()
         with closing(_start(todo, how, jobs, scheduler)) as finished:
             for count, (job, run) in enumerate(finished, 1):
                 runs[job] = run
                 if retrain:
                     write_atomically(ledger, json.dumps([names[done] for done in runs]).encode())
-                report(f"[{count}/{len(todo)}] {_headline(run)}")
+                left = _time_left(todo, runs, time.monotonic() - began)
+                report(f"[{count}/{len(todo)}] {_headline(run)}{left}")
     elif runs:
         report(f"{_reused(runs.values())} Nothing to train.")
     if retrain:
@@ -96,16 +89,38 @@ def get_runs(
     return [runs[job] for job in plan]
 
 
+def describe_work(todo: Sequence[Job], workers: int) -> str:
+    """No time is guessed here. Each long run says how long it will take, once it has begun."""
+    runs = "1 run" if len(todo) == 1 else f"{len(todo)} runs"
+    at_once = max(1, min(workers, sum(job.config.learns for job in todo)))
+    return (
+        f"{runs} to do, {at_once} at a time, with {_updates(todo):,} updates in all. "
+        "An interrupted run resumes."
+    )
+
+
+def _updates(jobs: Iterable[Job]) -> int:
+    trained = (fold for job in jobs if job.config.learns for fold in fold_jobs(job) or [job])
+    return sum(job.config.updates for job in trained)
+
+
+def _time_left(todo: Sequence[Job], done: Collection[Job], seconds: float) -> str:
+    """Going by the time that the finished updates took."""
+    made = _updates(job for job in todo if job in done)
+    minutes = seconds * (_updates(todo) - made) / made / 60 if made else 0
+    return f"; about {minutes:.0f} min more" if minutes >= 1 else ""
+
+
 def _reused(runs: Collection[Run]) -> str:
     origins = ", ".join(f"{k}: {n}" for k, n in Counter(run.origin for run in runs).items())
     return f"{len(runs)} reused ({origins})." if runs else "0 reused."
 
 
-def _start(todo: Sequence[Job], how: How, jobs: int, scheduler: str | None) -> Finished:
+def _start(todo: Sequence[Job], how: RunOptions, jobs: int, scheduler: str | None) -> Finished:
     if scheduler:
         return on_cluster(todo, how, scheduler)
     if min(jobs, sum(job.config.learns for job in todo)) > 1:
-        return _on_cores(todo, how, jobs)
+        return on_cores(todo, how, jobs)
     return ((job, run_job(job, how)) for job in todo)
 
 
@@ -115,55 +130,3 @@ def _headline(run: Run) -> str:
     scores = ", ".join(f"{row['split']} {row[metric]:.1f}" for row in rows)
     seconds = run.record["cost"]["seconds"]
     return f"{run.experiment} seed {run.config.seed}: {metric} {scores} ({seconds:.0f} s)"
-
-
-def _on_cores(todo: Sequence[Job], how: How, workers: int) -> Finished:
-    context, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(
-        min(workers, len(todo)), context, _start_worker, (context.Value("i"),)
-    )
-    try:
-        parcels = [Parcel.of(job, how) for job in todo]
-        with _holding_interrupts():
-            futures = {pool.submit(parcel.run): parcel.job for parcel in parcels}
-        for future in as_completed(futures):
-            yield futures[future], future.result()
-    except BrokenProcessPool:
-        raise VLNError(
-            "a worker was killed, perhaps for memory; run again to resume. If a script of yours "
-            'asks for several jobs, it must do so under `if __name__ == "__main__":`'
-        ) from None
-    except BaseException:  # an error or Ctrl-C: checkpoints keep what the workers have done
-        for worker in set(multiprocessing.active_children()) - others:
-            worker.kill()
-        raise
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def _holding_interrupts() -> Iterator[None]:
-    """Ctrl-C waits until the block ends. Workers that start meanwhile inherit that, and so are not
-    interrupted in the middle of their imports."""
-    if sys.platform == "win32":
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _start_worker(started: Any) -> None:
-    progress.plain_warnings()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
-    with started.get_lock():
-        progress.line, started.value = started.value, started.value + 1
-
-    def end_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()

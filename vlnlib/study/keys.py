@@ -9,7 +9,6 @@ from vlnlib.files import digest, file_digest, read_text, user_path
 from vlnlib.models.hub import revision
 from vlnlib.records import Run
 from vlnlib.study.experiments import Job, changes_text, usual_settings
-from vlnlib.training import speaking
 from vlnlib.training.config import Config
 from vlnlib.training.loading import weights_in
 
@@ -29,17 +28,15 @@ def _released_inputs(config: Config) -> dict[str, Any]:
     found = {"method": code.pop("agent"), "data": DATASETS[config.dataset].checksum()}
     if not config.learns:
         return found
-    # The first version of one of our heads or sources is left out, as it was in version 0.1.
+    # The first version of any other part is left out, which keeps the keys of stored runs.
     found |= {part: identity for part, identity in code.items() if identity != 1}
-    found |= config.source.inputs()
-    if config.source.chosen_inputs:
-        found |= config.source.chosen_inputs(config)
+    for declared in config.declarations.values():
+        if declared.inputs:
+            found |= declared.inputs(config)
     if config.encoder != "lstm":
         found["encoder"] = revision(config.encoder)
         if config.setting == "streets":
             found["tokens"] = config.max_tokens
-    if config.needs_speaker:
-        found["speaker"] = speaking.VERSION
     if config.extra_paths:
         found["extra_paths"] = digest([read_text(user_path(config.extra_paths)), "none held out"])
     if config.start_from:
@@ -52,8 +49,8 @@ def folder_name(job: Job, made_from: dict[str, Any] | None = None) -> str:
 
     Settings that have their default are left out, so that adding a setting keeps the old keys.
     """
-    changes = changes_text(job.changes)[1:]  # spelt out below, exactly as version 0.1 hashed them
-    settings = job.config.model_dump(exclude_defaults=True)
+    changes = changes_text(job.changes)[1:]  # stored keys hash this text letter by letter
+    settings = job.config.departures()
     if made_from is None:
         made_from = (_released_inputs if isinstance(job, Published) else inputs)(job.config)
     key = digest([settings, made_from, *changes])

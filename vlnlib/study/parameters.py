@@ -1,12 +1,14 @@
-"""Values typed on the command line, checked against the type that they replace."""
+"""Settings and parameters as they are typed, checked against the type that they replace."""
 
 import ast
 import json
+import re
+from collections.abc import Iterable
 from typing import Any
 
 from vlnlib.errors import VLNError
-from vlnlib.study.experiments import check_settings
-from vlnlib.training.config import all_settings
+from vlnlib.registry import unknown
+from vlnlib.training.config import Config, all_settings
 
 
 def parse_value(name: str, text: str, default: object) -> Any:
@@ -29,9 +31,24 @@ def parse_value(name: str, text: str, default: object) -> Any:
     return value
 
 
+def check_settings(names: Iterable[object]) -> None:
+    for name in names:
+        if name not in Config.model_fields and name not in all_settings():
+            raise unknown("setting", name, list(all_settings()))
+
+
+def split_name(experiment: str) -> tuple[str, dict[str, str]]:
+    """`arc[hidden=128,updates=700]` as the experiment's name, and its changes as they are typed."""
+    name, _, changes = experiment.removesuffix("]").partition("[")
+    pairs = (change.partition("=") for change in re.split(r", *(?=\w+=)", changes) if change)
+    return name, {setting: text for setting, _, text in pairs}
+
+
 def parse_settings(typed: dict[str, str]) -> dict[str, Any]:
     check_settings(typed)
-    defaults = all_settings()
+    defaults = {name: field.default for name, field in Config.model_fields.items()}
+    if not typed.keys() <= defaults.keys():  # only then must the extras be loaded
+        defaults = all_settings()
     return {name: parse_value(name, text, defaults[name]) for name, text in typed.items()}
 
 

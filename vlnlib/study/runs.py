@@ -13,24 +13,22 @@ from typing import Any
 
 import vlnlib
 from vlnlib.edits import mark
-from vlnlib.errors import VLNError
+from vlnlib.errors import VLNError, require
 from vlnlib.records import Run, write_record
-from vlnlib.study.checkup import check_up
-from vlnlib.study.evaluation import evaluate
+from vlnlib.study.evaluation import check_up, evaluate
 from vlnlib.study.experiments import Job, changes_text
 from vlnlib.study.folds import fold_jobs, join
 from vlnlib.study.keys import folder_name, inputs
 from vlnlib.study.stores import find, lock, move_into_place, stores
-from vlnlib.study.tensorboard import watcher
 from vlnlib.training.checkpoint import WEIGHTS, Checkpoint
 from vlnlib.training.device import one_core, pick_device
-from vlnlib.training.loop import Trainer
+from vlnlib.training.loop import Trainer, Watcher
 
 CHECKPOINT = "checkpoint.safetensors"
 
 
 @dataclass(frozen=True)
-class How:
+class RunOptions:
     """How to make a run. None of this is part of its key."""
 
     device: str = "auto"
@@ -39,7 +37,7 @@ class How:
     apart: bool = False  # from the runs that requests find
 
 
-def run_job(job: Job, how: How) -> Run:
+def run_job(job: Job, how: RunOptions) -> Run:
     """Train, going on from a checkpoint if there is one. A second process waits for the first."""
     made_from = inputs(job.config)
     folder = stores(job.profile, how.apart)[0] / folder_name(job, made_from)
@@ -81,7 +79,7 @@ def _within_memory(job: Job) -> Iterator[None]:
 def _resumable(path: Path, job: Job, retrain: bool) -> Checkpoint | None:
     try:
         saved = Checkpoint.load(path) if path.exists() else None
-        if saved and saved.config.model_dump() != job.config.model_dump():
+        if saved and saved.config.departures() != job.config.departures():
             raise VLNError(f"{path} belongs to another run. Use --retrain to train again")
     except VLNError:
         if not retrain:
@@ -91,7 +89,7 @@ def _resumable(path: Path, job: Job, retrain: bool) -> Checkpoint | None:
     return saved
 
 
-def _train(job: Job, made_from: dict[str, Any], how: How, draft: Path) -> None:
+def _train(job: Job, made_from: dict[str, Any], how: RunOptions, draft: Path) -> None:
     config, device, began = job.config, pick_device(how.device), time.monotonic()
     cost: dict[str, Any] = {"device": device.type, "machine": platform.machine()}
     curve, earlier, health = [], 0.0, {}
@@ -126,3 +124,21 @@ def _peak_memory() -> int | None:
 
     unit = 2**20 if sys.platform == "darwin" else 2**10
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // unit
+
+
+@contextmanager
+def watcher(folder: Path | None, run: str, done: int) -> Iterator[Watcher]:
+    """Writes under `folder`, if there is one. What was logged after update `done` is dropped."""
+    if folder is None:
+        yield lambda update, figures: None
+        return
+    require("tensorboard", "--tensorboard")
+    from torch.utils.tensorboard import SummaryWriter
+
+    with SummaryWriter(str(folder / run), purge_step=done + 1, flush_secs=5) as writer:
+
+        def watch(update: int, figures: dict[str, float]) -> None:
+            for name, value in figures.items():
+                writer.add_scalar(name, value, update)
+
+        yield watch

@@ -1,12 +1,17 @@
-"""Using a finished run's agent again: to follow instructions, or to be scored elsewhere."""
+"""Using a finished run's agent again: to walk, to be scored elsewhere, or for the leaderboard."""
 
+import math
 import warnings
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
 
 from vlnlib.datasets import load_dataset
 from vlnlib.datasets.catalogue import DATASETS
 from vlnlib.datasets.types import has_goals
 from vlnlib.edits import check_in_effect, edited_since, edits_of, mark
+from vlnlib.envs import RoomEnv
+from vlnlib.envs.baselines import random_paths
 from vlnlib.errors import VLNError, command
 from vlnlib.files import shipped
 from vlnlib.records import Run
@@ -46,13 +51,16 @@ def load_navigator(run: Run, device: str = "cpu", dataset: str = "") -> Navigato
     if saved.config.model_dump(exclude=where) != run.config.model_dump(exclude=where):
         raise VLNError(f"{path} belongs to another run; delete its folder")
     for part, declared in run.config.declarations.items():
-        if declared.identity != run.record["inputs"].get("method" if part == "agent" else part, 1):
+        recorded = run.record["inputs"].get("method" if part == "agent" else part, 1)
+        if part != "speaker" and declared.identity != recorded:  # a speaker has no part in walking
             problem = f"the code of {run}'s {part} has changed since it was trained"
             warnings.warn(problem, stacklevel=2)
     if remark := edited_since([run]):
         warnings.warn(f"{run} will walk by today's code, but {remark}", stacklevel=2)
     with one_core():
-        return restore_navigator(saved, _config_on(run, dataset), pick_device(device))
+        return restore_navigator(
+            saved, _as_trained(saved, _config_on(run, dataset)), pick_device(device)
+        )
 
 
 def evaluate_run(
@@ -112,3 +120,45 @@ def _how_to_retrain(run: Run) -> str:
     if {"encoder", "caption_model"} & run.record["inputs"].keys():
         first = ", after language-model features that can take an hour or more the first time"
     return f"retraining it takes about {minutes:.0f} min{first}: {command('train', *words)}"
+
+
+def _as_trained(saved: Checkpoint, config: Config) -> Config:
+    """The config with two choices spelt out that some stored runs made without recording them."""
+    if config.blind or config.setting != "streets":
+        return config
+    if config.observations == "resnet" and "feature_heading" not in dict(config):
+        from vlnlib.vision.image_features import heading_once_guessed, papers_features
+
+        return config.replace(feature_heading=heading_once_guessed(papers_features("streets")))
+    if (config.agent, config.observations) == ("ga", "drawn"):
+        channels = len(saved.part("agent")["vision.convolutions.0.weight"])
+        return config.replace(arcs_cnn=channels == 32)
+    return config
+
+
+def submission(run: Run, split: str = "test", device: str = "cpu") -> list[dict[str, Any]]:
+    """`instr_id` and `trajectory` for each episode. A step is [viewpoint, heading, elevation].
+
+    A split that the run has not recorded, such as R2R's test, is walked now.
+    """
+    if run.config.setting != "rooms":
+        raise VLNError(f"the leaderboard is for rooms, and {run} is on streets")
+    dataset = load_dataset(run.config.dataset)
+    episodes, env = dataset.episodes(split), RoomEnv(dataset.graph)
+    if split in run.splits:
+        paths = run.episodes(split).path[[episode.id for episode in episodes]].tolist()
+    elif run.config.agent == "random":
+        paths = random_paths(env, episodes, run.config.seed)
+    else:
+        paths = load_navigator(run, device).paths(episodes)
+    entries = []
+    for episode, path in zip(episodes, paths, strict=True):
+        poses = [env.start_pose(episode)]
+        for here, there in pairwise(path):
+            poses.append(
+                int(env.after[poses[-1], env.graph.neighbours[here].tolist().index(there)])
+            )
+        steps = zip(path, env.heading[poses].tolist(), strict=True)
+        trajectory = [[env.graph.ids[node], math.radians(heading), 0.0] for node, heading in steps]
+        entries.append({"instr_id": episode.id, "trajectory": trajectory})
+    return entries

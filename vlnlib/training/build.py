@@ -15,9 +15,9 @@ from vlnlib.errors import VLNError
 from vlnlib.models.agent import Agent
 from vlnlib.models.encoders import InstructionEncoder, VectorDropout, WordEmbedding
 from vlnlib.training.config import Config
-from vlnlib.training.declarations import HEADS, Builder
-from vlnlib.training.muon import Muon
+from vlnlib.training.declarations import HEADS
 from vlnlib.training.navigator import Navigator
+from vlnlib.training.optimisers import Muon
 from vlnlib.training.readers import FrozenReader, NoInstruction, Reader, Vocabulary
 
 
@@ -38,7 +38,8 @@ class Parts:
 
     def words(self) -> tuple[nn.Module, int]:
         """A layer from tokens [B, L, ...] to word vectors [B, L, width], and that width."""
-        config, reader = self._config, self._reader
+        config = self._config
+        reader = self._reader
         if isinstance(reader, Vocabulary):
             table = WordEmbedding(len(reader.words), config.word_width, config.word_dropout)
             return table, config.word_width
@@ -53,10 +54,12 @@ class Parts:
 
     def vision(self) -> tuple[nn.Module, int]:
         """A module from views [..., *view.shape] to vectors [..., width], and that width."""
-        config, encoder = self._config, self._config.source.encoder
-        if config.blind:  # the view is one zero
-            encoder = Builder(one_layer if config.setting == "streets" else as_it_is, 1)
-        return encoder(config, self.view)
+        config = self._config
+        if not config.blind:
+            return config.source.encoder(config, self.view)
+        if config.setting == "streets":  # a blind agent's view is one zero
+            return one_layer(self.view, config.view_width)
+        return as_it_is(self.view)
 
     def head(self, width: int) -> Any:
         """The run's policy head, for a state of this width."""
@@ -64,11 +67,13 @@ class Parts:
 
 
 def one_layer(view: Tensor, view_width: int) -> tuple[nn.Module, int]:
+    """An encoder for views that are flat lists of numbers, and the width of its result."""
     layers = nn.Linear(len(view), view_width), nn.LayerNorm(view_width), nn.ReLU()
     return nn.Sequential(*layers), view_width
 
 
 def as_it_is(view: Tensor) -> tuple[nn.Module, int]:
+    """For views that need no encoder."""
     return nn.Identity(), len(view)
 
 
@@ -96,7 +101,8 @@ def build_env(
         env = StreetEnv(dataset.graph, episodes, views)
     else:
         env = RoomEnv(dataset.graph, *views)
-    env.max_steps, env.follows_route = config.max_steps or env.max_steps, config.teacher == "route"
+    env.max_steps = config.max_steps or env.max_steps
+    env.follows_route = config.teacher == "route"
     return env
 
 
@@ -111,7 +117,8 @@ def vocabulary_class(config: Config) -> type[Vocabulary] | None:
 
 def build_reader(config: Config, texts: Sequence[str], device: torch.device) -> Reader:
     """A reader that is fitted to these training instructions."""
-    if vocabulary := vocabulary_class(config):
+    vocabulary = vocabulary_class(config)
+    if vocabulary:
         return vocabulary.fit(texts, config.min_count)
     if config.whiten:
         return FrozenReader.fit(config.encoder, texts, config.word_width, device, config.max_tokens)
@@ -134,7 +141,7 @@ def build_navigator(
 
 def build_optimiser(config: Config, agent: Agent) -> torch.optim.Optimizer:
     if config.optimiser == "muon":
-        return Muon(agent, config.weight_decay)
+        return Muon(agent, weight_decay=config.weight_decay)
     if config.optimiser == "adamax":
         return torch.optim.Adamax(agent.parameters(), weight_decay=config.weight_decay)
     kind = torch.optim.AdamW if config.optimiser == "adamw" else torch.optim.Adam

@@ -1,6 +1,7 @@
 """Everything that decides a run's result."""
 
 import math
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -12,11 +13,13 @@ from vlnlib.models.language_model import MAX_TOKENS, STREET_TOKENS
 from vlnlib.training.declarations import (
     AGENTS,
     HEADS,
-    SOURCES,
+    OBSERVATIONS,
+    SPEAKERS,
     AgentKind,
     Declaration,
+    Observations,
     Settings,
-    Source,
+    SpeakerKind,
 )
 
 __all__ = ["Config"]
@@ -35,9 +38,6 @@ ALWAYS_READ = (
 SWITCHES = {
     "key_points": "a street agent that reads it",
     "branches": "ARC with the L2STOP head",
-    "match_words": "the agent Scout",
-    "exit_angles": "the agent Scout on streets",
-    "odometry": "the agent Scout in rooms",
     "instructions": "PRESS or the follower",
     "tuning_share": "PRESS or the follower, with a pretrained encoder to tune",
     "teacher": "rooms; the street teacher always follows the route",
@@ -45,6 +45,9 @@ SWITCHES = {
     "retold": "rooms",
     "mirror": "streets, and observations that can be mirrored",
 }
+# Stored runs of every agent have these settings, which only some agents declare. Where they are
+# false they count as absent, so that those runs keep their keys.
+FALSE_IN_STORED_RUNS = ("match_words", "exit_angles", "odometry")
 
 
 class Config(BaseModel):
@@ -76,7 +79,7 @@ class Config(BaseModel):
     instructions: Annotated[int, Field(ge=1, le=3)] = 1
     blind: bool = False  # a control: every view is empty
     no_instruction: bool = False  # a control: every instruction is one unknown word
-    retold: bool = False  # rooms: it is tested on the learned speaker's instructions, not people's
+    retold: bool = False  # rooms: it is tested on its speaker's instructions, not on people's
 
     # The model
     text_hidden: Size = 32  # of the instruction's LSTM, in each direction
@@ -89,24 +92,17 @@ class Config(BaseModel):
     direction_weight: Share = 0.6  # γ, with the L2STOP head
     stop_threshold: Share = 0.5  # with the L2STOP head
 
-    # Scout's ideas
-    match_words: bool = False  # it is told which words of the instruction are in view, and where
-    exit_angles: bool = False  # streets: it scores exits by their angle to the street it came along
-    odometry: bool = False  # rooms: it adds up its steps, and so knows where it has been
-
     # Training
     start_from: str = ""  # the folder of a run whose weights this one begins with
     training_share: Annotated[float, Field(gt=0, le=1)] = 1.0  # of the training routes that it uses
     epsilon: Share = 1.0  # ε, the chance of the teacher's action: 1 teacher, 0 student forcing
     epsilon_schedule: Literal["constant", "falling"] = "constant"  # falling: from 1 down to ε
     extra_paths: str = ""  # rooms: more training data, a file in R2R's format
-    # So many more episodes, by the rule-based speaker on streets and by the learned one in rooms.
-    # Their share of the updates falls from 1 to 0, or they get the first half, or every other one.
+    # So many more episodes, which a speaker makes up. Their share of the updates falls from 1 to 0,
+    # or they get the first half, or every other one.
     generated: Annotated[int, Field(ge=0, le=10**6)] = 0
     generated_schedule: Literal["falling", "first", "alternating"] = "falling"
-    # Streets: whose instructions they imitate. "district" is map2seq's style with more phrases,
-    # and most of its routes lie in an invented district.
-    generated_style: Literal["map2seq", "touchdown", "district"] = "map2seq"
+    generated_style: str = "map2seq"  # the speaker's name. In rooms this one stands for "learned"
     updates: Annotated[int, Field(ge=1, le=10**8)] = 3000
     batch_size: Size = 32
     optimiser: Literal["adamw", "adam", "adamax", "muon"] = "adamw"
@@ -144,8 +140,14 @@ class Config(BaseModel):
     def replace(self, **changes: Any) -> "Config":
         return Config(**self.model_dump() | changes)
 
+    def departures(self) -> Settings:
+        """The settings that don't have their default. These tell one run from another."""
+        settings = self.model_dump(exclude_defaults=True).items()
+        return {k: x for k, x in settings if not (k in FALSE_IN_STORED_RUNS and x is False)}
+
     @property
     def setting(self) -> Setting:
+        """Its task: "streets" or "rooms"."""
         return DATASETS[self.dataset].setting
 
     @property
@@ -158,22 +160,18 @@ class Config(BaseModel):
         return AGENTS[self.setting][self.agent]
 
     @property
-    def source(self) -> Source:
-        return SOURCES[self.setting][self.observations]
+    def source(self) -> Observations:
+        return OBSERVATIONS[self.setting][self.observations]
 
     @property
     def learns(self) -> bool:
         return self.kind.learns
 
     @property
-    def needs_speaker(self) -> bool:
-        """Whether the learned speaker has a part in this run."""
-        return self.setting == "rooms" and bool(self.generated or self.retold or self.kind.search)
-
-    @property
-    def needs_district(self) -> bool:
-        """Whether it also trains on invented streets, of which there are no pictures."""
-        return self.generated_style == "district" and "generated_style" in self.reads()
+    def speaker(self) -> SpeakerKind:
+        if (self.setting, self.generated_style) == ("rooms", "map2seq"):
+            return SPEAKERS["rooms"]["learned"]
+        return SPEAKERS[self.setting][self.generated_style]
 
     @property
     def heard_at_once(self) -> int:
@@ -191,45 +189,68 @@ class Config(BaseModel):
 
     @property
     def declarations(self) -> dict[str, Declaration]:
-        """The code that this run is made of."""
-        if not self.learns:
-            return {"agent": self.kind}
-        return {"agent": self.kind, "head": HEADS[self.head], "observations": self.source}
+        """The parts that this run is made of."""
+        parts: dict[str, Declaration] = {"agent": self.kind}
+        if self.learns:
+            parts |= {"head": HEADS[self.head], "observations": self.source}
+            if self.generated or (self.retold and self.setting == "rooms"):
+                parts["speaker"] = self.speaker
+        return parts
+
+    @property
+    def code(self) -> list[Callable[..., Any]]:
+        """The functions that the shared code reaches only by looking up this run's names."""
+        parts = self.declarations.values()
+        functions = [builder.function for part in parts for builder in part.builders.values()]
+        if DATASETS.is_built_in(self.dataset):
+            functions.append(DATASETS[self.dataset].load)
+        return functions
 
     @property
     def defaults(self) -> Settings:
-        """The defaults of the settings that its agent, head and observations declare."""
+        """The defaults of the settings that its parts declare."""
         return {k: x for part in self.declarations.values() for k, x in part.settings.items()}
 
     def reads(self) -> set[str]:
         """The settings that have any effect on this run."""
-        rooms, pretrained = self.setting == "rooms", self.encoder != "lstm"
-        read = {"dataset", "agent", "seed", "max_steps", *["teacher"] * rooms}
+        rooms = self.setting == "rooms"
+        read = {"dataset", "agent", "seed", "max_steps"}
+        if rooms:
+            read.add("teacher")
         if not self.learns:
             return read
-        words = not self.no_instruction
-        read |= {*ALWAYS_READ, *self.kind.settings, *HEADS[self.head].settings}
-        read |= {"view_width"} if self.blind and not rooms else set()
-        read |= set() if self.blind else {"observations", *self.source.settings}
+        read |= set(ALWAYS_READ)
+        for name, part in self.declarations.items():
+            if not (name == "observations" and self.blind):
+                read |= set(part.settings)
+        learned_words = self.encoder == "lstm" and not self.no_instruction
+        pretrained_words = self.encoder != "lstm" and not self.no_instruction
         conditions = {
-            "encoder": words,
-            "min_count word_dropout": words and not pretrained,
-            "whiten vector_dropout": words and pretrained,
-            "word_width": not words or not pretrained or self.whiten,
+            "observations": not self.blind,
+            "view_width": self.blind and not rooms,
+            "encoder": not self.no_instruction,
+            "min_count word_dropout": learned_words,
+            "whiten vector_dropout": pretrained_words,
+            "word_width": self.whiten or not pretrained_words,
             "epsilon_schedule": self.epsilon < 1,
             "instructions": self.kind.hears != "one",
             "extra_paths retold": rooms,
             "generated_schedule": self.generated > 0,
-            "generated_style": self.generated > 0 and not rooms,
-            "mirror": not rooms and self.source.mirrors,
-            "tuning_share": self.kind.tunable and words and pretrained,
+            "generated_style": "speaker" in self.declarations,
+            "mirror": self.source.mirrors and not rooms,
+            "tuning_share": self.kind.tunable and pretrained_words,
             "tuned_layers tuning_rate tuning_batch_size": self.tuning_share > 0,
         }
-        return read | {name for names, met in conditions.items() if met for name in names.split()}
+        for names, met in conditions.items():
+            if met:
+                read |= set(names.split())
+        return read
 
     def _check(self) -> None:
         own = self.defaults
         for name, value in (self.model_extra or {}).items():
+            if name in FALSE_IN_STORED_RUNS and value is False:
+                continue
             if name not in own:
                 raise VLNError(f"there is no setting {name!r}")
             whole_number = type(value) is int and type(own[name]) is float
@@ -242,19 +263,21 @@ class Config(BaseModel):
                 f"observations = {self.observations!r} is not possible on {self.dataset}"
             )
         for name in sorted(set(SWITCHES) - self.reads()):
-            if (value := getattr(self, name)) != Config.model_fields[name].default:
+            value = getattr(self, name)
+            if value != Config.model_fields[name].default:
                 raise VLNError(
                     f"{name} = {value!r} is not possible for the agent {self.agent!r} on "
                     f"{self.dataset}: it needs {SWITCHES[name]}"
                 )
-        if self.needs_district and self.observations != "places":
-            raise VLNError("generated_style = 'district' needs observations = 'places'")
-        if self.kind.check:
-            self.kind.check(self)
+        if self.retold and not self.speaker.retell:
+            raise VLNError(f"retold = True is not possible: {self.generated_style!r} can't retell")
+        for part in self.declarations.values():
+            if part.check:
+                part.check(self)
 
 
 def all_settings() -> Settings:
     """The name and default of every setting, those of users' declarations included."""
-    registries: list[Any] = [*AGENTS.values(), *SOURCES.values(), HEADS]
+    registries: list[Any] = [*AGENTS.values(), *OBSERVATIONS.values(), *SPEAKERS.values(), HEADS]
     own = {k: v for table in registries for name in table for k, v in table[name].settings.items()}
     return own | {name: field.default for name, field in Config.model_fields.items()}

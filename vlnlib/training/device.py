@@ -1,6 +1,5 @@
 """Where a run computes, and in what precision."""
 
-import ctypes
 import platform
 import threading
 import timeit
@@ -45,11 +44,6 @@ def pick_device(name: str) -> torch.device:
 @contextmanager
 def one_core() -> Iterator[None]:
     """One thread a run: sums then add up in one order, whatever else the machine is doing."""
-    if platform.libc_ver()[0] == "glibc":
-        # Keep freed memory for reuse, or each large tensor costs fresh pages from the kernel.
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**29)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
     with _ONE_RUN, torch.random.fork_rng(devices=[]):
         threads = torch.get_num_threads()
         torch.set_num_threads(1)

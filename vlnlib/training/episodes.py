@@ -8,34 +8,31 @@ from random import Random
 from torch import Tensor
 
 from vlnlib.datasets import Dataset, Episode
-from vlnlib.datasets.district_speaker import DistrictSpeaker
+from vlnlib.datasets.mirror import with_mirror_image
 from vlnlib.datasets.r2r import read_extra_paths
-from vlnlib.datasets.routes import wordless_episodes
-from vlnlib.datasets.speaker import Speaker
-from vlnlib.datasets.touchdown_speaker import TouchdownSpeaker
 from vlnlib.envs import Env
 from vlnlib.envs.baselines import visited
 from vlnlib.files import user_path
 from vlnlib.training.config import Config
-from vlnlib.training.speaking import load_speaker
 
-SPEAKERS = {"map2seq": Speaker, "touchdown": TouchdownSpeaker, "district": DistrictSpeaker}
 FEW = 0.05  # the share of routes that may differ from the teacher's walk without a warning
 
 
-def training_episodes(
-    config: Config, dataset: Dataset
-) -> tuple[list[Episode], list[Episode], list[Episode]]:
-    """The data set's own episodes, those of `extra_paths`, and generated ones."""
-    extra = read_extra_paths(user_path(config.extra_paths), dataset) if config.extra_paths else []
+def training_world(config: Config, dataset: Dataset) -> Dataset:
+    """The data set, with its mirror image and any places that its speaker adds."""
+    world = with_mirror_image(dataset) if config.mirror else dataset
+    if config.generated and config.speaker.world:
+        world = config.speaker.world(config, world)
+    return world
+
+
+def training_episodes(config: Config, world: Dataset) -> list[list[Episode]]:
+    """Three lists: the data set's own episodes, those of `extra_paths`, and generated ones."""
+    usual = share_of(world.episodes("train"), config.training_share)
+    extra = read_extra_paths(user_path(config.extra_paths), world) if config.extra_paths else []
     count = min(config.generated, config.updates * config.batch_size)
-    made_up = []
-    if count and dataset.setting == "streets":
-        made_up = SPEAKERS[config.generated_style](dataset, config.seed).episodes(count)
-    elif count:
-        made_up = load_speaker(config).describe(wordless_episodes(dataset, count))
-    usual = share_of(dataset.episodes("train"), config.training_share)
-    return usual, extra, sorted(made_up, key=lambda e: len(e.instruction))
+    made_up = config.speaker.build(config, world, count) if count else []
+    return [usual, extra, sorted(made_up, key=lambda episode: len(episode.instruction))]
 
 
 def share_of(episodes: Sequence[Episode], share: float) -> list[Episode]:
@@ -49,7 +46,8 @@ def share_of(episodes: Sequence[Episode], share: float) -> list[Episode]:
 
 def check_length(env: Env, episodes: Sequence[Episode], where: str) -> bool:
     """Whether all the routes fit the step limit; warns if not. The stop takes a step too."""
-    if long := [len(e.route) for e in episodes if len(e.route) > env.max_steps]:
+    long = [len(e.route) for e in episodes if len(e.route) > env.max_steps]
+    if long:
         warnings.warn(
             f"{len(long)} of the {len(episodes)} routes of {where} need more than the limit of "
             f"{env.max_steps} steps; set max_steps to {max(long)} or more",
@@ -62,7 +60,8 @@ def check_routes(config: Config, env: Env, episodes: Sequence[Episode], poses: T
     """Warn if the teacher's walks, `poses` [B, T + 1], would not teach the routes."""
     if check_length(env, episodes, f"{config.dataset} train") and env.panoramic:
         walks = zip(episodes, visited(env, poses), strict=True)
-        if (missed := sum(e.route != tuple(path) for e, path in walks)) > FEW * len(episodes):
+        missed = sum(episode.route != tuple(path) for episode, path in walks)
+        if missed > FEW * len(episodes):
             warnings.warn(
                 f"the teacher takes a shorter way than {missed} of the {len(episodes)} routes of "
                 f"{config.dataset} train; set teacher to route to have it follow them",

@@ -14,7 +14,8 @@ from torch import Tensor
 
 from vlnlib.edits import edits_behind
 from vlnlib.files import cache_root, digest, write_atomically
-from vlnlib.models.language_model import MAX_TOKENS, LanguageModel, revision
+from vlnlib.models.hub import revision
+from vlnlib.models.language_model import MAX_TOKENS, LanguageModel
 from vlnlib.progress import progress
 from vlnlib.training.device import bfloat16_is_faster
 
@@ -43,26 +44,25 @@ def frozen_vectors(
         for timeout in (0, -1):
             for path, shard in list(shards.items()):
                 compute = partial(_compute, shard, pooled, skip, language_model)
-                if found := _read(path) or _fill(path, compute, timeout):
+                found = _read(path) or _fill(path, compute, timeout)
+                if found:
                     vectors.update(zip(shards.pop(path), found, strict=True))
                     bar.update()
     return [vectors[text] for text in texts]
 
 
-def uncached_words(
-    model: str, texts: Sequence[str], pooled: bool = False, skip: int = 0, limit: int = MAX_TOKENS
-) -> int:
-    """How many words `frozen_vectors` would have to run the model on."""
-    shards = _shards(model, texts, pooled, skip, limit)
-    missing = [shard for path, shard in shards.items() if not path.exists()]
-    return sum(len(text.split()) for shard in missing for text in shard)
+def is_cached(model: str, texts: Sequence[str], pooled: bool = False) -> bool:
+    """Whether `frozen_vectors` has these texts without running the model."""
+    return all(path.exists() for path in _shards(model, texts, pooled, 0, MAX_TOKENS))
 
 
 def _shards(
     model: str, texts: Sequence[str], pooled: bool, skip: int, limit: int
 ) -> dict[Path, list[str]]:
     distinct = sorted(set(texts), key=lambda text: (len(text), text))
-    source = [FORMAT, model, revision(model), limit, pooled] + [skip] * (skip > 0)
+    source = [FORMAT, model, revision(model), limit, pooled]
+    if skip:
+        source.append(skip)
     source += edits_behind(_compute, LanguageModel).items()
     shards = [distinct[i : i + SHARD] for i in range(0, len(distinct), SHARD)]
     folder = cache_root() / "features"
@@ -99,7 +99,8 @@ def _fill(path: Path, compute: Callable[[], list[Tensor]], timeout: float) -> li
         warnings.warn(f"{reason}, so the features it lacks are computed each time", stacklevel=2)
         return compute()
     with lock:
-        if found := _read(path):  # another process has just stored it
+        found = _read(path)
+        if found:  # another process has just stored it
             return found
         if path.exists():
             warnings.warn(f"{path} is damaged; computing it again", stacklevel=2)

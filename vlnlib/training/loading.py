@@ -7,12 +7,10 @@ import torch
 from torch import Tensor
 
 from vlnlib.datasets import Episode, load_dataset
-from vlnlib.datasets.image_features import heading_once_guessed, papers_features
 from vlnlib.errors import MissingData, VLNError
 from vlnlib.files import user_path
 from vlnlib.models.encoders import Whitening
-from vlnlib.models.language_model import MAX_TOKENS
-from vlnlib.models.tuned_model import TunedModel
+from vlnlib.models.language_model import MAX_TOKENS, TunedModel
 from vlnlib.training.build import build_env, build_navigator, vocabulary_class
 from vlnlib.training.checkpoint import WEIGHTS, Checkpoint
 from vlnlib.training.config import Config
@@ -22,7 +20,7 @@ from vlnlib.training.readers import FrozenReader, Reader, TuningReader
 
 def restore_navigator(saved: Checkpoint, config: Config, device: torch.device) -> Navigator:
     """The saved agent, in the data set that `config` names."""
-    config, dataset = _as_trained(saved, config), load_dataset(config.dataset)
+    dataset = load_dataset(config.dataset)
     episodes: list[Episode] = []  # a street environment has to know where episodes may start
     for split in dataset.splits:
         with suppress(MissingData):
@@ -36,47 +34,32 @@ def restore_navigator(saved: Checkpoint, config: Config, device: torch.device) -
     return navigator
 
 
-def _as_trained(saved: Checkpoint, config: Config) -> Config:
-    """The config with two choices spelt out that version 0.2.0 made without recording them."""
-    if config.blind or config.setting != "streets":
-        return config
-    if config.observations == "resnet" and "feature_heading" not in dict(config):
-        return config.replace(feature_heading=heading_once_guessed(papers_features("streets")))
-    if (config.agent, config.observations) == ("ga", "drawn"):
-        channels = len(saved.part("agent")["vision.convolutions.0.weight"])
-        return config.replace(arcs_cnn=channels == 32)
-    return config
-
-
 def first_weights(config: Config) -> Checkpoint:
     """The weights that `start_from` names. The new run also takes over their vocabulary."""
     saved = Checkpoint.load(weights_in(config.start_from))
     fitted = sorted({"min_count", "word_width", "view_width"} & config.reads())
-    for name in (
-        "agent",
-        "encoder",
-        "observations",
-        "whiten",
-        "no_instruction",
-        "match_words",
-        *fitted,
-    ):
-        if (theirs := getattr(saved.config, name)) != getattr(config, name):
+    if config.kind.vocabulary:
+        fitted += config.kind.vocabulary.settings
+    for name in ("agent", "encoder", "observations", "whiten", "no_instruction", *fitted):
+        theirs, ours = ((config.defaults | dict(x))[name] for x in (saved.config, config))
+        if theirs != ours:
             raise VLNError(
                 f"start_from = {config.start_from}: that run has {name} = {theirs!r}, and this one "
-                f"has {getattr(config, name)!r}"
+                f"has {ours!r}"
             )
     return saved
 
 
 def weights_in(folder: str) -> Path:
-    if not (path := user_path(folder) / WEIGHTS).is_file():
+    path = user_path(folder) / WEIGHTS
+    if not path.is_file():
         raise VLNError(f"start_from = {folder}: that is not the folder of a run with its {WEIGHTS}")
     return path
 
 
 def saved_reader(saved: Checkpoint, device: torch.device) -> Reader:
-    if vocabulary := vocabulary_class(saved.config):
+    vocabulary = vocabulary_class(saved.config)
+    if vocabulary:
         return vocabulary(saved.vocabulary)
     whitening = Whitening(**saved.part("whitening")) if saved.config.whiten else None
     limit = saved.progress.get("max_tokens", MAX_TOKENS)
@@ -86,7 +69,7 @@ def saved_reader(saved: Checkpoint, device: torch.device) -> Reader:
 def saved_views(saved: Checkpoint, device: torch.device) -> dict[str, Tensor]:
     """What the run's source of observations fitted to its training data."""
     kept, config = saved.part("views"), saved.config
-    if not kept and config.observations == "captions":  # version 0.1 did not save it
+    if not kept and config.observations == "captions":  # some stored runs lack it
         build_env(config, load_dataset(config.dataset), [], device, kept)
     return kept
 

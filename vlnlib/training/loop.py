@@ -11,20 +11,17 @@ import torch
 from torch import Tensor
 
 from vlnlib.datasets import load_dataset
-from vlnlib.datasets.district import with_district
-from vlnlib.datasets.mirror import with_mirror_image
 from vlnlib.envs.baselines import demonstrate
 from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE, score
-from vlnlib.models.tuned_model import TunedModel
-from vlnlib.progress import progress
-from vlnlib.training.batches import Batches, one_cycle
+from vlnlib.models.language_model import TunedModel
+from vlnlib.progress import progress, say
+from vlnlib.training.batches import Batch, BatchOrder
 from vlnlib.training.build import build_env, build_navigator, build_optimiser, build_reader
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.config import Config
 from vlnlib.training.device import no_denormals, uses_bfloat16
-from vlnlib.training.episodes import check_routes, training_episodes
-from vlnlib.training.lesson import Lesson
+from vlnlib.training.episodes import check_routes, training_episodes, training_world
 from vlnlib.training.loading import (
     first_weights,
     load_weights,
@@ -32,10 +29,13 @@ from vlnlib.training.loading import (
     saved_reader,
     saved_views,
 )
+from vlnlib.training.optimisers import one_cycle
 from vlnlib.training.readers import Reader
 from vlnlib.training.rollout import select, together
 
-CURVE_POINTS, CHECKPOINT_SECONDS = 10, 20.0
+CURVE_POINTS = 10
+CHECKPOINT_SECONDS = 20.0
+FIRST_SECONDS = 5.0  # of training, from which the time of the rest is estimated
 Watcher = Callable[[int, dict[str, float]], None]  # takes an update's number, and some figures
 
 
@@ -45,35 +45,43 @@ class Trainer:
     def __init__(
         self, config: Config, device: torch.device, saved: Checkpoint | None = None
     ) -> None:
-        self.config, self.device, self.dataset = config, device, load_dataset(config.dataset)
+        self.config = config
+        self.device = device
+        self.dataset = load_dataset(config.dataset)
         if config.tuning_share and config.tuned_layers and not saved:
             TunedModel(config.encoder, config.tuned_layers, None)  # fail now, not after stage one
-        earlier = saved or (first_weights(config) if config.start_from else None)
-        world = with_mirror_image(self.dataset) if config.mirror else self.dataset
-        world = with_district(world, config.seed) if config.needs_district else world
-        usual, extra, made_up = self._parts = training_episodes(config, world)
+        earlier = saved
+        if config.start_from and not saved:
+            earlier = first_weights(config)
+
+        # The episodes, their environment, and the teacher's walks
+        world = training_world(config, self.dataset)
+        self._groups = training_episodes(config, world)
+        usual, extra, made_up = self._groups
         self.episodes = usual + extra + made_up
-        held_out = [e for split in world.splits if split != "train" for e in world.episodes(split)]
         self.kept = saved_views(earlier, device) if earlier else {}
-        self.env = build_env(config, world, self.episodes + held_out, device, self.kept)
-        # A language model's cached vectors are those of the whole split, whatever share is used.
-        read = usual if config.encoder == "lstm" else world.episodes("train")
-        texts = [episode.instruction for episode in read]
-        reader = saved_reader(earlier, device) if earlier else build_reader(config, texts, device)
-        if config.training_share < 1:
-            reader(texts)
-        self._read_with(reader)
-        self.batches = Batches(config, [len(tokens) for tokens in self.tokens], len(made_up))
+        self.env = build_env(config, world, self.episodes + world.held_out(), device, self.kept)
         self.start, self.routes = self.env.reset(self.episodes)
         self.walks, self.actions = demonstrate(self.env, self.episodes)
         check_routes(config, self.env, usual, self.walks.pose[: len(usual)])
 
+        # The instructions. A language model's vectors are cached for the whole training split.
+        fitted_to = usual if config.encoder == "lstm" else world.episodes("train")
+        texts = [episode.instruction for episode in fitted_to]
+        reader = saved_reader(earlier, device) if earlier else build_reader(config, texts, device)
+        if config.training_share < 1:
+            reader(texts)
+        self._read_with(reader)
+        self.order = BatchOrder(config, [len(tokens) for tokens in self.tokens], len(made_up))
+
+        # The agent, and how far its training has come
         torch.manual_seed(config.seed)
         self.navigator = build_navigator(config, self.env, reader, self.episodes[0], device)
         self.agent = self.navigator.agent
         self.optimiser = build_optimiser(config, self.agent)
         self.bfloat16 = saved.progress["bfloat16"] if saved else uses_bfloat16(config, device)
-        self.done, self.seconds = 0, 0.0
+        self.done = 0
+        self.seconds = 0.0
         self.losses: list[float] = []  # since the curve's last point
         self.curve: list[dict[str, float]] = []
         if saved:
@@ -88,26 +96,29 @@ class Trainer:
         watch: Watcher = lambda update, figures: None,
     ) -> None:
         """Make the remaining updates, saving to `checkpoint` and telling `watch` on the way."""
-        total, headline = self.config.updates, HEADLINE[self.config.setting]
+        total = self.config.updates
         marks = {math.ceil(total * k / CURVE_POINTS) for k in range(1, CURVE_POINTS + 1)}
         due = time.monotonic() + CHECKPOINT_SECONDS
         # A run has one thread, whose own time does not grow when the machine is busy.
         clock = time.thread_time if self.device.type == "cpu" else time.monotonic
+        first, earlier, told = self.done, self.seconds, False
+        if first:
+            say(f"{label} resumes after update {first:,} of {total:,}.")
         with progress(total=total, initial=self.done, desc=label) as bar:
             while self.done < total:
                 began = clock()
                 self.losses.append(self.update())
                 self.seconds += clock() - began
+                if not told and self.seconds > earlier + FIRST_SECONDS:
+                    told = True
+                    pace = (self.seconds - earlier) / (self.done - first)
+                    _say_time_left(label, pace * (total - self.done))
                 watch(self.done, {"train/loss": self.losses[-1]})
                 if self.done in marks:
-                    self._extend_curve()
-                    scores = {
-                        k: x for k, x in self.curve[-1].items() if k not in ("update", "loss")
-                    }
+                    scores = self._extend_curve()
                     watch(self.done, {f"{self.config.splits[0]}/{k}": x for k, x in scores.items()})
-                    bar.set_postfix(
-                        {k: self.curve[-1][k] for k in ("loss", headline)}, refresh=False
-                    )
+                    shown = ("loss", HEADLINE[self.config.setting])
+                    bar.set_postfix({k: self.curve[-1][k] for k in shown}, refresh=False)
                 if checkpoint and (self.done in marks or time.monotonic() > due):
                     began = time.monotonic()
                     self.checkpoint().save(checkpoint)  # slow with a language model, so rarer
@@ -120,7 +131,10 @@ class Trainer:
         if self.config.tuning_share and self.done == self.config.frozen_updates:
             self.begin_tuning()
         seed = int(np.random.default_rng([self.config.seed, 0, self.done]).integers(2**62))
-        (torch.default_generator if self.device.type == "cpu" else torch).manual_seed(seed)
+        if self.device.type == "cpu":
+            torch.default_generator.manual_seed(seed)  # quicker than seeding every device
+        else:
+            torch.manual_seed(seed)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             loss = self.loss(self.batch())
         self.optimiser.zero_grad()
@@ -140,35 +154,46 @@ class Trainer:
         self.optimiser.add_param_group({"params": model.parameters()})
         self._read_with(self.navigator.reader)
 
-    def loss(self, batch: Tensor) -> Tensor:
-        agent, env, epsilon = self.agent, self.env, self.epsilon()
-        generated = int(batch[0]) >= len(self.episodes) - self.batches.generated
-        everything = self.episodes, self.heard, self.start, self.routes, self.walks, self.actions
-        lesson = Lesson(agent, env, self.navigator.reader, generated, *everything).part(batch)
+    def loss(self, numbers: Tensor) -> Tensor:
+        """On these episodes: imitation of the teacher, unless the agent has a loss of its own."""
+        everything = Batch(
+            agent=self.agent,
+            env=self.env,
+            reader=self.navigator.reader,
+            generated=int(numbers[0]) >= self.order.real,
+            episodes=self.episodes,
+            tokens=self.heard,
+            start=self.start,
+            routes=self.routes,
+            walks=self.walks,
+            actions=self.actions,
+        )
+        batch = everything.part(numbers)
         if self.config.kind.loss:
-            return self.config.kind.loss(self.config, lesson, epsilon=epsilon)
-        return lesson.imitation_loss(epsilon)
+            return self.config.kind.loss(self.config, batch, epsilon=self.epsilon())
+        return batch.imitation_loss(self.epsilon())
 
     def batch(self) -> Tensor:
         """The numbers of the next update's episodes."""
-        return self.batches[self.done]
+        return self.order[self.done]
 
     def epsilon(self) -> float:
         """The chance of the teacher's action. If it falls, then in a line."""
-        share = self.done / self.config.updates
-        falling = self.config.epsilon_schedule == "falling"
-        return 1 - share * (1 - self.config.epsilon) if falling else self.config.epsilon
+        config = self.config
+        if config.epsilon_schedule == "falling":
+            return 1 - self.done / config.updates * (1 - config.epsilon)
+        return config.epsilon
 
     def learning_rates(self) -> list[float]:
         """The agent's rate, and in stage two also the language model's."""
         config = self.config
-        tuned = self.done - config.frozen_updates if config.tuning_share else -1
+        in_stage_two = config.tuning_share > 0 and self.done >= config.frozen_updates
         if config.schedule == "constant":  # as in PRESS, whose stage two slows everything down
-            return [config.learning_rate] if tuned < 0 else [config.tuning_rate] * 2
+            return [config.tuning_rate] * 2 if in_stage_two else [config.learning_rate]
         rates = [config.learning_rate * one_cycle(self.done, config.updates)]
-        if tuned >= 0:
-            stage_two = config.updates - config.frozen_updates
-            rates.append(config.tuning_rate * one_cycle(tuned, stage_two))
+        if in_stage_two:
+            first = config.frozen_updates
+            rates.append(config.tuning_rate * one_cycle(self.done - first, config.updates - first))
         return rates
 
     def checkpoint(self, resumable: bool = True) -> Checkpoint:
@@ -188,7 +213,7 @@ class Trainer:
 
     def _read_with(self, reader: Reader) -> None:
         """Extra paths are read apart, so that the cached features of the usual data still serve."""
-        self.tokens = [x for part in self._parts for x in reader([e.instruction for e in part])]
+        self.tokens = [x for group in self._groups for x in reader([e.instruction for e in group])]
         self.heard = together(self.episodes, self.tokens, self.config.heard_at_once)
 
     def _restore(self, saved: Checkpoint) -> None:
@@ -200,15 +225,20 @@ class Trainer:
             i, name = key.split(".")
             optimiser["state"].setdefault(int(i), {})[name] = tensor
         self.optimiser.load_state_dict(optimiser)
-        self.done, self.seconds = saved.progress["done"], saved.progress["seconds"]
-        self.losses, self.curve = saved.progress["losses"], saved.progress["curve"]
+        self.done = saved.progress["done"]
+        self.seconds = saved.progress["seconds"]
+        self.losses = saved.progress["losses"]
+        self.curve = saved.progress["curve"]
 
-    def _extend_curve(self) -> None:
+    def _extend_curve(self) -> dict[str, float]:
+        """Score the agent on the split that learning curves watch, and return those scores."""
         episodes = self.dataset.episodes(self.config.splits[0])
-        scores = score(self.dataset, episodes, self.navigator.paths(episodes, exact=False)).mean()
-        point = {"loss": np.mean(self.losses), **scores.to_dict()}
-        self.curve.append({"update": self.done} | {k: round(float(v), 4) for k, v in point.items()})
+        means = score(self.dataset, episodes, self.navigator.paths(episodes, exact=False)).mean()
+        scores = {name: round(float(mean), 4) for name, mean in means.items()}
+        loss = round(float(np.mean(self.losses)), 4)
+        self.curve.append({"update": self.done, "loss": loss} | scores)
         self.losses = []
+        return scores
 
     def _diagnosis(self, loss: Tensor) -> str:
         what = "a gradient is not finite" if loss.isfinite() else f"the loss is {loss.item()}"
@@ -219,9 +249,12 @@ class Trainer:
                     f"{what}, because the features of episode {self.episodes[i].id} are not finite"
                 )
         largest = max(float(p.detach().abs().max()) for p in self.agent.parameters())
-        return (
-            f"{what}, and the largest weight is {largest:.3g}. "
-            f"Try a learning_rate below {self.config.learning_rate}"
-            + ", or a lower tuning_rate"
-            * (self.done > self.config.frozen_updates)
-        )
+        advice = f"Try a learning_rate below {self.config.learning_rate}"
+        if self.done > self.config.frozen_updates:
+            advice += ", or a lower tuning_rate"
+        return f"{what}, and the largest weight is {largest:.3g}. {advice}"
+
+
+def _say_time_left(label: str, seconds: float) -> None:
+    if seconds >= 60:
+        say(f"{label} will train for about {seconds / 60:.0f} min, going by its first seconds.")

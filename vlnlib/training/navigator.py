@@ -15,7 +15,7 @@ from vlnlib.errors import VLNError
 from vlnlib.models.agent import Agent
 from vlnlib.training.device import no_denormals
 from vlnlib.training.readers import NoInstruction, Reader, Vocabulary
-from vlnlib.training.rollout import Act, greedy, rollout, select, together
+from vlnlib.training.rollout import Policy, greedy, roll_out, select, together
 
 MANY_UNKNOWN = 1 / 3  # the share of a split's words beyond which a run warns
 
@@ -73,7 +73,7 @@ class Navigator:
     @torch.no_grad()
     @no_denormals()
     def walk(
-        self, episodes: Sequence[Episode], act: Act, batch_size: int = 256, exact: bool = True
+        self, episodes: Sequence[Episode], act: Policy, batch_size: int = 256, exact: bool = True
     ) -> tuple[Tensor, Tensor]:
         """Poses [B, T + 1], and log-probabilities [B, T, K + 1] that are NaN after a stop.
 
@@ -81,16 +81,18 @@ class Navigator:
         decision. Apple's GPUs have no float64.
         """
         self.env.check(episodes)
-        agent, env = self.agent.copy_for_testing(), self.env
+        agent = self.agent.copy_for_testing()
+        env = self.env
         if exact and next(agent.parameters()).device.type != "mps":
             agent.double()
-        tokens, start = self.reader([e.instruction for e in episodes]), env.reset(episodes)[0]
+        tokens = self.reader([episode.instruction for episode in episodes])
+        start, _ = env.reset(episodes)
         heard = together(episodes, tokens, self.heard_at_once)
         poses = start.pose[:, None].repeat(1, env.max_steps + 1)
         log_p = torch.full((len(episodes), env.max_steps, env.stop + 1), torch.nan).double()
         for batch in torch.tensor([len(t) for t in tokens]).argsort(stable=True).split(batch_size):
             texts = [heard[i] for i in batch.tolist()]
-            for t, step in enumerate(rollout(agent, env, texts, select(start, batch), act, batch)):
+            for t, step in enumerate(roll_out(agent, env, texts, select(start, batch), act, batch)):
                 check_numbers(step.decision.log_p, episodes, step.live.tolist())
                 poses[step.live, t + 1 :] = step.after.pose[:, None]
                 log_p[step.live, t] = step.decision.log_p[:, 0].cpu().double()
@@ -98,10 +100,12 @@ class Navigator:
 
     @torch.no_grad()
     def trace(self, episode: Episode) -> Trace:
+        """What the agent decided and attended to at each step of one episode."""
         self.env.check([episode])
-        agent, start = self.agent.copy_for_testing(), self.env.reset([episode])[0]
+        agent = self.agent.copy_for_testing()
+        start, _ = self.env.reset([episode])
         tokens = self.reader([episode.instruction])
-        steps = list(rollout(agent, self.env, tokens, start, greedy(agent)))
+        steps = list(roll_out(agent, self.env, tokens, start, greedy(agent)))
         for step in steps:
             check_numbers(step.decision.log_p, [episode], [0])
         return Trace(

@@ -7,10 +7,11 @@ from functools import cached_property, lru_cache
 import torch
 from torch import Tensor
 
-from vlnlib.datasets.words import split_words, word_key
+from vlnlib.datasets.words import split_words
 from vlnlib.files import cache_root
 from vlnlib.models.encoders import UNKNOWN, Whitening
-from vlnlib.models.language_model import MAX_TOKENS, LanguageModel, revision
+from vlnlib.models.hub import revision
+from vlnlib.models.language_model import MAX_TOKENS, LanguageModel
 from vlnlib.training.features import frozen_vectors
 
 MAX_WORDS = 540  # where Touchdown's agents cut an instruction
@@ -37,19 +38,12 @@ class Vocabulary:
     def __call__(self, texts: Sequence[str]) -> list[Tensor]:
         """One [L] tensor of ids for each text."""
         for text in set(texts) - self._known.keys():
-            self._known[text] = torch.tensor([self._number(word) for word in self.tokens(text)])
+            self._known[text] = torch.tensor([self.number(word) for word in self.tokens(text)])
         return [self._known[text] for text in texts]
 
-    def _number(self, word: str) -> int | tuple[int, int]:
+    def number(self, word: str) -> int | tuple[int, ...]:
+        """A word's id. A subclass may give several numbers, and its tensors are then [L, n]."""
         return self.ids.get(word, UNKNOWN)
-
-
-class KeyedVocabulary(Vocabulary):
-    """Scout's: even a word without an id of its own has a key, to match with words in view."""
-
-    def _number(self, word: str) -> tuple[int, int]:
-        """Each text thus becomes an [L, 2] tensor of ids and keys."""
-        return self.ids.get(word, UNKNOWN), word_key(word)
 
 
 class NoInstruction(Vocabulary):
@@ -66,7 +60,10 @@ class FrozenReader:
     def __init__(
         self, model: str, whitening: Whitening | None, device: torch.device, limit: int = MAX_TOKENS
     ) -> None:
-        self.model, self.whitening, self.device, self.limit = model, whitening, device, limit
+        self.model = model
+        self.whitening = whitening
+        self.device = device
+        self.limit = limit  # of tokens in a text
         self._known: dict[str, Tensor] = {}
 
     @classmethod

@@ -12,7 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from vlnlib.errors import VLNError
-from vlnlib.models.hub import loading, model_settings, pretrained, revision
+from vlnlib.models import loading, model_settings, pretrained, revision
 from vlnlib.vision.panoramas import Pixels
 from vlnlib.vision.views import ROOM_SIZE, Size
 

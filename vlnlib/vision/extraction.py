@@ -22,17 +22,16 @@ import torch
 from filelock import FileLock
 
 from vlnlib import __version__
-from vlnlib.datasets.image_features import open_hdf5
-from vlnlib.datasets.photo_sphere import Sphere, read_sphere
-from vlnlib.datasets.photographs import Photographs
-from vlnlib.datasets.types import Photograph
+from vlnlib.datasets import Photograph
 from vlnlib.errors import VLNError
 from vlnlib.files import atomic_path, cache_root, digest, file_digest
-from vlnlib.models.hub import revision
+from vlnlib.models import revision
 from vlnlib.progress import progress, say
 from vlnlib.vision import views
 from vlnlib.vision.backbone import Backbone, edition
+from vlnlib.vision.image_features import open_hdf5
 from vlnlib.vision.panoramas import Panorama, Skybox, open_photograph
+from vlnlib.vision.photographs import Photographs, Sphere, read_sphere
 
 GPU_READERS = 8  # threads that decode pictures, which a GPU would otherwise wait for
 LEAST_HEIGHT = {False: 32, True: 200}  # the papers' street CNNs need a map of 20×20 after cropping

@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from scipy.spatial.transform import Rotation
 
-from vlnlib.datasets.photo_sphere import Crop, read_sphere
-from vlnlib.datasets.photographs import heading_of
-from vlnlib.datasets.types import Dataset, Photograph
+from vlnlib.datasets import Dataset, Photograph
 from vlnlib.errors import VLNError
+from vlnlib.vision.photographs import Crop, heading_of, photographs_of, read_sphere
 
 Pixels = NDArray[np.uint8]
 MAX_PIXELS = 16384 * 8192  # the largest that Street View serves; 360° cameras take fewer
@@ -73,7 +72,7 @@ def _shrink(pixels: Pixels, factor: int) -> Pixels:
 
 def photograph(dataset: Dataset, node: int) -> Panorama | Skybox | None:
     """The real picture that was taken at a node, if the user holds it."""
-    found = dataset.photographs().get(dataset.graph.ids[node])
+    found = photographs_of(dataset).get(dataset.graph.ids[node])
     return open_photograph(found) if found else None
 
 

@@ -1,12 +1,13 @@
 """Plots, maps, tables and widgets for the notebooks."""
 
 from vlnlib.analysis.provenance import describe
-from vlnlib.escaping import plain
+from vlnlib.outputs import plain
 from vlnlib.viz.cases import explain_episode, plot_episode, show_case
 from vlnlib.viz.charts import (
     plot_breakdown,
     plot_curves,
     plot_differences,
+    plot_gains,
     plot_lines,
     plot_scores,
     plot_sweep,
@@ -73,6 +74,7 @@ __all__ = [
     "plot_differences",
     "plot_episode",
     "plot_findings",
+    "plot_gains",
     "plot_image",
     "plot_lines",
     "plot_matrix",

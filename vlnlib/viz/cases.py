@@ -13,7 +13,7 @@ from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import estimate, runs_of
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.catalogue import is_generated
-from vlnlib.escaping import plain
+from vlnlib.outputs import plain
 from vlnlib.study import Run, label
 from vlnlib.study.weights import SHOWCASE, with_weights
 from vlnlib.training.checkpoint import WEIGHTS

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from textwrap import fill
 
+import numpy as np
 import pandas as pd
 
 from vlnlib.analysis.statistics import FAILED, Comparison, fit_to_say
 from vlnlib.metrics import HEADLINE
 from vlnlib.study import Run, break_down, summarise
-from vlnlib.study.experiments import check_settings
+from vlnlib.study.parameters import check_settings
 from vlnlib.training.config import all_settings
 from vlnlib.viz.export import label_figure
 from vlnlib.viz.text import SHARED
@@ -76,6 +77,30 @@ def plot_differences(
     ax.set_yticks(range(len(comparisons)), [fill(claim, 44) for claim in comparisons])
     ax.set(xlabel=xlabel, ylim=(len(comparisons) - 0.5, -0.5))
     heading(ax, title)
+
+
+def plot_gains(
+    curves: Mapping[str, Mapping[float, Comparison]], xlabel: str, ylabel: str, title: str
+) -> None:
+    """For each named curve, paired differences and their 95% intervals against some condition."""
+    (ax,) = panels(1, 8, 3.4)
+    for k, (name, colour) in enumerate(palette(curves).items()):
+        points = curves[name]
+        mean, low, high = np.array([point.difference for point in points.values()]).T
+        x = np.array(list(points)) * 1.03 ** (k - (len(curves) - 1) / 2)  # set slightly apart
+        ax.plot(x, mean, marker="os^Dv"[k % 5], color=colour, label=name)
+        ax.vlines(x, low, high, color=colour)
+        for at, y, point in zip(x, high, points.values(), strict=True):
+            if FAILED in point.notes:
+                ax.text(at, y, "⚠", ha="center", va="bottom")
+            label_figure(point.runs, point.split)
+    ticks = sorted({x for points in curves.values() for x in points})
+    ax.axhline(0, color="black", linewidth=0.8)
+    ax.set(xscale="log", xlabel=xlabel, ylabel=ylabel)
+    ax.set_xticks(ticks, [f"{x:,g}" for x in ticks])
+    ax.minorticks_off()
+    heading(ax, f"{title}\nmean and 95% interval; ⚠ marks an arm that did not learn")
+    legend(ax)
 
 
 def plot_curves(runs: Sequence[Run]) -> None:

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from vlnlib.analysis.provenance import provenance
 from vlnlib.datasets import Dataset
 from vlnlib.datasets.catalogue import is_generated
-from vlnlib.publish.batch import BATCH, FILES, SHOW_TEXT
+from vlnlib.outputs import BATCH, FILES, SHOW_TEXT
 from vlnlib.records import Run
 
 _SHOWN: WeakKeyDictionary[Figure, list[dict[str, str]]] = WeakKeyDictionary()

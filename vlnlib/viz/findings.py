@@ -7,9 +7,9 @@ import pandas as pd
 
 from vlnlib.analysis import claims
 from vlnlib.analysis.statistics import FAILED, experiments_of, runs_of
-from vlnlib.escaping import plain
 from vlnlib.files import shipped
 from vlnlib.metrics import HEADLINE
+from vlnlib.outputs import plain
 from vlnlib.study import Run, summarise
 from vlnlib.viz.text import say, say_table
 from vlnlib.viz.theme import (

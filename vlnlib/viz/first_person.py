@@ -12,11 +12,11 @@ from PIL import Image
 from vlnlib import scenes
 from vlnlib.datasets import Dataset, Episode, Graph
 from vlnlib.datasets.catalogue import DATASETS
-from vlnlib.datasets.survey import STREET_HOPS
 from vlnlib.datasets.types import Floats, bearing
 from vlnlib.errors import VLNError
 from vlnlib.scenes.tracer import Pixels
 from vlnlib.vision import photograph, unroll
+from vlnlib.vision.photographs import photographs_of
 from vlnlib.viz.export import may_quote
 
 WIDTH = 1800  # pixels all round: about twice what is shown, which smooths the edges
@@ -30,7 +30,7 @@ EDGED = [withStroke(linewidth=2.5, foreground="black")]
 
 
 def has_view(dataset: Dataset) -> bool:
-    return scenes.can_draw(dataset) or bool(dataset.photographs())
+    return scenes.can_draw(dataset) or bool(photographs_of(dataset))
 
 
 def credit(dataset: Dataset) -> str:
@@ -40,25 +40,9 @@ def credit(dataset: Dataset) -> str:
 
 
 def street_directions(graph: Graph, node: int) -> Floats:
-    """[exits] the compass heading of the street that each exit leads into.
-
-    On a real map a single link can point far from its street, so this looks a few hops along it.
-    """
-    ends = []
-    for here in graph.neighbours[node, : graph.degree[node]]:
-        before = node
-        for _ in range(STREET_HOPS - 1):
-            onward = [n for n in graph.neighbours[here, : graph.degree[here]] if n != before]
-            if len(onward) == 1 and not _square_corner(graph, before, here, onward[0]):
-                before, here = here, onward[0]
-        ends.append(here)
-    return bearing(graph.position[ends] - graph.position[node])
-
-
-def _square_corner(graph: Graph, *nodes: int) -> bool:
-    """Whether three nodes make an exact right angle, as at the generated town's outer corners."""
-    first, second = np.diff(graph.position[list(nodes)], axis=0)
-    return bool(first @ second == 0)
+    """[exits] the compass heading of the street that each exit leads into."""
+    exits = graph.neighbours[node, : graph.degree[node]].tolist()
+    return np.array([graph.street_direction(node, onward) for onward in exits])
 
 
 def plot_walk(dataset: Dataset, episode: Episode, show_text: bool = True) -> None:

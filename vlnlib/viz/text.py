@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 from IPython.display import Markdown, display
 
-from vlnlib.analysis.health import collapses
+from vlnlib.analysis.intervals import Estimate
+from vlnlib.analysis.learning import collapses
 from vlnlib.analysis.provenance import describe, provenance, with_cautions
 from vlnlib.analysis.statistics import (
     Comparison,
-    Estimate,
     check_some,
     episodes_by_experiment,
     fit_to_say,
@@ -21,7 +21,7 @@ from vlnlib.analysis.statistics import (
 )
 from vlnlib.edits import edited_since
 from vlnlib.errors import MissingData, command
-from vlnlib.escaping import plain
+from vlnlib.outputs import plain
 from vlnlib.study import Run, summarise
 from vlnlib.viz.export import files, metadata
 from vlnlib.viz.theme import labels

@@ -11,10 +11,11 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
-from vlnlib.analysis.health import collapses
+from vlnlib.analysis.learning import collapses
 from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import FAILED, NO_VERDICT, experiments_of
 from vlnlib.study import Run, label
+from vlnlib.training.declarations import EXPERIMENTS
 from vlnlib.viz.export import attach_files, label_figure
 
 BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, _, SKY = sns.color_palette(
@@ -28,29 +29,11 @@ VERDICTS = {
     FAILED: (ORANGE, "v"),
 }
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SKY)
-# The experiments that have each colour. Those that share one seldom meet in a figure.
-_WEARERS = {
-    "#777777": "street-random touchdown-random room-random",
-    "#222222": "street-teacher room-teacher",
-    BLUE: "town-pixels houses-pixels scout-streets-committee scout-rooms-committee "
-    "arc-l2stop arc-l2stop-long arc-l2stop-full touchdown-arc-l2stop press-gpt "
-    "press-gpt-frozen arc-l2stop-adamw",
-    ORANGE: "town-symbols houses-symbols "
-    "arc arc-long arc-full touchdown-arc press-lstm press-gpt-two-stage press-falling arc-adamw",
-    GREEN: "rconcat-l2stop rconcat-l2stop-long l2stop-no-weighting press-bert scout-streets-angles "
-    "touchdown-rconcat-l2stop",
-    RED: "ga ga-long l2stop-separate l2stop-no-instruction press-no-instruction press-bert-sf "
-    "scout-streets scout-rooms touchdown-ga",
-    PURPLE: "ga-l2stop ga-l2stop-long l2stop-shared-decoder press-gpt-tuned press-bert-tf "
-    "scout-streets-words scout-rooms-odometry touchdown-ga-l2stop",
-    BROWN: "l2stop-no-key-points follower press-lstm-tf scout-streets-larger scout-rooms-disguised",
-    PINK: "follower-three press-lstm-sf arc-l2stop-tuned touchdown-arc-tuned "
-    "scout-streets-district scout-rooms-surroundings",
-    GREY: "l2stop-blind press-blind press-gpt-sf town-blind houses-blind",
-    SKY: "rconcat rconcat-long l2stop-one-branch l2stop-shared-encoder press-three press-gpt-tf "
-    "scout-streets-stacked scout-rooms-candidates touchdown-rconcat",
-}
-COLOURS = {name: colour for colour, names in _WEARERS.items() for name in names.split()}
+# The names by which an experiment can be declared with a colour
+COLOURS = dict(
+    blue=BLUE, orange=ORANGE, green=GREEN, red=RED, purple=PURPLE, brown=BROWN, pink=PINK, sky=SKY,
+    grey="#777777", black="#222222",
+)  # fmt: skip
 
 
 def use_theme() -> None:
@@ -68,11 +51,12 @@ def use_theme() -> None:
 
 
 def colours(runs: Sequence[Run]) -> dict[str, str]:
-    """By experiment, its own colour. A user's experiment or a variant gets one that is left."""
-    own: dict[str, str | None] = {}
-    for name in dict.fromkeys(run.name for run in runs):
-        first = next(run for run in runs if run.name == name)
-        own[first.experiment] = COLOURS.get(name)
+    """By experiment, its declared colour. If it has none, or that is taken, one that is left."""
+    own: dict[str, str] = {}
+    for run in runs:
+        colour = COLOURS.get(EXPERIMENTS[run.name].colour) if run.name in EXPERIMENTS else None
+        if colour and colour not in own.values():
+            own[run.experiment] = colour
     spare = cycle(sorted(PALETTE, key=lambda colour: colour in own.values()))
     return {name: own.get(name) or next(spare) for name in experiments_of(runs)}
 

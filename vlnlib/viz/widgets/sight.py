@@ -10,8 +10,8 @@ from vlnlib.datasets import Dataset, Graph, town
 from vlnlib.datasets.r2r import SECTORS
 from vlnlib.datasets.render import COLOURS
 from vlnlib.datasets.types import Place, bearing
-from vlnlib.envs.scouting import SIGN_METRES, SIGN_WORDS
 from vlnlib.envs.street_views import BESIDE, NODES_AHEAD, SIGHT, ZONES
+from vlnlib.extras.scout.senses import SIGN_METRES, SIGN_WORDS
 from vlnlib.recipes.observations import papers_cnn
 from vlnlib.study import Run
 from vlnlib.viz.first_person import has_view
@@ -90,14 +90,14 @@ def in_view(dataset: Dataset, run: Run, node: int, heading: float, quote: bool =
     rows.append(("junctions", _junctions_ahead(dataset.graph, node, heading)))
     if source != "exits":
         rows += _zones(dataset, node, heading)
-    if source not in ("places", "exits") or run.config.match_words:
+    if source not in ("places", "exits") or _matches_words(run):
         rows.append(("names", _names(dataset, node, heading)))
     return rows
 
 
 def describe_view(dataset: Dataset, run: Run, node: int, heading: float, quote: bool = True) -> str:
     """`in_view` as HTML, under a sentence that says how it relates to what the agent gets."""
-    source, config, rows = _source(run), run.config, in_view(dataset, run, node, heading, quote)
+    source, rows = _source(run), in_view(dataset, run, node, heading, quote)
     about = {
         "blind": "It has no view at all.",
         "exits": "It has only the geometry of the graph.",
@@ -105,7 +105,7 @@ def describe_view(dataset: Dataset, run: Run, node: int, heading: float, quote: 
         "captions": "It has one vector for each side, made from all of that side's captions.",
         "panoramas": "It has this strip of pixels, in which each landmark is a coloured bar.",
     }.get(source, "It cannot be put into words, so this is what lies near by.")
-    if config.match_words and dataset.setting == "streets":
+    if _matches_words(run) and dataset.setting == "streets":
         about += f" It also has the nearest {SIGN_WORDS} words of names within {SIGN_METRES:.0f} m."
     if not quote and dataset.setting == "rooms" and dataset.captions():
         about += " The captions are not ours to print, so these are things that they mention."
@@ -217,3 +217,7 @@ def _strip(dataset: Dataset, node: int, heading: float) -> str:
     png, strip = io.BytesIO(), _pixels(dataset, node, heading)
     Image.fromarray(strip.repeat(5, 0).repeat(5, 1)).save(png, "png")
     return image(png.getvalue(), "The strip of pixels that the agent gets")
+
+
+def _matches_words(run: Run) -> bool:
+    return bool(dict(run.config).get("match_words"))

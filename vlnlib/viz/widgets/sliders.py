@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from vlnlib.analysis import stopping
+from vlnlib.analysis.intervals import Estimate
 from vlnlib.analysis.provenance import describe
-from vlnlib.analysis.statistics import Estimate, estimate
+from vlnlib.analysis.statistics import estimate
 from vlnlib.errors import VLNError
 from vlnlib.study import Run, summarise
 from vlnlib.viz.export import label_figure

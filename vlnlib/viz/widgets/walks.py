@@ -15,8 +15,8 @@ from vlnlib.analysis import cases
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.envs.rooms import HEADINGS, RoomEnv
 from vlnlib.envs.streets import ACTIONS
-from vlnlib.envs.turning import TurningRooms
 from vlnlib.errors import VLNError
+from vlnlib.extras.rivals.seq2seq import TurningRooms
 from vlnlib.metrics import score
 from vlnlib.study import Run, load_navigator
 from vlnlib.training.declarations import AGENTS

@@ -1,0 +1,28 @@
+"""Scout, our own agent for each task. It sees more than the papers' agents do."""
+
+from vlnlib.registry import built_in
+
+with built_in(__name__):
+    from vlnlib.extras.scout import agents  # noqa: F401
+    from vlnlib.extras.scout.ensemble import Ensemble, disguised
+    from vlnlib.extras.scout.experiments import (
+        ROOM_LADDER,
+        STREET_LADDER,
+        UPPER_ROOM_LADDER,
+        UPPER_STREET_LADDER,
+    )
+    from vlnlib.extras.scout.features import advance, exit_angles, match
+    from vlnlib.extras.scout.senses import with_traffic
+
+__all__ = [
+    "ROOM_LADDER",
+    "STREET_LADDER",
+    "UPPER_ROOM_LADDER",
+    "UPPER_STREET_LADDER",
+    "Ensemble",
+    "advance",
+    "disguised",
+    "exit_angles",
+    "match",
+    "with_traffic",
+]
