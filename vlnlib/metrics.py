@@ -17,17 +17,9 @@ from vlnlib.datasets.types import Dataset, Episode, Floats, Graph, Ints
 from vlnlib.errors import VLNError
 
 __all__ = [
-    "HEADLINE",
-    "ROOM_THRESHOLD",
-    "cls",
-    "dtw",
-    "hops",
-    "metres",
-    "ndtw",
-    "room_scores",
-    "score",
+    "HEADLINE", "ROOM_THRESHOLD", "cls", "dtw", "hops", "metres", "ndtw", "room_scores", "score",
     "street_scores",
-]
+]  # fmt: skip
 
 Paths = Sequence[Sequence[int]]
 METRICS = {

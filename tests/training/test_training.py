@@ -13,9 +13,9 @@ from vlnlib.errors import VLNError
 from vlnlib.models.hub import SMALL_BERT
 from vlnlib.models.language_model import LanguageModel
 from vlnlib.training import device
+from vlnlib.training.batches import share_of
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.config import Config
-from vlnlib.training.episodes import share_of
 from vlnlib.training.loop import Trainer
 from vlnlib.training.rollout import sampling_loss, select, stochastic_sampling
 

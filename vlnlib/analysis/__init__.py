@@ -17,22 +17,7 @@ from vlnlib.analysis.statistics import (
 )
 
 __all__ = [
-    "Estimate",
-    "by_seed",
-    "cases",
-    "claims",
-    "compare_twins",
-    "detours",
-    "estimate",
-    "first_look",
-    "fit_to_say",
-    "health",
-    "judge",
-    "judge_size",
-    "judge_small",
-    "ngrams",
-    "papers",
-    "runs_of",
-    "stopping",
-    "transfer",
-]
+    "Estimate", "by_seed", "cases", "claims", "compare_twins", "detours", "estimate", "first_look",
+    "fit_to_say", "health", "judge", "judge_size", "judge_small", "ngrams", "papers", "runs_of",
+    "stopping", "transfer",
+]  # fmt: skip

@@ -9,13 +9,6 @@ from vlnlib.assignments.sampling import check_draw, check_sampling
 from vlnlib.assignments.scores import check_dtw, check_ndtw, check_spl, corridor
 
 __all__ = [
-    "check_direction_loss",
-    "check_draw",
-    "check_dtw",
-    "check_l2stop_loss",
-    "check_ndtw",
-    "check_sampling",
-    "check_spl",
-    "check_stop_loss",
-    "corridor",
-]
+    "check_direction_loss", "check_draw", "check_dtw", "check_l2stop_loss", "check_ndtw",
+    "check_sampling", "check_spl", "check_stop_loss", "corridor",
+]  # fmt: skip

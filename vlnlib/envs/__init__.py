@@ -13,28 +13,8 @@ from vlnlib.envs.street_views import FeatureViews, PanoramaViews, PlaceViews
 from vlnlib.envs.streets import ACTIONS, FORWARD, LEFT, RIGHT, STOP, StreetEnv, Views, no_views
 
 __all__ = [
-    "ACTIONS",
-    "FORWARD",
-    "HEADINGS",
-    "IGNORE",
-    "LEFT",
-    "RIGHT",
-    "STOP",
-    "Env",
-    "FeatureViews",
-    "PanoramaViews",
-    "PlaceViews",
-    "RoomEnv",
-    "State",
-    "StreetEnv",
-    "Views",
-    "demonstrate",
-    "nearest",
-    "no_views",
-    "random_paths",
-    "rows",
-    "signed",
-    "teacher_exceptions",
-    "teacher_paths",
+    "ACTIONS", "FORWARD", "HEADINGS", "IGNORE", "LEFT", "RIGHT", "STOP", "Env", "FeatureViews",
+    "PanoramaViews", "PlaceViews", "RoomEnv", "State", "StreetEnv", "Views", "demonstrate",
+    "nearest", "no_views", "random_paths", "rows", "signed", "teacher_exceptions", "teacher_paths",
     "teacher_walks",
-]
+]  # fmt: skip

@@ -22,21 +22,8 @@ from vlnlib.training import (
 )
 
 __all__ = [
-    "Agent",
-    "Batch",
-    "Decision",
-    "L2Stop",
-    "Navigator",
-    "OneBranch",
-    "Parts",
-    "Vocabulary",
-    "register_agent",
-    "register_dataset",
-    "register_experiment",
-    "register_head",
-    "register_observations",
-    "register_speaker",
-    "register_variant",
-    "sampled_steps",
+    "Agent", "Batch", "Decision", "L2Stop", "Navigator", "OneBranch", "Parts", "Vocabulary",
+    "register_agent", "register_dataset", "register_experiment", "register_head",
+    "register_observations", "register_speaker", "register_variant", "sampled_steps",
     "sampling_loss",
-]
+]  # fmt: skip

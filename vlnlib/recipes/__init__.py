@@ -19,12 +19,6 @@ from vlnlib.recipes.press import (
 )
 
 __all__ = [
-    "EPSILON",
-    "L2STOP",
-    "STUDENT_FORCING",
-    "build_follower",
-    "build_press",
-    "papers_cnn",
-    "room_arguments",
-    "street_arguments",
-]
+    "EPSILON", "L2STOP", "STUDENT_FORCING", "build_follower", "build_press", "papers_cnn",
+    "room_arguments", "street_arguments",
+]  # fmt: skip

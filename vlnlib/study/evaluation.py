@@ -11,9 +11,9 @@ from vlnlib.envs.baselines import visited
 from vlnlib.metrics import HEADLINE, score, street_success
 from vlnlib.records import AFTER_STEP, Evaluation, episode_table
 from vlnlib.study.probes import cut_at_thresholds, never_stop, probe, probe_recovery
+from vlnlib.training.batches import check_length, share_of
 from vlnlib.training.build import build_env
 from vlnlib.training.config import Config
-from vlnlib.training.episodes import check_length, share_of
 from vlnlib.training.navigator import Navigator
 from vlnlib.training.rollout import greedy
 

@@ -17,10 +17,10 @@ from vlnlib.files import shipped
 from vlnlib.records import Run
 from vlnlib.study.evaluation import evaluate_split
 from vlnlib.study.experiments import Job, changes_text
+from vlnlib.training.batches import check_length
 from vlnlib.training.checkpoint import WEIGHTS, Checkpoint
 from vlnlib.training.config import Config
 from vlnlib.training.device import one_core, pick_device
-from vlnlib.training.episodes import check_length
 from vlnlib.training.loading import restore_navigator
 from vlnlib.training.navigator import Navigator
 

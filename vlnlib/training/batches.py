@@ -1,16 +1,22 @@
-"""What an update trains on. Which episodes it gets follows from its number alone."""
+"""What a run trains on: its episodes, and which of them each update gets."""
 
 import copy
 import math
+import warnings
 from collections.abc import Callable, Sequence
+from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from vlnlib.datasets import Episode
+from vlnlib.datasets import Dataset, Episode
+from vlnlib.datasets.mirror import with_mirror_image
+from vlnlib.datasets.r2r import read_extra_paths
 from vlnlib.envs import Env, State
+from vlnlib.envs.baselines import visited
+from vlnlib.files import user_path
 from vlnlib.metrics import metres
 from vlnlib.models.agent import Agent
 from vlnlib.training.config import Config
@@ -18,6 +24,58 @@ from vlnlib.training.readers import Reader
 from vlnlib.training.rollout import Tokens, sampling_loss, select, teacher_forcing_loss
 
 SORTED_BATCHES = 8  # batches drawn together and sorted by length, which saves padding
+FEW = 0.05  # the share of routes that may differ from the teacher's walk without a warning
+
+
+def training_world(config: Config, dataset: Dataset) -> Dataset:
+    """The data set, with its mirror image and any places that its speaker adds."""
+    world = with_mirror_image(dataset) if config.mirror else dataset
+    if config.generated and config.speaker.world:
+        world = config.speaker.world(config, world)
+    return world
+
+
+def training_episodes(config: Config, world: Dataset) -> list[list[Episode]]:
+    """Three lists: the data set's own episodes, those of `extra_paths`, and generated ones."""
+    usual = share_of(world.episodes("train"), config.training_share)
+    extra = read_extra_paths(user_path(config.extra_paths), world) if config.extra_paths else []
+    count = min(config.generated, config.updates * config.batch_size)
+    made_up = config.speaker.build(config, world, count) if count else []
+    return [usual, extra, sorted(made_up, key=lambda episode: len(episode.instruction))]
+
+
+def share_of(episodes: Sequence[Episode], share: float) -> list[Episode]:
+    """The episodes of this share of the routes. Every seed gets the same ones, and a larger share
+    includes a smaller one."""
+    routes = list(dict.fromkeys(episode.path_id for episode in episodes))
+    Random(0).shuffle(routes)
+    kept = set(routes[: math.ceil(share * len(routes))])
+    return [episode for episode in episodes if episode.path_id in kept]
+
+
+def check_length(env: Env, episodes: Sequence[Episode], where: str) -> bool:
+    """Whether all the routes fit the step limit; warns if not. The stop takes a step too."""
+    long = [len(e.route) for e in episodes if len(e.route) > env.max_steps]
+    if long:
+        warnings.warn(
+            f"{len(long)} of the {len(episodes)} routes of {where} need more than the limit of "
+            f"{env.max_steps} steps; set max_steps to {max(long)} or more",
+            stacklevel=2,
+        )
+    return not long
+
+
+def check_routes(config: Config, env: Env, episodes: Sequence[Episode], poses: Tensor) -> None:
+    """Warn if the teacher's walks, `poses` [B, T + 1], would not teach the routes."""
+    if check_length(env, episodes, f"{config.dataset} train") and env.panoramic:
+        walks = zip(episodes, visited(env, poses), strict=True)
+        missed = sum(episode.route != tuple(path) for episode, path in walks)
+        if missed > FEW * len(episodes):
+            warnings.warn(
+                f"the teacher takes a shorter way than {missed} of the {len(episodes)} routes of "
+                f"{config.dataset} train; set teacher to route to have it follow them",
+                stacklevel=2,
+            )
 
 
 class Batch(NamedTuple):
@@ -75,7 +133,8 @@ class BatchOrder:
         self._epoch: dict[tuple[int, int], list[Tensor]] = {}  # the latest, by number and size
 
     def __getitem__(self, update: int) -> Tensor:
-        """The numbers of an update's episodes. Each epoch has every real episode once.
+        """The numbers of an update's episodes. They follow from its number alone, and each epoch has
+        every real episode once.
 
         Generated episodes, if there are any, take the place of half of the batches.
         """

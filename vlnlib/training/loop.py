@@ -16,12 +16,17 @@ from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE, score
 from vlnlib.models.language_model import TunedModel
 from vlnlib.progress import progress, say
-from vlnlib.training.batches import Batch, BatchOrder
+from vlnlib.training.batches import (
+    Batch,
+    BatchOrder,
+    check_routes,
+    training_episodes,
+    training_world,
+)
 from vlnlib.training.build import build_env, build_navigator, build_optimiser, build_reader
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.config import Config
 from vlnlib.training.device import no_denormals, uses_bfloat16
-from vlnlib.training.episodes import check_routes, training_episodes, training_world
 from vlnlib.training.loading import (
     first_weights,
     load_weights,

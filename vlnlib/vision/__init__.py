@@ -9,13 +9,6 @@ with built_in(__name__):
     from vlnlib.vision import observations  # noqa: F401
 
 __all__ = [
-    "Backbone",
-    "Camera",
-    "Panorama",
-    "open_photograph",
-    "photograph",
-    "room_views",
-    "street_slices",
-    "unroll",
-    "view",
-]
+    "Backbone", "Camera", "Panorama", "open_photograph", "photograph", "room_views",
+    "street_slices", "unroll", "view",
+]  # fmt: skip

@@ -9,11 +9,6 @@ with built_in(__name__):
     from vlnlib.extras.rivals.speaking import load_speaker
 
 __all__ = [
-    "ENVDROP_LADDER",
-    "RouteSpeaker",
-    "envdrop",
-    "load_speaker",
-    "self_monitoring",
-    "seq2seq",
+    "ENVDROP_LADDER", "RouteSpeaker", "envdrop", "load_speaker", "self_monitoring", "seq2seq",
     "speaker_follower",
-]
+]  # fmt: skip

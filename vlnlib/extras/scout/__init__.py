@@ -15,14 +15,6 @@ with built_in(__name__):
     from vlnlib.extras.scout.senses import with_traffic
 
 __all__ = [
-    "ROOM_LADDER",
-    "STREET_LADDER",
-    "UPPER_ROOM_LADDER",
-    "UPPER_STREET_LADDER",
-    "Ensemble",
-    "advance",
-    "disguised",
-    "exit_angles",
-    "match",
-    "with_traffic",
-]
+    "ROOM_LADDER", "STREET_LADDER", "UPPER_ROOM_LADDER", "UPPER_STREET_LADDER", "Ensemble",
+    "advance", "disguised", "exit_angles", "match", "with_traffic",
+]  # fmt: skip

@@ -11,10 +11,5 @@ with built_in(__name__):
     from vlnlib.extras.templates.touchdown_speaker import TouchdownSpeaker
 
 __all__ = [
-    "TEMPLATED",
-    "DistrictSpeaker",
-    "Speaker",
-    "TouchdownSpeaker",
-    "traffic",
-    "with_district",
-]
+    "TEMPLATED", "DistrictSpeaker", "Speaker", "TouchdownSpeaker", "traffic", "with_district",
+]  # fmt: skip
