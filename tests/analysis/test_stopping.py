@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 
 from tests.helpers import graph_of, tiny
-from vlnlib.analysis import cases, hop_counter, stopping, transfer
+from vlnlib.analysis import cases, stopping, transfer
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.envs import StreetEnv
 from vlnlib.errors import VLNError
@@ -60,9 +60,9 @@ def test_the_hop_counter_by_hand():
     graph = graph_of(points, [*pairwise(range(6)), (2, 6), (6, 7)])
     routes = [(0, 1), (0, 1, 2, 6, 7), (0, 1, 2, 3), (0, 1, 2, 3, 4, 5)]
     episodes = [Episode(f"e{k}", f"e{k}", "", route, 0) for k, route in enumerate(routes)]
-    assert hop_counter.best_count(episodes) == 4  # within one hop of the routes of 3, 4 and 5
+    assert stopping.best_count(episodes) == 4  # within one hop of the routes of 3, 4 and 5
     env = StreetEnv(graph, episodes)
-    paths = {x: hop_counter.counted_paths(env, episodes[:3], 4, x) for x in hop_counter.ORACLES}
+    paths = {x: stopping.counted_paths(env, episodes[:3], 4, x) for x in stopping.ORACLES}
     assert paths["none"] == [[0, 1, 2, 3, 4]] * 3
     assert paths["direction"] == [[0, 1, 2, 3, 4], [0, 1, 2, 6, 7], [0, 1, 2, 3, 4]]
     assert (paths["stop"][0], paths["stop"][2]) == ([0, 1], [0, 1, 2, 3]) and 7 not in paths[
@@ -76,16 +76,16 @@ def test_the_hop_counter_has_the_runs_step_limit():
     register_dataset(
         "long", Dataset("long", "streets", graph, {"train": long.copy, "test": long.copy})
     )
-    found = (hop_counter.hop_counter_successes("long", "test", limit) for limit in (0, 75))
+    found = (stopping.hop_counter_successes("long", "test", limit) for limit in (0, 75))
     assert [successes["none"] for successes in found] == [[], ["e"]]
 
 
 @pytest.mark.real_data
 def test_steered_by_the_teacher_the_hop_counter_completes_the_routes_of_about_its_length():
     world = load_dataset("map2seq-small")
-    hops = hop_counter.best_count(world.episodes("train"))
+    hops = stopping.best_count(world.episodes("train"))
     off_by = {e.id: abs(len(e.route) - 1 - hops) for e in world.episodes("test")}
     near = {name for name, off in off_by.items() if off <= 1}
-    found = hop_counter.hop_counter_successes(world, "test", 0)["direction"]
+    found = stopping.hop_counter_successes(world, "test", 0)["direction"]
     assert len(near) > 200 and near.issubset(found)
     assert len(found) < 1.1 * len(near)  # a few cut a corner, or come back past the goal

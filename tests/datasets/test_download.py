@@ -59,8 +59,8 @@ def upstream(tmp_path, monkeypatch, refusals):
     url = f"http://127.0.0.1:{server.server_port}"
     a, c = FILES
     pinned = {
-        a: download.Source(a, 11, "sha256:" + hashlib.sha256(FILES[a]).hexdigest(), f"{url}/{a}"),
-        c: download.Source(c, None, f"git:{GIT_BLOB}", f"{url}/{c}"),
+        a: download.DataFile(a, 11, "sha256:" + hashlib.sha256(FILES[a]).hexdigest(), f"{url}/{a}"),
+        c: download.DataFile(c, None, f"git:{GIT_BLOB}", f"{url}/{c}"),
     }
     for module in (download, catalogue):
         monkeypatch.setattr(module, "sources", lambda: pinned)
@@ -168,4 +168,4 @@ def test_a_mirror_replaces_the_pinned_urls(upstream, tmp_path, kind):
 def test_every_file_of_every_data_set_is_pinned_to_a_commit():
     for name in catalogue.REAL:
         for path in catalogue.files_of(name):
-            assert len(download.sources()[path].url.split("/")[5]) == 40
+            assert len(download.data_files()[path].url.split("/")[5]) == 40

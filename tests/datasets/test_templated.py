@@ -4,7 +4,8 @@ from collections import Counter
 
 import pytest
 
-from vlnlib.extras.templates.templated import LandmarkSpeaker, templated
+from vlnlib.extras.templates import templated
+from vlnlib.extras.templates.templated import LandmarkSpeaker
 
 
 @pytest.fixture(autouse=True)

@@ -31,7 +31,7 @@ def test_a_pinned_model_reads_as_transformers_does_when_given_its_name(name):
 def test_a_cached_model_loads_without_a_request_behind_any_proxy():
     (vectors,) = LanguageModel(SMALL_BERT).embed([TEXT])
     script = f"""
-from vlnlib.models.language_model import SMALL_BERT, LanguageModel
+from vlnlib.models import SMALL_BERT, LanguageModel
 print(LanguageModel(SMALL_BERT).embed([{TEXT!r}])[0].shape)"""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = f"127.0.0.1:{listener.getsockname()[1]}"

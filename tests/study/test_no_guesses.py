@@ -41,7 +41,9 @@ def test_ga_has_its_own_cnn_on_drawings_and_one_that_was_stored_with_arcs_loads(
     for asked, channels in [({}, 128), ({"arcs_cnn": True}, 32)]:
         (job,) = tiny("ga", observations="drawn", **asked)
         saved = Trainer(job.config, CPU).checkpoint()
-        agent = restore_navigator(saved, job.config.replace(arcs_cnn=False), CPU).agent
+        agent = restore_navigator(
+            saved, _as_trained(saved, job.config.replace(arcs_cnn=False)), CPU
+        ).agent
         assert len(agent.vision.convolutions[0].weight) == channels
     (arc,) = tiny("arc", observations="drawn")
     assert inputs(job.config).keys() - inputs(arc.config).keys() == {"cnn"}

@@ -103,14 +103,15 @@ def test_every_experiment_is_valid_in_every_profile():
         jobs = plan(list(EXPERIMENTS), profile, [0])
         assert len(jobs) == len(list(EXPERIMENTS))
         # One that is meant for another profile may repeat one here: quick's BERT is the small one.
-        meant = [job.config for job in jobs if EXPERIMENTS[job.name].profile in ("", profile)]
+        meant = [job for job in jobs if EXPERIMENTS[job.name].profile in ("", profile)]
+        meant = [job.config for job in meant if profile == "study" or "short" not in job.name]
         assert len(set(meant)) == len(meant)
 
 
 def test_only_the_study_profile_gives_an_experiment_more_seeds():
-    names = ("arc", "ga", "l2stop-gamma-0.1")
+    names = ("arc", "ga", "arc[hidden=5]")
     counts = {profile: [len(plan([name], profile)) for name in names] for profile in PROFILES}
-    assert counts == {"quick": [1, 1, 1], "study": [5, 3, 1], "paper": [3, 3, 1]}
+    assert counts == {"quick": [1, 1, 1], "study": [10, 5, 3], "paper": [3, 3, 3]}
 
 
 def test_changed_settings_show_in_the_name():

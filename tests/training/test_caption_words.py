@@ -7,7 +7,7 @@ from tests.helpers import graph_of, tiny
 from vlnlib import study
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.words import word_key
-from vlnlib.recipes.observations import caption_words
+from vlnlib.training import captions
 
 
 def two_buildings(seen, unseen):
@@ -20,22 +20,22 @@ def two_buildings(seen, unseen):
 
 def test_tf_idf_by_hand():
     world, kept = two_buildings(["Sofa, sofas", "wall"], ["piano sofa"]), {}
-    assert caption_words.caption_word_views(world, 2, kept).shape == (4, 8, 2)
+    assert captions.caption_word_views(world, 2, kept).shape == (4, 8, 2)
     column = {word: kept["words"].tolist().index(word_key(word)) for word in ("sofa", ",", "wall")}
     assert len(kept["words"]) == 3  # the piano stands in a building that training never shows
     rare = 1 + math.log(16)  # one of the 16 training sectors has it, and all have "wall"
     weights = torch.zeros(3).index_put(
         (torch.tensor([*column.values()]),), torch.tensor([2 * rare, rare, 1])
     )
-    vectors = caption_words._tf_idf(world, kept["words"], kept["idf"])
+    vectors = captions._tf_idf(world, kept["words"], kept["idf"])
     torch.testing.assert_close(vectors[0], weights / weights.norm())
     assert vectors[16].tolist() == torch.eye(3)[column["sofa"]].tolist()
 
 
 def test_a_stored_agent_keeps_its_own_words_in_another_world():
     kept = {}
-    first = caption_words.caption_word_views(two_buildings(["sofa", "rug"], ["rug"]), 2, kept)
-    other = caption_words.caption_word_views(two_buildings(["rug attic"], ["bed"]), 2, kept)
+    first = captions.caption_word_views(two_buildings(["sofa", "rug"], ["rug"]), 2, kept)
+    other = captions.caption_word_views(two_buildings(["rug attic"], ["bed"]), 2, kept)
     torch.testing.assert_close(other[0, 0], first[2, 0])
 
 

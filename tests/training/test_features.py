@@ -35,10 +35,10 @@ def test_features_are_computed_once_per_model_revision_and_text(cache, monkeypat
     again = features.frozen_vectors(SMALL_BERT, TEXTS[1:])
     assert torch.equal(again[0], first[1])
     assert sys.platform != "linux" or str(cache) in Path("/proc/self/maps").read_text()
-    assert features.uncached_words(SMALL_BERT, TEXTS) == 0
-    assert features.uncached_words(SMALL_BERT, ["stop here"]) == 2
+    assert features.is_cached(SMALL_BERT, TEXTS)
+    assert not features.is_cached(SMALL_BERT, ["stop here"])
     monkeypatch.setitem(hub.REVISIONS, SMALL_BERT, "newer")
-    assert features.uncached_words(SMALL_BERT, TEXTS) == 5
+    assert not features.is_cached(SMALL_BERT, TEXTS)
 
 
 def test_a_damaged_shard_is_named_and_computed_again(cache):

@@ -9,10 +9,10 @@ from vlnlib.analysis import (
     cases,
     detours,
     facts,
-    hop_counter,
     intervals,
     learning,
     ngrams,
+    stopping,
     transfer,
 )
 from vlnlib.datasets import load_dataset
@@ -35,7 +35,7 @@ def compute_facts() -> dict[str, Any]:
     calls += product([intervals.places_of], ["r2r"], ["val_seen", "val_unseen"])
     calls += product([intervals.places_of], ["map2seq-small"], ["dev", "test", "touchdown"])
     calls += product([intervals.places_of], ["touchdown-small", *TEMPLATED], ["dev", "test"])
-    counter = [hop_counter.hop_counter_successes]
+    counter = [stopping.hop_counter_successes]
     calls += product(counter, ["map2seq-small"], ["dev", "test", "touchdown"], [0])
     calls += product(counter, ["touchdown-small", *TEMPLATED], ["dev", "test"], [0])
     calls += product([ngrams.overlap], ["r2r"], ["val_seen", "val_unseen"], range(1, 5))

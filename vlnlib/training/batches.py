@@ -133,10 +133,9 @@ class BatchOrder:
         self._epoch: dict[tuple[int, int], list[Tensor]] = {}  # the latest, by number and size
 
     def __getitem__(self, update: int) -> Tensor:
-        """The numbers of an update's episodes. They follow from its number alone, and each epoch has
-        every real episode once.
+        """The numbers of an update's episodes, which follow from its own number alone.
 
-        Generated episodes, if there are any, take the place of half of the batches.
+        Each epoch has every real episode once. Generated ones take the place of half the batches.
         """
         config = self.config
         size = config.batch_size

@@ -252,7 +252,7 @@ class Config(BaseModel):
             if name in FALSE_IN_STORED_RUNS and value is False:
                 continue
             if name not in own:
-                raise VLNError(f"there is no setting {name!r}")
+                raise VLNError(f"there is no setting {name!r} for the agent {self.agent!r}")
             whole_number = type(value) is int and type(own[name]) is float
             if type(value) is not type(own[name]) and not whole_number:
                 raise VLNError(f"{name} = {value!r}: it must be of the same type as {own[name]!r}")

@@ -64,9 +64,8 @@ class LandmarkSpeaker(Speaker):
         return f"{self.say(STOP)} at {name} {self.say(SIDE, side)}."
 
 
-def templated(name: str, lengths: range, reliability: float) -> Dataset:
-    """Training routes lie in map2seq's training area, and dev and test in its test area."""
-    real = load_dataset("map2seq-small")
+def templated(real: Dataset, name: str, lengths: range, reliability: float) -> Dataset:
+    """Training routes lie in the training area of `real`, and dev and test in its test area."""
 
     def by_kind() -> list[Place]:
         return [replace(p, name=f"a {p.kind}") for p in real.places() if p.kind != "other"]
@@ -82,10 +81,13 @@ def templated(name: str, lengths: range, reliability: float) -> Dataset:
     return replace(real, name=name, splits={part: partial(split, part) for part in COUNTS})
 
 
+def _on_map2seq(name: str) -> Dataset:
+    return templated(load_dataset("map2seq-small"), name, *TEMPLATED[name])
+
+
 for _name, (_lengths, _reliability) in TEMPLATED.items():
-    _read = partial(templated, _name, _lengths, _reliability)
     _about = [VERSION, list(_lengths), _reliability]
-    DATASETS.add(_name, derived_dataset("map2seq-small", _read, _about))
+    DATASETS.add(_name, derived_dataset("map2seq-small", partial(_on_map2seq, _name), _about))
 
 for _name, _nodes in {"templated-even": "23 to 27", "templated-varied": "10 to 40"}.items():
     _short = dict(profile="study", study={"updates": 1050}, budget=0.75, dataset=_name)
