@@ -103,9 +103,9 @@ def check_in_effect(configs: Iterable["Config"]) -> None:
                 )
         for module, name in sorted(loaded.patches().keys() - running.patched):
             # A package only passes its names on, so replacing one there changes nothing.
-            own = definitions(module, _running()[module]).get(name)
-            if own and own.imported and hasattr(sys.modules[module], "__path__"):
-                for home, _ in (own.uses & running.reached.keys()) - running.patched:
+            passed = definitions(module, _running()[module]).get(name)
+            if passed and passed.imported and hasattr(sys.modules[module], "__path__"):
+                for home, _ in (passed.uses & running.reached.keys()) - running.patched:
                     raise VLNError(
                         f"{module}.{name} is not the one that runs. Replace {home}.{name}"
                     )

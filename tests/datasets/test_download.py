@@ -63,7 +63,7 @@ def upstream(tmp_path, monkeypatch, refusals):
         c: download.DataFile(c, None, f"git:{GIT_BLOB}", f"{url}/{c}"),
     }
     for module in (download, catalogue):
-        monkeypatch.setattr(module, "sources", lambda: pinned)
+        monkeypatch.setattr(module, "data_files", lambda: pinned)
     monkeypatch.setenv("VLN_DATA", str(tmp_path / "data"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("VLN_MIRROR", raising=False)

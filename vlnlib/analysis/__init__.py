@@ -1,10 +1,9 @@
 """What recorded runs show: statistics, the papers' claims and numbers, and kinds of failure."""
 
-from vlnlib.analysis import cases, claims, detours, papers, stopping, transfer
+from vlnlib.analysis import cases, claims, detours, ngrams, papers, stopping, transfer
 from vlnlib.analysis.intervals import Estimate
 from vlnlib.analysis.learning import health
 from vlnlib.analysis.looking import first_look
-from vlnlib.analysis.ngrams import ngrams
 from vlnlib.analysis.statistics import (
     by_seed,
     compare_twins,

@@ -135,10 +135,18 @@ HOUSES: Settings = dict(
 
 
 def arms(of: str, world: str, agent: str, settings: Settings, symbols: str) -> None:
-    arm = partial(register_variant, of=of, profile="study", **settings)
-    arm(f"{world}-pixels", f"{agent}, pixels", observations="drawn", colour="blue")
-    arm(f"{world}-symbols", f"{agent}, symbols", observations=symbols, colour="orange")
-    arm(f"{world}-blind", f"{agent}, blind", observations="drawn", blind=True, colour="grey")
+    arm = partial(register_variant, of=of)
+    settings = settings | {"profile": "study"}
+    arm(f"{world}-pixels", f"{agent}, pixels", observations="drawn", colour="blue", **settings)
+    arm(f"{world}-symbols", f"{agent}, symbols", observations=symbols, colour="orange", **settings)
+    arm(
+        f"{world}-blind",
+        f"{agent}, blind",
+        observations="drawn",
+        blind=True,
+        colour="grey",
+        **settings,
+    )
 
 
 arms("arc-l2stop", "town", "ARC + L2STOP", TOWN | L2STOP, symbols="places")

@@ -114,8 +114,8 @@ def register_variant(name: str, label: str, of: str, **changes: Any) -> None:
     """
     base = EXPERIMENTS[of]
     study = {k: x for k, x in base.study.items() if k not in changes} | changes.pop("study", {})
-    inherited = base.settings | {"budget": base.budget, "profile": base.profile, "study": study}
-    register_experiment(name, label, base.setting, **inherited | changes)
+    inherited: Settings = {"budget": base.budget, "profile": base.profile, "study": study}
+    register_experiment(name, label, base.setting, **base.settings | inherited | changes)
 
 
 def _declaration(

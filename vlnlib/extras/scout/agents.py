@@ -81,7 +81,9 @@ def street_scout(
             hidden=hidden, key_points=key_points, dropout=dropout
         )
         where = parts.seen.where.shape[-1] if match_words else 0
-        return StreetScout(where_width=where, angles=exit_angles, **usual)
+        return StreetScout(
+            where_width=where, angles=exit_angles, **street_arguments(parts), **usual
+        )
 
     return ensemble(member, members)
 
@@ -97,8 +99,8 @@ INFORMED: Settings = BOTH | dict(env=street_env, check=check_informed)
 
 @register_agent("informed-arc", "streets", **INFORMED)
 def informed_arc(parts: Parts, hidden: int, key_points: bool, dropout: float) -> Agent:
-    usual = street_arguments(parts) | dict(hidden=hidden, key_points=key_points, dropout=dropout)
-    return InformedARC(where_width=parts.seen.where.shape[-1], **usual)
+    usual: Settings = dict(hidden=hidden, key_points=key_points, dropout=dropout)
+    return InformedARC(where_width=parts.seen.where.shape[-1], **street_arguments(parts), **usual)
 
 
 def check_rooms(
