@@ -13,9 +13,12 @@ from vlnlib.analysis.statistics import (
     estimate,
     judge_size,
     judge_small,
+    pick,
     summarise,
 )
 from vlnlib.errors import VLNError
+from vlnlib.records import Run
+from vlnlib.study.experiments import plan
 
 RANDOM = np.random.default_rng(0).normal(size=400)
 PATHS = [str(k) for k in range(400)]
@@ -168,3 +171,15 @@ def test_only_a_comparison_with_an_arm_that_did_not_learn_loses_its_verdict(monk
         assert test(runs, "a", "b", "test", "TC").verdict == "holds"
         found = test(runs, "a", "c", "test", "TC")
         assert (found.verdict, found.notes) == ("no verdict", ("⚠ an arm did not learn",))
+
+
+def test_a_name_with_changes_finds_its_runs_however_it_is_typed():
+    def stored(name, **changes):
+        (job,) = plan([name], "quick", [0], **changes)
+        return Run(None, job.description())
+
+    plain, heavy = stored("arc", hidden=8), stored("arc", hidden=8, stop_weight=9.0, mirror=True)
+    runs = [plain, heavy, stored("ga")]
+    assert pick(runs, "arc") == pick(runs, "arc[stop_weight=1]", "arc[hidden=8]") == [plain]
+    assert pick(runs, "arc[stop_weight=9, mirror=true]") == [heavy]
+    assert pick(runs, "arc[stop_weight=2]") == []

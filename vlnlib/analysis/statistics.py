@@ -1,6 +1,7 @@
 """Means and paired differences of runs, with the 95% intervals of `analysis.intervals`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
@@ -256,9 +257,18 @@ def _answering(runs: Sequence[Run], experiment: str) -> list[Run]:
     if exact := [run for run in runs if run.experiment == experiment]:
         return exact
     name, _, changes = experiment.removesuffix("]").partition("[")
-    wanted = set(filter(None, changes.split(",")))
-    found = [r for r in runs if r.name == name and wanted <= {f"{k}={x}" for k, x in r.config}]
+    wanted = [change.strip().partition("=") for change in changes.split(",") if change]
+    found = [r for r in runs if r.name == name and all(_has(r, k, x) for k, _, x in wanted)]
     return [r for r in found if all(r.changes.items() <= x.changes.items() for x in found)] or found
+
+
+def _has(run: Run, setting: str, typed: str) -> bool:
+    """Whether the run has this value, which may be typed as 20 for 20.0, or true for True."""
+    value = dict(run.config).get(setting)
+    if type(value) in (int, float):
+        with suppress(ValueError):
+            return value == float(typed)
+    return str(value) == (typed.title() if type(value) is bool else typed)
 
 
 def check_some(runs: Sequence[Run]) -> None:

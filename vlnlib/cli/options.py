@@ -51,7 +51,12 @@ def choosing_options(sub: argparse.ArgumentParser, what: str, profile: str = "qu
         metavar=("NAME", "VALUE"),
         help=f"set {what}",
     )
-    sub.add_argument("--device", choices=("auto", "cpu", "cuda", "mps"), default="auto")
+    sub.add_argument(
+        "--device",
+        choices=("auto", "cpu", "cuda", "mps"),
+        default="auto",
+        help="auto: CUDA if it works",
+    )
 
 
 def training_options(sub: argparse.ArgumentParser, what: str, profile: str = "quick") -> None:

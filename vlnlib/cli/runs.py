@@ -23,7 +23,10 @@ from vlnlib.progress import announce
 def declare(commands: Any) -> None:
     sub = add_command(commands, "train", train, "train, evaluate and record experiments")
     sub.add_argument(
-        "experiments", nargs="+", metavar="EXPERIMENT", help="such as arc-l2stop or press-bert"
+        "experiments",
+        nargs="+",
+        metavar="EXPERIMENT",
+        help="such as press-bert or 'arc[updates=700]'",
     )
     training_options(sub, "a config setting")
     seed_option(sub, "0")

@@ -25,7 +25,7 @@ from vlnlib.training.loading import restore_navigator
 from vlnlib.training.navigator import Navigator
 
 SHOWCASE = (
-    "The published runs have no weights, so this is a showcase agent: the same settings and seed, "
+    "This published run has no weights, so this is a showcase agent: the same settings and seed, "
     "trained again on another processor. Its walks and scores differ as another seed's would."
 )
 

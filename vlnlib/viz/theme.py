@@ -29,7 +29,7 @@ VERDICTS = {
     FAILED: (ORANGE, "v"),
 }
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SKY)
-# The names by which an experiment can be declared with a colour
+# Our shades of some colours. An experiment may also be declared with any of matplotlib's.
 COLOURS = dict(
     blue=BLUE, orange=ORANGE, green=GREEN, red=RED, purple=PURPLE, brown=BROWN, pink=PINK, sky=SKY,
     grey="#777777", black="#222222",
@@ -54,7 +54,8 @@ def colours(runs: Sequence[Run]) -> dict[str, str]:
     """By experiment, its declared colour. If it has none, or that is taken, one that is left."""
     own: dict[str, str] = {}
     for run in runs:
-        colour = COLOURS.get(EXPERIMENTS[run.name].colour) if run.name in EXPERIMENTS else None
+        name = EXPERIMENTS[run.name].colour if run.name in EXPERIMENTS else ""
+        colour = COLOURS.get(name, name)
         if colour and colour not in own.values():
             own[run.experiment] = colour
     spare = cycle(sorted(PALETTE, key=lambda colour: colour in own.values()))
