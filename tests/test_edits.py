@@ -240,6 +240,28 @@ def test_an_edit_of_an_extra_counts_for_the_runs_that_use_it_alone(edit, module,
     assert folder_name(job) != key and changed(before) == set()
 
 
+def test_a_replaced_arc_is_the_one_that_trains(monkeypatch):
+    class Mine(streets.ARC):
+        pass
+
+    before = keys()
+    monkeypatch.setattr("vlnlib.recipes.l2stop.ARC", Mine)
+    assert type(Trainer(tiny("arc")[0].config, CPU).agent) is Mine
+    assert changed(before) == {"arc", "arc-l2stop"}
+
+
+def test_an_extra_that_is_loaded_under_a_patch_does_not_pass_it_off_as_released():
+    program = """
+from vlnlib import edits, models, study
+original, models.attend = models.attend, lambda *given: None
+(job,) = study.plan(["scout-rooms-candidates"])
+models.attend = original
+print(*edits.edits_of(job.config))
+"""
+    with python("-c", program) as process:
+        assert process.communicate()[0] == "extras.scout.rooms.attend (patched)\n"
+
+
 def test_a_worker_with_other_code_refuses(edit):
     payload = pickle.dumps(Payload.of(tiny("arc-l2stop")[0], RunOptions()))
     edit(*ALWAYS_STOP)

@@ -18,6 +18,8 @@ from vlnlib.envs import PlaceViews, RoomEnv, StreetEnv, no_views
 from vlnlib.envs.baselines import teacher_paths
 from vlnlib.errors import VLNError
 from vlnlib.models.streets import ARC
+from vlnlib.recipes.press import build_press
+from vlnlib.study.keys import folder_name, inputs
 from vlnlib.training.config import Config
 from vlnlib.training.loop import Trainer
 
@@ -258,3 +260,35 @@ def test_an_agent_scored_elsewhere_is_named_apart_from_one_trained_there(angles)
     moved = study.evaluate_run(run, "grid")
     assert moved.experiment == "angles[dataset=grid,observations=exits,trained_on=houses,updates=2]"
     assert study.evaluate_run(moved, "houses").experiment.count("trained_on") == 0
+
+
+def test_the_inputs_of_observations_may_have_arguments_of_their_own(tmp_path):
+    inputs = partial(lambda folder: {"files": len(list(folder.glob("*.txt")))}, folder=tmp_path)
+    register = plug.register_observations("mine", "rooms", "mine", lambda view: None, inputs=inputs)
+    register(lambda dataset: None)
+    (job,) = tiny("press-lstm", observations="mine")
+    before = folder_name(job)
+    (tmp_path / "new.txt").touch()
+    assert folder_name(job) != before
+
+
+def test_an_agent_can_have_a_loss_of_its_own_and_a_variant_of_an_experiment_its_changes():
+    def loss(batch, epsilon, weight=2.0):
+        return weight * batch.imitation_loss(epsilon)
+
+    plug.register_agent("doubled", "rooms", loss=loss)(build_press)
+    plug.register_variant("doubled", "Doubled", "press-lstm", agent="doubled", weight=3.0)
+    mine, usual = (
+        Trainer(tiny(name)[0].config, CPU).update() for name in ("doubled", "press-lstm")
+    )
+    assert mine == pytest.approx(3 * usual)
+
+
+def test_a_users_speaker_supplies_the_generated_episodes():
+    @plug.register_speaker("echo", "streets")
+    def echo(dataset, count, word="hello"):
+        return [replace(e, instruction=word) for e in dataset.episodes("train")[:count]]
+
+    (job,) = tiny("arc", generated=20, generated_style="echo", word="bye")
+    assert [e.instruction for e in Trainer(job.config, CPU).episodes[3000:]] == ["bye"] * 20
+    assert "speaker" in inputs(job.config)

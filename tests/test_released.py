@@ -3,13 +3,16 @@
 import json
 import re
 import shutil
+import sys
 
 import pytest
 import torch
 
 from tests.helpers import CPU, ROOT
+from vlnlib import models
 from vlnlib.datasets import load_dataset
 from vlnlib.files import digest
+from vlnlib.fingerprint import Fingerprint
 from vlnlib.study import Run, get_runs, load_navigator, plan, recorded_runs
 from vlnlib.study.experiments import Job
 from vlnlib.study.keys import folder_name
@@ -79,3 +82,22 @@ def test_a_stored_run_whose_experiment_is_gone_still_opens_and_walks(stored, tow
     (folder / "run.json").write_text(json.dumps(record | {"checksum": digest(record)}))
     (run,) = [run for run in recorded_runs("quick", outdated=True) if run.name == "ga-long"]
     assert load_navigator(run).paths(town.episodes("test")) == run.episodes("test").path.tolist()
+
+
+@pytest.mark.parametrize("twin", sorted(ROOT.glob("results/showcase/*")), ids=lambda f: f.name)
+def test_a_showcase_agent_serves_its_published_run(twin, monkeypatch):
+    monkeypatch.setattr("vlnlib.study.weights.restore_navigator", lambda saved, *_: saved.config)
+    published = Run.load(ROOT / "results/study" / twin.name)
+    with pytest.warns(match="showcase agent"):
+        assert load_navigator(published).agent == published.config.agent
+
+
+def test_a_users_agent_keeps_its_hash_when_a_library_name_that_it_uses_has_moved():
+    def attend():
+        """It stands in for the library's function as it was."""
+
+    now = Fingerprint([models.attend]).hash
+    attend.__module__, attend.__qualname__ = "vlnlib.models.attention", "attend"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules, "vlnlib.models.attention", models.layers)
+        assert Fingerprint([attend]).hash == now

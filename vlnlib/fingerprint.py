@@ -29,6 +29,11 @@ from vlnlib.files import PACKAGE, digest
 LIBRARIES = [PACKAGE, *(Path(sysconfig.get_path(kind)).resolve() for kind in ("stdlib", "purelib"))]
 PLAIN = (str, bytes, int, float, complex, range, slice, PurePath, np.generic, type(None))
 BOOKKEEPING = re.compile(r"__(module|doc|annotat\w+|firstlineno|slotnames)__")  # of a class
+# The keys of users' stored runs name these by the modules that they were in then.
+FORMER_HOMES = {
+    "attend": "attention", "Dropout": "dropout", "LSTM": "encoders", "ARC": "arc",
+    "StreetAgent": "street_agent", "GA": "touchdown", "RCONCAT": "touchdown",
+}  # fmt: skip
 
 
 class Fingerprint:
@@ -84,7 +89,7 @@ class Fingerprint:
         wrapped = getattr(thing, "__dict__", {}).get("__wrapped__", getattr(thing, "__func__", ()))
         if isinstance(thing, FunctionType | type):
             if not self._is_users(thing.__module__):
-                return [thing.__module__, thing.__qualname__, wrapped]
+                return [_home(thing), thing.__qualname__, wrapped]
             return self._of_class(thing) if isinstance(thing, type) else self._of_function(thing)
         if isinstance(thing, torch.nn.Module) or self._is_users(type(thing).__module__):
             return [type(thing), getattr(thing, "__dict__", None)]
@@ -130,6 +135,12 @@ class Fingerprint:
             return False
         self.modules.add(module)
         return True
+
+
+def _home(thing: Any) -> str:
+    if str(thing.__module__).startswith("vlnlib.models.") and thing.__qualname__ in FORMER_HOMES:
+        return f"vlnlib.models.{FORMER_HOMES[thing.__qualname__]}"
+    return thing.__module__
 
 
 def _is_installed(spec: ModuleSpec | None) -> bool:

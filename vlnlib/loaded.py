@@ -44,7 +44,15 @@ class _NotingLoader(SourceFileLoader):
             RELOADED.add(self.name)
         else:
             SOURCES[self.name] = source
-            _STATES[module] = {name: _state(x) for name, x in _members(module).items()}
+            _STATES[module] = {name: _unpatched(name, x) for name, x in _members(module).items()}
+
+
+def _unpatched(name: str, value: Any) -> Any:
+    """The state of a new module's member, or that of the original if it has imported a patch."""
+    for other, states in _STATES.items() if "." not in name else ():
+        if name in states and vars(other).get(name) is value and states[name] != _state(value):
+            return states[name]
+    return _state(value)
 
 
 def patches() -> dict[tuple[str, str], Any]:

@@ -1,7 +1,8 @@
 """The scores, as pure functions of a graph, reference routes R and the agent's paths P.
 
 A batch of B episodes is scored at once. Everything follows from `d[b, i, j]`, the distance from
-node i of route b to node j of path b. Short routes and paths are padded with their last node.
+node i of route b to node j of path b. Short routes and paths are padded with their last node, and
+`n` and `m` count their real nodes.
 """
 
 from collections.abc import Sequence
@@ -76,9 +77,9 @@ def street_scores(graph: Graph, routes: Paths, paths: Paths) -> dict[str, Floats
         )
     fidelity = ndtw(d, n, m, STREET_THRESHOLD)
     return {
-        "TC": 100.0 * success,
-        "SPD": d[:, -1, -1],
-        "SED": 100 * success * similarity,
+        "TC": 100.0 * success,  # task completion
+        "SPD": d[:, -1, -1],  # shortest-path distance to the goal
+        "SED": 100 * success * similarity,  # success weighted by edit distance
         "CLS": 100 * cls(d, n, (n - 1).astype(float), (m - 1).astype(float), STREET_THRESHOLD),
         "nDTW": 100 * fidelity,
         "SDTW": 100 * success * fidelity,
@@ -105,10 +106,11 @@ def room_scores(graph: Graph, routes: Paths, paths: Paths) -> dict[str, Floats]:
     success = to_goal[:, -1] < ROOM_THRESHOLD
     fidelity = ndtw(d, n, m, ROOM_THRESHOLD)
     return {
-        "TL": length,
-        "NE": to_goal[:, -1],
-        "OSR": 100.0 * (to_goal.min(1) < ROOM_THRESHOLD),
-        "SR": 100.0 * success,
+        "TL": length,  # trajectory length
+        "NE": to_goal[:, -1],  # navigation error
+        "OSR": 100.0 * (to_goal.min(1) < ROOM_THRESHOLD),  # oracle success: it came near
+        "SR": 100.0 * success,  # success rate
+        # success weighted by path length
         "SPL": 100 * success * _ratio(shortest, np.maximum(shortest, length)),
         "nDTW": 100 * fidelity,
         "SDTW": 100 * success * fidelity,

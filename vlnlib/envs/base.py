@@ -70,8 +70,11 @@ class Env(ABC):
     @cached_property
     def _moves(self) -> Ints:
         """[N] how many moves each node has. One without any exit takes all, and stays put."""
+        most = self.stop  # STOP comes after all the moves, so its number is also their count
         degree = self.graph.degree
-        return np.where(self.panoramic & (degree > 0), degree, self.stop)
+        if not self.panoramic:
+            return np.full_like(degree, most)
+        return np.where(degree > 0, degree, most)
 
     def remaining(self, state: State, routes: Tensor) -> Tensor:
         """The routes [B, longest] to give the teacher now, from those that it had a step ago.

@@ -71,7 +71,9 @@ class StreetEnv(Env):
 
     def _transitions(self, is_exit: Tensor, is_pose: Tensor) -> Tensor:
         """[P, 4] every action's outcome from every pose, worked out once."""
-        pose_of = is_pose.flatten().cumsum(0).view_as(is_pose) - 1  # [N, K]
+        # A node's exits are numbered from 0, and such a number is called a slot.
+        pose_of = torch.full(is_pose.shape, -1)  # [N, K] the pose that faces each slot
+        pose_of[is_pose] = torch.arange(int(is_pose.sum()))
         barred = (is_exit.sum(1) < 2) & self.graph.bars_dead_ends  # [N]
         here = self.node
         heading = self.heading[:, None]
@@ -110,18 +112,21 @@ class StreetEnv(Env):
         """Off the route, the way back to it. An agent may be unable to turn round between key
         points, so there the advice is forward. Next to the goal, a stop still succeeds."""
         advice = self.teacher(state, routes)
-        here = self.node[state.pose]
-        ways = self.neighbours[here]
-        lost = advice == IGNORE
-        steers = self.key_point(state)
-        asked = lost & steers
-        if asked.any():  # take the exit that is the fewest hops from any node of the route
-            far = hops(self.graph)(ways[asked, :, None].numpy(), routes[asked, None].numpy())
-            nearest = torch.from_numpy(far.min(2)).masked_fill(ways[asked] == NO_EXIT, torch.inf)
-            slot = torch.zeros_like(here).masked_scatter(asked, nearest.argmin(1))
-            advice = torch.where(asked, self._towards(state, slot[:, None])[:, 0], advice)
-        advice = advice.masked_fill(~steers & (advice != STOP), FORWARD)
-        return advice.masked_fill(lost & (ways == routes[:, -1:]).any(1), STOP)
+        neighbours = self.neighbours[self.node[state.pose]]  # [B, K]
+        off_route = advice == IGNORE
+        can_turn = self.key_point(state)
+        turning_back = off_route & can_turn
+        if turning_back.any():  # take the exit that is the fewest hops from any node of the route
+            ways = neighbours[turning_back]
+            to_nodes = hops(self.graph)(
+                ways[:, :, None].numpy(), routes[turning_back, None].numpy()
+            )
+            to_route = torch.from_numpy(to_nodes.min(2)).masked_fill(ways == NO_EXIT, torch.inf)
+            slot = torch.zeros_like(advice)
+            slot[turning_back] = to_route.argmin(1)
+            advice = torch.where(turning_back, self._towards(state, slot[:, None])[:, 0], advice)
+        advice = advice.masked_fill(~can_turn & (advice != STOP), FORWARD)
+        return advice.masked_fill(off_route & (neighbours == routes[:, -1:]).any(1), STOP)
 
     def observe(self, state: State) -> StreetObservation:
         return StreetObservation(self.views(state), state.action, self.key_point(state))

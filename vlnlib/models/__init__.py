@@ -14,7 +14,7 @@ from vlnlib.models.encoders import (
     Whitening,
     WordEmbedding,
 )
-from vlnlib.models.fast_arc import FastARC, fastest_arc
+from vlnlib.models.fast_arc import FastARC, fastest
 from vlnlib.models.heads import L2Stop, OneBranch
 from vlnlib.models.hub import (
     RESNET_18,
@@ -44,6 +44,6 @@ __all__ = [
     "RESNET_18", "SMALL_BERT", "SMALL_GPT", "TIME_WIDTH", "UNKNOWN", "Agent", "BackwardEncoder",
     "Decision", "Dropout", "FastARC", "Follower", "Head", "ImageEncoder", "InstructionEncoder",
     "L2Stop", "LanguageModel", "OneBranch", "Reading", "StreetAgent", "TwinARC", "Whitening",
-    "WordEmbedding", "attend", "fastest_arc", "loading", "model_settings", "pretrained",
+    "WordEmbedding", "attend", "fastest", "loading", "model_settings", "pretrained",
     "remember_at_first", "revision",
 ]  # fmt: skip

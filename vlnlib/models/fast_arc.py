@@ -37,12 +37,11 @@ class FastARC(ARC):
         return h.transpose(0, 1), c, alpha.transpose(0, 1)
 
 
-def fastest_arc() -> type[ARC]:
-    """FastARC, unless someone has edited or patched the plain loop that it stands in for."""
+def fastest(kind: type[ARC]) -> type[ARC]:
+    """FastARC in place of ARC, unless someone has changed or replaced the plain loop."""
     loop = ("models.streets.ARC", "models.streets.attend", "models.layers.attend")
-    if any(name.startswith(loop) for name in edits_behind(ARC)):
-        return ARC
-    return FastARC
+    edited = any(name.startswith(loop) for name in edits_behind(kind))
+    return FastARC if kind is FastARC.__base__ and not edited else kind
 
 
 class _Loop(torch.autograd.Function):

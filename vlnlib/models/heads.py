@@ -55,8 +55,10 @@ class L2Stop(nn.Module):
         """[n] loss of log_p [n, K + 1] against the teacher's actions [n]."""
         log_s1 = log_p[:, :-1].logsumexp(1)  # going on
         log_s2 = log_p[:, -1]  # stopping
-        go = target < log_p.shape[1] - 1  # o_t
-        direction = go * (log_s1 - log_p.gather(1, target[:, None])[:, 0])  # equation 5
+        go = target < log_p.shape[1] - 1  # o_t: whether the teacher goes on
+        log_target = log_p.gather(1, target[:, None])[:, 0]
+        log_move = log_target - log_s1  # log p_k: the teacher's move, given that the agent goes on
+        direction = go * -log_move  # equation 5
         stop = torch.where(go, -log_s1, -self.stop_weight * log_s2)  # equation 6
         return self.direction_weight * direction + (1 - self.direction_weight) * stop  # equation 7
 

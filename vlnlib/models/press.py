@@ -62,7 +62,7 @@ class PRESS(Agent):
         return Memory(self.dropout(words), padding, h, c, no_candidates)
 
     def forward(self, observation: Any, memory: Memory) -> tuple[Decision, Memory]:
-        words, padding, h, c, last = memory
+        words, padding, h, c, offered_before = memory
         views = self.vision(observation.views)  # [B, T, V, view_width]
         panoramas = self._with_angles(views, observation.view_angles)
         lies_in = observation.candidate_view[..., None].expand(-1, -1, -1, views.shape[-1])
@@ -75,19 +75,23 @@ class PRESS(Agent):
             panoramas.unbind(1), candidates.unbind(1), observation.previous_action.T, strict=True
         )
         for panorama, options, action in steps:
-            a = last[episode, action.clamp(max=last.shape[1] - 1)]  # the candidate just walked to
-            s, _ = attend(self.view_query(h), panorama)  # γ_t picks among the views
+            # The candidate that it has just walked to. At the first step the previous action counts
+            # as STOP, and the only candidate that was offered is all zeros.
+            a = offered_before[episode, action.clamp(max=offered_before.shape[1] - 1)]
+            s, _ = attend(self.view_query(h), panorama)  # what it sees: γ_t picks among the views
             h, c = self.decoder(self.dropout(torch.cat([s, a], -1)), (h, c))  # equation 3
-            z, alpha = self.attend_to_words(h, words, padding)  # equation 2
+            z, alpha = self.attend_to_words(h, words, padding)  # what it reads: equation 2
             states.append(self.combine(self.dropout(torch.cat([z, h], -1))).tanh())
             attention.append(alpha)
-            last = options
+            offered_before = options
             if self.remembers_words:
                 h = states[-1]
         state = torch.stack(states, 1)
         moves = (candidates * self.candidate_query(state)[:, :, None]).sum(-1)
         log_p = self.head(state, moves.masked_fill(~observation.is_candidate, NEVER))
-        return Decision(log_p, torch.stack(attention, 1)), Memory(words, padding, h, c, last)
+        return Decision(log_p, torch.stack(attention, 1)), Memory(
+            words, padding, h, c, offered_before
+        )
 
     def attend_to_words(self, h: Tensor, words: Tensor, padding: Tensor) -> tuple[Tensor, Tensor]:
         """z [B, D], the mean of the M instructions' contexts, and α [B, L] over the first."""

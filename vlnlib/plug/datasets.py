@@ -21,7 +21,7 @@ from vlnlib.errors import VLNError
 from vlnlib.files import digest, user_path
 from vlnlib.metrics import ROOM_THRESHOLD
 from vlnlib.scoring.episodes import read_own_episodes
-from vlnlib.vision.photographs import equirectangular, in_buildings
+from vlnlib.vision.photographs import equirectangular, in_buildings, photographs_of
 from vlnlib.vision.place import PLACE_FILE, read_place
 
 # A split's name, and then any suffix that is no part of another name, as in R2R_val_seen_enc.json.
@@ -211,7 +211,7 @@ def _in_memory(world: Dataset) -> Dataset:
         part = connected_components(world.graph.edges, directed=False)[1]
         buildings = tuple(f"building {k + 1}" for k in part)
     places, captions = world.places().copy, world.captions().copy
-    world = replace(world, photographs=world.photographs().copy)
+    world = replace(world, photographs=photographs_of(world).copy)
     return replace(world, splits={}, places=places, captions=captions, buildings=buildings)
 
 

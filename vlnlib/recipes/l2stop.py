@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from vlnlib.errors import VLNError
 from vlnlib.models.agent import Agent
 from vlnlib.models.encoders import ImageEncoder
-from vlnlib.models.fast_arc import fastest_arc
+from vlnlib.models.fast_arc import fastest
 from vlnlib.models.heads import L2Stop, OneBranch
 from vlnlib.models.streets import ARC, GA, RCONCAT
 from vlnlib.models.twin_arc import TwinARC
@@ -74,9 +74,11 @@ def check_branches(branches: str, head: str) -> None:
 
 @register_agent("arc", "streets", version=1, check=check_branches)
 def build_arc(parts: Parts, hidden: int, key_points: bool, dropout: float, branches: str) -> Agent:
+    arc = fastest(ARC)  # a subclass with the same results
+
     def one() -> ARC:
         arguments = street_arguments(parts)
-        return fastest_arc()(**arguments, hidden=hidden, key_points=key_points, dropout=dropout)
+        return arc(**arguments, hidden=hidden, key_points=key_points, dropout=dropout)
 
     return one() if branches == "shared" else TwinARC(one(), one(), branches)
 

@@ -42,7 +42,7 @@ ENCODERS = {
     "study": {"bert": BERT, "gpt": GPT, "street-bert": CAPTION_MODEL},
     "paper": {"bert": BERT, "gpt": GPT, "street-bert": BERT},
 }
-STUDENT_FORCING: Settings = dict(epsilon=0.0, stop_weight=8.0)  # λ won its probes
+STUDENT_FORCING: Settings = dict(epsilon=0.0, stop_weight=8.0)  # this λ did best in trial runs
 EPSILON = 0.6  # the paper gives none; this is from its released recipe for a frozen BERT
 
 

@@ -121,7 +121,8 @@ def _is_new(kept: dict[str, Tensor]) -> bool:
     return new
 
 
-# The three arms of each agent share these settings, and take the others from `study`.
+# The three arms of each agent share these settings, and take the others from `study`. They are the
+# first that we tried in the town, and the second in the houses.
 TOWN: Settings = dict(
     dataset="town", view_width=48, word_width=16, text_hidden=24, hidden=48, updates=400,
     batch_size=32, learning_rate=0.02, weight_decay=0.1, mirror=False, min_count=3,

@@ -47,8 +47,8 @@ def load_navigator(run: Run, device: str = "cpu", dataset: str = "") -> Navigato
         warnings.warn(f"{run}: {SHOWCASE}", stacklevel=2)
     if not (path := twin.folder / WEIGHTS).exists():
         raise VLNError(f"{run} has no weights here; {_how_to_retrain(run)}")
-    saved, where = Checkpoint.load(path), {"dataset", "max_steps"}  # `evaluate_run` changes these
-    if saved.config.model_dump(exclude=where) != run.config.model_dump(exclude=where):
+    saved, moved = Checkpoint.load(path), dict.fromkeys(["dataset", "max_steps"])  # by evaluate_run
+    if saved.config.departures() | moved != run.config.departures() | moved:
         raise VLNError(f"{path} belongs to another run; delete its folder")
     for part, declared in run.config.declarations.items():
         recorded = run.record["inputs"].get("method" if part == "agent" else part, 1)

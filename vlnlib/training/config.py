@@ -102,7 +102,7 @@ class Config(BaseModel):
     # or they get the first half, or every other one.
     generated: Annotated[int, Field(ge=0, le=10**6)] = 0
     generated_schedule: Literal["falling", "first", "alternating"] = "falling"
-    generated_style: str = "map2seq"  # the speaker's name. In rooms this one stands for "learned"
+    generated_style: str = "map2seq"  # the speaker. In rooms, a street one stands for "learned"
     updates: Annotated[int, Field(ge=1, le=10**8)] = 3000
     batch_size: Size = 32
     optimiser: Literal["adamw", "adam", "adamax", "muon"] = "adamw"
@@ -169,7 +169,7 @@ class Config(BaseModel):
 
     @property
     def speaker(self) -> SpeakerKind:
-        if (self.setting, self.generated_style) == ("rooms", "map2seq"):
+        if self.setting == "rooms" and self.generated_style in SPEAKERS["streets"]:
             return SPEAKERS["rooms"]["learned"]
         return SPEAKERS[self.setting][self.generated_style]
 

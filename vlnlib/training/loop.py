@@ -55,29 +55,30 @@ class Trainer:
         self.dataset = load_dataset(config.dataset)
         if config.tuning_share and config.tuned_layers and not saved:
             TunedModel(config.encoder, config.tuned_layers, None)  # fail now, not after stage one
-        earlier = saved
+        initial = saved  # the checkpoint that the weights come from, if any
         if config.start_from and not saved:
-            earlier = first_weights(config)
+            initial = first_weights(config)
 
         # The episodes, their environment, and the teacher's walks
         world = training_world(config, self.dataset)
         self._groups = training_episodes(config, world)
-        usual, extra, made_up = self._groups
-        self.episodes = usual + extra + made_up
-        self.kept = saved_views(earlier, device) if earlier else {}
+        own, extra, generated = self._groups
+        self.episodes = own + extra + generated
+        # What the observations are fitted to the training data with, such as a whitening
+        self.kept = saved_views(initial, device) if initial else {}
         self.env = build_env(config, world, self.episodes + world.held_out(), device, self.kept)
         self.start, self.routes = self.env.reset(self.episodes)
         self.walks, self.actions = demonstrate(self.env, self.episodes)
-        check_routes(config, self.env, usual, self.walks.pose[: len(usual)])
+        check_routes(config, self.env, own, self.walks.pose[: len(own)])
 
         # The instructions. A language model's vectors are cached for the whole training split.
-        fitted_to = usual if config.encoder == "lstm" else world.episodes("train")
+        fitted_to = own if config.encoder == "lstm" else world.episodes("train")
         texts = [episode.instruction for episode in fitted_to]
-        reader = saved_reader(earlier, device) if earlier else build_reader(config, texts, device)
+        reader = saved_reader(initial, device) if initial else build_reader(config, texts, device)
         if config.training_share < 1:
             reader(texts)
         self._read_with(reader)
-        self.order = BatchOrder(config, [len(tokens) for tokens in self.tokens], len(made_up))
+        self.order = BatchOrder(config, [len(tokens) for tokens in self.tokens], len(generated))
 
         # The agent, and how far its training has come
         torch.manual_seed(config.seed)
@@ -91,8 +92,8 @@ class Trainer:
         self.curve: list[dict[str, float]] = []
         if saved:
             self._restore(saved)
-        elif earlier:
-            load_weights(self.navigator, earlier)
+        elif initial:
+            load_weights(self.navigator, initial)
 
     def train(
         self,
@@ -217,7 +218,7 @@ class Trainer:
         return saved
 
     def _read_with(self, reader: Reader) -> None:
-        """Extra paths are read apart, so that the cached features of the usual data still serve."""
+        """Extra paths are read apart, so that the cached features of the own data still serve."""
         self.tokens = [x for group in self._groups for x in reader([e.instruction for e in group])]
         self.heard = together(self.episodes, self.tokens, self.config.heard_at_once)
 

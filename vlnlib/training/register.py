@@ -126,8 +126,22 @@ def _declaration(
     for name, value in options.items():
         if name not in known:
             raise unknown("option", name, known)
+        if name == "inputs" and value and _has_its_own_arguments(value):
+            value = _called_with_none(value)
         given[name] = _builder(value, FIXED.get(name, 0)) if callable(value) else value
     return kind(**given)
+
+
+def _has_its_own_arguments(function: Callable[..., Any]) -> bool:
+    """Whether some default is no setting's, as in `partial(checksums, folder=Path(...))`."""
+    defaults = [
+        x for x in Builder(function, 0).settings.values() if x is not inspect.Parameter.empty
+    ]
+    return not all(isinstance(default, int | float | str) for default in defaults)
+
+
+def _called_with_none(function: Callable[..., Any]) -> Callable[[], Any]:
+    return lambda: function()
 
 
 def _builder(function: Callable[..., Any], fixed: int) -> Builder:
@@ -140,8 +154,8 @@ def _builder(function: Callable[..., Any], fixed: int) -> Builder:
                 raise VLNError(f"{where} is a setting of Config: give its value in an experiment")
         elif not isinstance(default, int | float | str):
             raise VLNError(f"{where} is a new setting: give it a number or a text as default")
-        elif hasattr(Config, name):
-            raise VLNError(f"{where} has a name that Config uses for something else")
+        elif hasattr(Config, name) or name in ("study", "colour"):
+            raise VLNError(f"{where} has a name that the library uses for something else")
     return builder
 
 

@@ -77,9 +77,7 @@ def street_scout(
     members: int = 1,  # so many Scouts learn apart, and take each walk together
 ) -> Agent:
     def member() -> Agent:
-        usual = street_arguments(parts) | dict(
-            hidden=hidden, key_points=key_points, dropout=dropout
-        )
+        usual: Settings = dict(hidden=hidden, key_points=key_points, dropout=dropout)
         where = parts.seen.where.shape[-1] if match_words else 0
         return StreetScout(
             where_width=where, angles=exit_angles, **street_arguments(parts), **usual

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from vlnlib.extras.scout.features import DIRECTIONS, ROLES, exit_angles, match, spread
-from vlnlib.models import Agent, Decision, Head, InstructionEncoder, fastest_arc
+from vlnlib.models import ARC, Agent, Decision, Head, InstructionEncoder, fastest
 
 
 class Memory(NamedTuple):
@@ -30,7 +30,7 @@ class InformedARC(Agent):
     ) -> None:
         super().__init__()
         width = view_width + 3 * DIRECTIONS + ROLES * where_width
-        self.arc = fastest_arc()(text, nn.Identity(), view_width=width, **usual)
+        self.arc = fastest(ARC)(text, nn.Identity(), view_width=width, **usual)
         self.vision, self.role = vision, nn.Linear(text.width, ROLES)
 
     @property
