@@ -117,19 +117,3 @@ def footnotes(found: pd.DataFrame) -> list[str]:
     if failed:
         notes.append(f"⚠ An arm did not learn, so there is no verdict: {'; '.join(failed)}.")
     return notes
-
-
-def unsettled(runs: Sequence[Run]) -> pd.DataFrame:
-    """The claims that are open on both verdicts, and how much more evidence would settle one.
-
-    An interval has to shrink until it leaves out zero, the paper's effect, or a claim's margin.
-    Halving it takes about four times the seeds and four times the places. This supposes that the
-    effect stays where it is now.
-    """
-    rows = []
-    for claim, row in zip(among(runs), findings(runs).itertuples(), strict=True):
-        if row.verdict == "inconclusive" and row.size in ("", "compatible"):
-            mean, _, high = row.ours
-            room = max(abs(abs(mean) - claim.margin), abs(mean - (claim.published or mean)))
-            rows.append([row.claim, str(row.ours), row.seeds, ((high - mean) / room) ** 2])
-    return pd.DataFrame(rows, columns=["claim", "ours", "seeds", "times the evidence"])

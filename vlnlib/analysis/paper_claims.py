@@ -46,7 +46,6 @@ class Claim(NamedTuple):
     protocol: str = ""  # how the protocol behind that effect differs from ours
     test: Test = beats
     metric: str = ""  # if not the task's headline
-    margin: float = 0  # if it says that a difference is small: under so many points
 
 
 def _twins(runs: Sequence[Run], first: str, second: str) -> Comparison:
@@ -131,15 +130,15 @@ L2STOP = [
     ),
     Claim(
         "the stop threshold hardly matters", 5, "threshold", (_FULL,),
-        test=_threshold_hardly_matters, margin=SMALL,
+        test=_threshold_hardly_matters,
     ),
     Claim(
         "a direction weight γ of 0.6 or 0.8 hardly matters", 5, "weights",
-        (_FULL, "arc-l2stop[direction_weight=0.6]"), test=_hardly_differ, margin=SMALL,
+        (_FULL, "arc-l2stop[direction_weight=0.6]"), test=_hardly_differ,
     ),
     Claim(
         "a stop weight λ of 5 or 20 hardly matters", 5, "weights",
-        (_FULL, "arc-l2stop[stop_weight=20.0]"), test=_hardly_differ, margin=SMALL,
+        (_FULL, "arc-l2stop[stop_weight=20.0]"), test=_hardly_differ,
     ),
 ]  # fmt: skip
 

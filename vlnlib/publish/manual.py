@@ -21,7 +21,6 @@ from vlnlib.analysis.statistics import (
     summarise,
     unequal_budgets,
 )
-from vlnlib.extras.rivals.experiments import ENVDROP_LADDER
 from vlnlib.extras.scout.experiments import (
     ROOM_LADDER,
     STREET_LADDER,
@@ -88,12 +87,6 @@ def room_probes(runs: Runs) -> str:
     return markdown(pd.DataFrame(rows, columns=columns).sort_values(columns[:2]))
 
 
-def unsettled(runs: Runs) -> str:
-    table, total = claims.unsettled(runs), len(claims.among(runs))
-    table["times the evidence"] = table["times the evidence"].map("{:.1f}".format)
-    return f"Of {total} claims, these {len(table)} are open on both verdicts.\n\n{markdown(table)}"
-
-
 def thresholds(names: Sequence[str], runs: Runs) -> str:
     return markdown(stopping.threshold_table(pick(runs, *names)).reset_index())
 
@@ -144,10 +137,6 @@ ROOMS = (
     "press-gpt-frozen press-gpt-two-stage press-gpt-tuned press-blind press-no-instruction "
     "scout-rooms"
 )
-LONGER = (
-    "real-lstm-tf real-lstm-sf real-lstm spoken-lstm spoken-bert-tf spoken-bert spoken-three "
-    "seq2seq seq2seq-tf speaker-follower speaker-follower-pragmatic self-monitoring envdrop"
-)
 CROSSED = [
     ("L2STOP's head, added to PRESS with the LSTM", "press-l2stop", "press-lstm"),
     ("only its two branches, with λ = 1", "press-two-branches", "press-lstm"),
@@ -168,7 +157,6 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "headlines": partial(gains, HEADLINES),
     "streets": partial(scores, STREETS, "dev test"),
     "rooms": partial(scores, ROOMS, "val_seen val_unseen"),
-    "wide": partial(scores, "wide-lstm wide-lstm-tf wide-lstm-sf wide-bert", "val_seen val_unseen"),
     "thresholds": partial(thresholds, TABLE_1),
     "touchdown": partial(
         thresholds, ["touchdown-arc", "touchdown-arc-l2stop", "touchdown-arc-tuned"]
@@ -178,18 +166,13 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "crossed": partial(gains, CROSSED),
     "street ladder": partial(ladder, ["arc-short", *STREET_LADDER, *UPPER_STREET_LADDER]),
     "room ladder": partial(ladder, ["press-lstm", *ROOM_LADDER, *UPPER_ROOM_LADDER]),
-    "street committee": partial(scores, "scout-streets scout-streets-committee", "dev test"),
-    "room committee": partial(scores, "scout-rooms scout-rooms-committee", "val_seen val_unseen"),
     "informed": partial(gains, INFORMED),
     "Scout on Touchdown": scout_on_touchdown,
     "templated": partial(thresholds, TEMPLATED),
-    "longer": partial(scores, LONGER, "val_seen val_unseen"),
-    "envdrop": partial(ladder, ENVDROP_LADDER),
     "drawn worlds": partial(gains, DRAWN),
     "street pilots": lambda runs: markdown(pilots.table("streets")),
     "room pilots": lambda runs: markdown(pilots.table("rooms")),
     "room probes": room_probes,
-    "unsettled": unsettled,
 }
 
 

@@ -82,8 +82,10 @@ def replay(run: Run, dataset: Dataset, episode: Episode, path: Sequence[int]) ->
 
 def _moves_are_steps(run: Run) -> bool:
     """Not so for an agent that turns on the spot, or that walks a whole search."""
-    kind = AGENTS["rooms"][run.config.agent] if run.config.agent in AGENTS["rooms"] else None
-    return not (kind and (kind.env or kind.search))
+    if run.config.agent not in AGENTS["rooms"]:
+        return True
+    kind = AGENTS["rooms"][run.config.agent]
+    return not (kind.env or kind.search)
 
 
 def outcome(dataset: Dataset, episode: Episode, path: Sequence[int]) -> str:
