@@ -8,6 +8,7 @@ dependencies:
   - pip
   - cloudpickle>=3.0
   - filelock>=3.16
+  - gymnasium>=1.0
   - h5py>=3.11
   - huggingface_hub>=1.0
   - ipykernel>=6.17

@@ -14,7 +14,18 @@ EXTRAS = ["extras.templates", "extras.rivals", "extras.scout", "vision", "scenes
 # Beneath the core, and no part of the subject
 PLUMBING = ["errors", "files", "progress", "outputs", "registry"]
 PLUMBING += ["loaded", "definitions", "fingerprint", "edits"]
-ABOVE = ["scoring", "plug", "records", "analysis", "study", "viz", "assignments", "publish", "cli"]
+ABOVE = [
+    "scoring",
+    "plug",
+    "records",
+    "analysis",
+    "study",
+    "viz",
+    "gym",
+    "assignments",
+    "publish",
+    "cli",
+]
 ORDER = [*PLUMBING, *CORE, *EXTRAS, *ABOVE, "__main__"]
 FILES = [x for x in (ROOT / "vlnlib").rglob("*.py") if x.parent.name != "extras"]
 FILES.remove(ROOT / "vlnlib/__init__.py")

@@ -229,3 +229,72 @@ def test_a_name_can_bring_its_own_changes():
     )
     with pytest.raises(VLNError, match="no setting 'update'; the nearest are updates,"):
         study.plan(["arc[update=7]"])
+
+
+def test_experiments_are_listed_by_topic_and_one_is_shown_with_its_settings(capsys):
+    assert main(["experiments", "--json"]) == 0
+    rows = json.loads(capsys.readouterr().out)
+    assert [row["name"] for row in rows[:4]] == [
+        "street-random",
+        "street-teacher",
+        "arc",
+        "arc-l2stop",
+    ]
+    assert {row["topic"] for row in rows if "scout" in row["name"]} == {
+        "Scout: streets",
+        "Scout: rooms",
+    }
+    assert main(["experiments", "arc-l2stop", "--json"]) == 0
+    shown = json.loads(capsys.readouterr().out)
+    assert (shown["seeds"], shown["settings"]["stop_weight"]) == (10, 5) and shown["minutes"] > 0
+    assert "tuning_rate" not in shown["settings"]
+    assert main(["experiments", "arc-l2stp"]) == 1
+    assert capsys.readouterr().err.startswith(
+        "error: there is no experiment 'arc-l2stp'; the nearest are arc-l2stop,"
+    )
+
+
+def test_results_has_a_line_for_an_experiment_or_every_score_of_those_named(capsys):
+    runs = study.get_runs(tiny("press-lstm", [0, 1]) + study.plan(["room-random"]))
+    mean = sum(run.scores("val_unseen").SPL.mean() for run in runs[:2]) / 2
+    capsys.readouterr()
+    assert main(["results", "--profile", "quick"]) == 0
+    _, trained, _ = capsys.readouterr().out.splitlines()
+    assert trained.split()[1:] == ["houses", "val_unseen", "SPL", "yours", "2", f"{mean:.1f}"]
+    assert main(["results", "room-random", "--profile", "quick"]) == 0
+    printed = capsys.readouterr().out
+    assert "nDTW" in printed and "press" not in printed
+    assert main(["results", "arc", "--profile", "quick"]) == 1
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["train", "arc"], ["sweep", "arc", "hidden", "8"], ["verify", "arc"], ["run", "--only", "03"]],
+)
+def test_a_dry_run_says_what_is_to_do_and_writes_nothing(
+    command, capsys, cache, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    assert main([*command, "--dry-run"]) == 0
+    assert "seed 0: to do" in capsys.readouterr().out
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (None, "must be a dictionary"),
+        ({"updates", 200}, "a dictionary"),
+        ({"seeds": [1]}, "their own"),
+    ],
+)
+def test_a_notebooks_changes_of_the_wrong_kind_are_named(changes, message):
+    with pytest.raises(VLNError, match=message):
+        study.plan_to_show(["arc"], "quick", [], changes, recorded=True)
+
+
+def test_a_comparison_prints_as_a_sentence():
+    runs = study.get_runs(study.plan(["room-random", "room-teacher"], seeds=[0, 1]))
+    found = study.compare(runs, "room-random", "room-teacher", "val_unseen", "NE")
+    expected = f"In NE on val_unseen, Random minus Teacher (oracle) is {found.difference}, "
+    assert str(found) == f"{expected}so the second is better."

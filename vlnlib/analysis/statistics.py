@@ -32,6 +32,21 @@ class Comparison:
     notes: tuple[str, ...] = ()  # why it has no verdict, and how else its arms differ
     runs: tuple[Run, ...] = field(default=(), repr=False)  # those of its arms
     split: str = field(default="", repr=False)
+    metric: str = field(default="", repr=False)  # if it is one score of two experiments
+
+    def __str__(self) -> str:
+        """A sentence, for a paper or a note."""
+        what = "The difference"
+        if self.metric:
+            first, second = (label(run.experiment) for run in (self.runs[0], self.runs[-1]))
+            what = f"In {self.metric} on {self.split}, {first} minus {second}"
+        verdict = {
+            "holds": "so the first is better" if self.metric else "so the claim holds",
+            "reversed": "so the second is better" if self.metric else "so the claim is reversed",
+            "inconclusive": "which is inconclusive",
+        }.get(self.verdict, "with no verdict")
+        notes = f" ({'; '.join(self.notes)})" if self.notes else ""
+        return f"{what} is {self.difference}, {verdict}{notes}."
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.difference, self.verdict))
@@ -125,7 +140,7 @@ def _by_metric(difference: Estimate, metric: str, runs: list[Run], split: str) -
         judged = Comparison(difference, NO_VERDICT, ("a shorter walk is not a better one",))
     else:
         judged = judge(difference, metric in LOWER_IS_BETTER)
-    return fit_to_say(judged, runs, split)
+    return replace(fit_to_say(judged, runs, split), metric=metric)
 
 
 def fit_to_say(comparison: Comparison, runs: Sequence[Run], split: str = "") -> Comparison:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from vlnlib import __version__
-from vlnlib.cli import compare, data, features, notebooks, runs, score, speak, weights
+from vlnlib.cli import compare, data, features, listings, notebooks, runs, score, speak, weights
 from vlnlib.errors import VLNError
 from vlnlib.progress import plain_warnings
 from vlnlib.registry import PLUGS, load_plugs
@@ -48,6 +48,6 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m vlnlib", description="A study of L2STOP and PRESS.")
     parser.add_argument("--version", action="version", version=f"vlnlib {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (notebooks, runs, weights, compare, score, speak, data, features):
+    for group in (notebooks, listings, runs, weights, compare, score, speak, data, features):
         group.declare(commands)
     return parser

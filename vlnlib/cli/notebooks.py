@@ -44,6 +44,7 @@ def run(options: argparse.Namespace) -> None:
         out,
         options.notebooks,
         options.publish,
+        options.dry_run,
         **how(options),
     )
 

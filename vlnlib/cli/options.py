@@ -62,6 +62,7 @@ def choosing_options(sub: argparse.ArgumentParser, what: str, profile: str = "qu
 def training_options(sub: argparse.ArgumentParser, what: str, profile: str = "quick") -> None:
     choosing_options(sub, what, profile)
     sub.add_argument("--tensorboard", type=Path, metavar="DIR", help="log the training there")
+    sub.add_argument("--dry-run", action="store_true", help="only say what would be trained")
     sub.add_argument("--retrain", action="store_true", help="train even if a run is recorded")
     sub.add_argument(
         "--jobs",
@@ -86,6 +87,15 @@ def jobs_asked(
     from vlnlib.study.parameters import parse_settings
 
     return plan(names, options.profile, seeds, **parse_settings(dict(options.p) | typed))
+
+
+def is_dry_run(jobs: "list[Job]", options: argparse.Namespace) -> bool:
+    """If it is, this also says what would be done."""
+    from vlnlib.study.jobs import describe_plan
+
+    if options.dry_run:
+        print(describe_plan(jobs, options.retrain, options.jobs))
+    return bool(options.dry_run)
 
 
 def print_rows(rows: list[dict[str, Any]]) -> None:

@@ -1,16 +1,15 @@
-"""The commands that make and list runs: `train`, `sweep`, `verify` and `results`."""
+"""The commands that make runs: `train`, `sweep` and `verify`."""
 
 import argparse
-import json
 import sys
 from pathlib import Path
 from typing import Any
 
 from vlnlib.cli.options import (
-    PROFILES,
     add_command,
     check_new,
     how,
+    is_dry_run,
     jobs_asked,
     print_rows,
     seed_option,
@@ -48,17 +47,14 @@ def declare(commands: Any) -> None:
     training_options(sub, "a config setting", profile="study")
     seed_option(sub, "0")
 
-    sub = add_command(commands, "results", results, "list the recorded runs")
-    sub.add_argument("--profile", choices=PROFILES, default="study", help="default: study")
-    sub.add_argument("--all", action="store_true", help="also runs of earlier methods and settings")
-    sub.add_argument("--json", action="store_true")
-
 
 def train(options: argparse.Namespace) -> None:
     from vlnlib.study import get_runs
     from vlnlib.study.stores import find
 
     jobs = jobs_asked(options, options.experiments, options.seed or [0])
+    if is_dry_run(jobs, options):
+        return
     reused = [not options.retrain and find(job) for job in jobs]
     runs = get_runs(jobs, report=announce, **how(options))
     print_rows([row for run in runs for row in run.rows()])
@@ -92,6 +88,8 @@ def sweep(options: argparse.Namespace) -> None:
     plot = options.plot or _unused(Path("out"), f"{name}-{setting}")
     if plot.suffix not in (".png", ".pdf", ".svg"):
         raise VLNError(f"--plot {plot}: the name must end in .png, .pdf or .svg")
+    if is_dry_run(jobs, options):
+        return
 
     runs = study.get_runs(jobs, report=announce, **how(options))
     table = study.summarise(runs, split).xs(metric, level="metric")
@@ -133,6 +131,8 @@ def verify(options: argparse.Namespace) -> int:
     scores = [run.scores(split)[metric].mean() for run in recorded]
     expected, failed = next_seed(scores), False
     options.retrain = True
+    if is_dry_run(jobs, options):
+        return 0
     reruns = get_runs(jobs, report=announce, apart=True, **how(options))
     print(f"{name}, {metric} on {config.dataset} {split}")
     print(f"The recorded seeds ({recorded[0].origin}): {', '.join(f'{x:.1f}' for x in scores)}.")
@@ -154,27 +154,3 @@ def verify(options: argparse.Namespace) -> int:
         print(f"Your rerun of seed {run.config.seed}: {score:.1f}, {verdict}.")
         print(f"It is kept apart, in {run.folder}")
     return int(failed)
-
-
-def results(options: argparse.Namespace) -> None:
-    from vlnlib.edits import edited_since
-    from vlnlib.study.keys import is_current
-    from vlnlib.study.stores import every_run
-
-    runs = every_run(options.profile)
-    shown = [run for run in runs if options.all or is_current(run)]
-    rows = [row for run in shown for row in run.rows()]
-    if options.json:
-        print(json.dumps(rows, indent=1))
-    elif rows:
-        print_rows(rows)
-    else:
-        print(f"No {options.profile} runs are recorded.")
-    if remark := edited_since(run for run in shown if run.origin == "published"):
-        print(f"The published runs stand, but {remark}.", file=sys.stderr)
-    if len(shown) < len(runs):
-        print(
-            f"{len(runs) - len(shown)} more runs are of other code or settings, or need your "
-            "--plug file; --all lists them.",
-            file=sys.stderr,
-        )

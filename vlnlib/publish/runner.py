@@ -27,7 +27,8 @@ from vlnlib.publish.notebooks import NoParametersError, Notebook, find_notebooks
 from vlnlib.publish.status import BLOCKED, Status, label, status_of
 from vlnlib.records import Run
 from vlnlib.study.experiments import Job, plan
-from vlnlib.study.parameters import check_settings, parse_value
+from vlnlib.study.jobs import describe_plan
+from vlnlib.study.parameters import check_changes, parse_value
 from vlnlib.study.stores import plan_to_show
 
 
@@ -55,6 +56,7 @@ def run_study(
     out: Path,
     folder: Path | None,
     publish: bool,
+    dry_run: bool = False,
     **how: Any,
 ) -> None:
     """`overrides` are notebook parameters as typed; `how` goes to `get_runs`.
@@ -75,6 +77,10 @@ def run_study(
     overrides = {"show_text": "false"} | overrides  # the data sets' sentences may not be passed on
     tasks = [_task(notebook, overrides | {"profile": profile}) for notebook in notebooks]
     _refuse_working_copies(out, [task.name for task in tasks])
+    if dry_run:
+        jobs = [job for task in tasks for job in task.jobs]
+        print(describe_plan(jobs, how.get("retrain", False), how.get("jobs", 1)))
+        return print(f"It would then execute {', '.join(task.name for task in tasks)}")
     how["device"] = overrides.get("device", how["device"])
     out.mkdir(parents=True, exist_ok=True)
 
@@ -110,7 +116,7 @@ def jobs_of(parameters: dict[str, Any]) -> list[Job]:
     changes = parameters.get("changes", {})
     if not parameters["experiments"]:
         raise VLNError("experiments must not be empty")
-    check_settings(changes)
+    check_changes(changes)
     seeds, recorded = parameters.get("seeds", ()), parameters.get("recorded", profile == "study")
     jobs = plan_to_show(parameters["experiments"], profile, seeds, changes, recorded)
     toys = plan(parameters.get("toys", ()), profile, seeds, **changes) if profile == "quick" else []

@@ -89,6 +89,13 @@ def get_runs(
     return [runs[job] for job in plan]
 
 
+def describe_plan(plan: Sequence[Job], retrain: bool, workers: int) -> str:
+    """What `get_runs` would do, a line for each run. Nothing is trained or written."""
+    todo = [job for job in dict.fromkeys(plan) if retrain or not find(job)]
+    lines = [f"{job}: {'to do' if job in todo else 'reused'}" for job in dict.fromkeys(plan)]
+    return "\n".join([*lines, describe_work(todo, workers) if todo else "Nothing to train."])
+
+
 def describe_work(todo: Sequence[Job], workers: int) -> str:
     """No time is guessed here. Each long run says how long it will take, once it has begun."""
     runs = "1 run" if len(todo) == 1 else f"{len(todo)} runs"

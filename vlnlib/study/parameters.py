@@ -37,6 +37,15 @@ def check_settings(names: Iterable[object]) -> None:
             raise unknown("setting", name, list(all_settings()))
 
 
+def check_changes(changes: object) -> None:
+    """A notebook's parameter of that name."""
+    if not isinstance(changes, dict):
+        raise VLNError(f'changes must be a dictionary, such as {{"updates": 200}}; got {changes!r}')
+    if "seeds" in changes or "profile" in changes:
+        raise VLNError("seeds and profile are parameters of their own, and don't go in changes")
+    check_settings(changes)
+
+
 def split_name(experiment: str) -> tuple[str, dict[str, str]]:
     """`arc[hidden=128,updates=700]` as the experiment's name, and its changes as they are typed."""
     name, _, changes = experiment.removesuffix("]").partition("[")

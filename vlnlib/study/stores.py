@@ -12,6 +12,7 @@ from vlnlib.files import cache_root, shipped
 from vlnlib.records import Run
 from vlnlib.study.experiments import Job, plan
 from vlnlib.study.keys import Published, folder_name, is_current, key_of
+from vlnlib.study.parameters import check_changes
 from vlnlib.training.declarations import EXPERIMENTS, Settings
 
 
@@ -103,6 +104,7 @@ def plan_to_show(
     An experiment that was tuned for another profile is left out. If that leaves nothing, its
     published runs are shown. They are shown even if the code has been edited, under `study` too.
     """
+    check_changes(changes)
     own = plan(experiments, profile, seeds, **changes)
     own = [job for job in own if EXPERIMENTS[job.name].profile in ("", profile)]
     if own and (profile == "paper" or not recorded or seeds or changes):

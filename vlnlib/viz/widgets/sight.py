@@ -79,7 +79,18 @@ def in_view(dataset: Dataset, run: Run, node: int, heading: float, quote: bool =
 
     Where the agent's view cannot be put into words, these are the map's places or the captions.
     """
-    source = _source(run)
+    return _rows(dataset, node, heading, _source(run), _matches_words(run), quote)
+
+
+def in_words(dataset: Dataset, node: int, heading: float) -> str:
+    """All that the map or the captions say of a pose, with a line for each side."""
+    rows = _rows(dataset, node, heading, "places", names=True, quote=True)
+    return "\n".join(f"{where}: {what}" if what else where for where, what in rows)
+
+
+def _rows(
+    dataset: Dataset, node: int, heading: float, source: str, names: bool, quote: bool
+) -> Rows:
     if dataset.setting == "rooms":
         return _sectors(dataset, node, heading, source not in ("blind", "exits"), quote)
     if source == "blind":
@@ -90,7 +101,7 @@ def in_view(dataset: Dataset, run: Run, node: int, heading: float, quote: bool =
     rows.append(("junctions", _junctions_ahead(dataset.graph, node, heading)))
     if source != "exits":
         rows += _zones(dataset, node, heading)
-    if source not in ("places", "exits") or _matches_words(run):
+    if source not in ("places", "exits") or names:
         rows.append(("names", _names(dataset, node, heading)))
     return rows
 
