@@ -14,6 +14,7 @@ from vlnlib.analysis.learning import collapses
 from vlnlib.datasets.catalogue import is_generated
 from vlnlib.errors import VLNError
 from vlnlib.records import SCORES, Run
+from vlnlib.training.declarations import label
 
 DISTANCES = ("SPD", "NE", "TL")  # the other scores are percentages
 LOWER_IS_BETTER = ("SPD", "NE")
