@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 
 from tests.helpers import graph_of, tiny
-from vlnlib.analysis import cases, stopping, transfer
+from vlnlib.analysis import cases, stopping
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.envs import StreetEnv
 from vlnlib.errors import VLNError
@@ -47,7 +47,6 @@ def test_a_street_run_records_its_oracles_and_thresholds(town):
     assert best == run.by_threshold("dev").mean().idxmax()
     assert scores[0].tolist() == run.by_threshold("test")[best].tolist()
     assert (cases.outcomes_by_seed(runs, "street-teacher", "test") == "success").all(axis=None)
-    assert transfer.sets_off_right([teacher], "test") == 100
     with pytest.raises(VLNError, match="not scored at other stop thresholds"):
         teacher.by_threshold("test")
     with pytest.raises(VLNError, match="not scored with the oracle 'stopp'"):

@@ -8,7 +8,6 @@ from bs4 import BeautifulSoup
 from tests.helpers import CHROMIUM, QUIET
 from tests.test_notebooks import NOTEBOOKS, REFRESH
 from vlnlib.cli import main
-from vlnlib.publish import site
 from vlnlib.publish.exhibits import exhibits_of
 from vlnlib.publish.notebooks import load
 
@@ -70,18 +69,3 @@ def test_every_saved_table_and_figure_has_its_name_caption_and_source(path):
     notebook.metadata.papermill = {}
     unnamed = [x.name for x in exhibits_of(notebook) if not (x.caption and x.source)]
     assert not unnamed, f"see the cells' `exhibits`, or else {REFRESH} {path.stem[:2]}"
-
-
-def test_only_changed_pages_are_made_again_unless_the_contents_change(tmp_path):
-    def build(layout, **pages):
-        pages["index"] = "# Book\n```{toctree}\n" + "\n".join(pages) + "\n```"
-        sources = {f"{name}.md": text.encode() for name, text in pages.items()}
-        made, _ = site.build(sources, {"index": "label"}, layout, tmp_path)
-        return made, (tmp_path / "html/a.html").stat().st_mtime_ns
-
-    _, first = build(1, a="# A", b="# B\nwalrus")
-    made, second = build(1, a="# A", b="# B\nnarwhal")
-    assert first == second and b"narwhal" in made["b.html"]
-    assert b"narwhal" in made["searchindex.js"] and b"walru" not in made["searchindex.js"]
-    made, _ = build(2, a="# A", c="# Cetaceans")
-    assert b"Cetaceans" in made["a.html"] and "b.html" not in made

@@ -39,16 +39,13 @@ def test_a_run_and_its_saved_outputs_give_the_same_named_files(book, tmp_path, m
     )
     book(name="02_b")
     out, saved = tmp_path / "out", tmp_path / "saved"
-    (out / "figures").mkdir(parents=True)
-    (out / "figures/01_a_02.pdf").write_text("from an earlier run")
     assert main([*arguments, "--profile", "study"]) == 0
     assert "In the book's" not in capsys.readouterr().out
     assert "vlnlib.files" not in (out / "01_a.ipynb").read_text()
 
-    # The names of version 0.1.
-    assert (out / "tables/01_a_01.csv").read_text() == ',"γ_1, %"\n[a],1.5\nb&c,-0.001\n'
-    assert [path.name for path in out.glob("figures/*.pdf")] == ["01_a_01.pdf"]
-    tex = (out / "tables/01_a_01.tex").read_text()
+    files = {x.relative_to(out).as_posix() for x in out.glob("[tf]*/**/*.*")}
+    assert files == {"tables/01_a/gains.csv", "tables/01_a/gains.tex", "figures/01_a/lines.pdf"}
+    tex = (out / "tables/01_a/gains.tex").read_text()
     assert "% A paper's numbers, not ours. Profile: none. Split: dev.\n" in tex
     assert r"$\gamma$\_1, \%" in tex and r"b\&c & 0.00" in tex
 
@@ -78,7 +75,7 @@ def test_a_run_and_its_saved_outputs_give_the_same_named_files(book, tmp_path, m
     (saved / "html").mkdir(parents=True)
     (saved / "index.html").write_text("mine")
     assert main(["book", "--out", str(saved)]) == 0
-    for name in ("01_a/gains.csv", "01_a/gains.tex", "01_a_01.csv"):
+    for name in ("01_a/gains.csv", "01_a/gains.tex"):
         assert (saved / "tables" / name).read_bytes() == (out / "tables" / name).read_bytes()
     with Image.open(saved / "figures/01_a/lines.png") as picture:
         assert picture.text["Description"] == f"It rises.\n{about}"
@@ -125,13 +122,12 @@ def test_each_output_is_labelled_by_its_runs_and_a_label_stays_text(book, tmp_pa
         ("not stated", "not stated", ""),
         ("quick", "generated town test", "ours"),
     ]
-    for name in ("01_a_01.csv", "01_a/table-1.csv"):
-        scores = pd.read_csv(out / "tables" / name, index_col=0)
-        assert scores.index[0].startswith(f"'{LABEL}")
-        assert scores.updates.dropna().tolist() == [1, 2]
-        assert scores["did not learn"].iloc[0] == "⚠ 1 of 1 seeds"
+    scores = pd.read_csv(out / "tables/01_a/table-1.csv", index_col=0)
+    assert scores.index[0].startswith(f"'{LABEL}")
+    assert scores.updates.dropna().tolist() == [1, 2]
+    assert scores["did not learn"].iloc[0] == "⚠ 1 of 1 seeds"
     assert "Did not learn" in PdfReader(out / "figures/01_a/figure-1.pdf").metadata.subject
-    assert pd.read_csv(out / "tables/01_a_03.csv").here.tolist() == ["no verdict"]
+    assert pd.read_csv(out / "tables/01_a/table-3.csv").here.tolist() == ["no verdict"]
 
     page = BeautifulSoup((out / "html/01_a.html").read_text(), "html.parser").article
     assert "Its results come from quick runs on generated town" in page.text

@@ -14,7 +14,7 @@ from vlnlib.outputs import FILES
 from vlnlib.publish import folder, runner
 
 TABLE = f"display({{'text/plain': '', {FILES!r}: {{'csv': 'YSxi'}}}}, raw=True)"  # "a,b" in base 64
-TABLE_FILES = {"01_a_01.csv": b"a,b\n", "01_a/table-1.csv": b"a,b,numbers,profile,split\n"}
+TABLE_FILES = {"01_a/table-1.csv": b"a,b,numbers,profile,split\n"}
 
 
 def contents(path):
@@ -34,7 +34,7 @@ def test_working_copies_are_refused_as_out(tmp_path, capsys):
 def test_changed_files_are_kept_and_the_runners_own_are_replaced(book, tmp_path, capsys):
     out = tmp_path / "out"
     assert main(book(TABLE, TABLE, TABLE)) == 0
-    changed = ["01_a.ipynb", "tables/01_a_01.csv", "tables/01_a_02.csv", "html/01_a.html"]
+    changed = ["01_a.ipynb", "tables/01_a/table-1.csv", "tables/01_a/table-2.csv", "html/01_a.html"]
     edits = {name: (out / name).read_bytes() + b"\n\n" for name in changed}
     for name, content in edits.items():
         (out / name).write_bytes(content)
@@ -77,7 +77,7 @@ def test_a_second_runner_waits_and_leaves_its_tables(book, tmp_path, monkeypatch
             runner.run_study, "quick", [], {}, out, tmp_path / "src", False, device="cpu"
         )
         wait_for(lambda: said or second.done())
-        first.write("tables/01_a_01.csv", b"first")
+        first.write("tables/01_a_01.csv", b"first")  # as a stored folder may have
     second.result()
     assert said == [f"Waiting for another run that is writing to {out}"]
     assert contents(out / "tables") == TABLE_FILES

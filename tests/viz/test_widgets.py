@@ -224,7 +224,7 @@ def test_runs_that_do_not_fit_are_named():
     "names",
     [["arc", "arc-l2stop"], ["scout-streets"], ["press-lstm", "press-bert"], ["scout-rooms"]],
 )
-def test_the_showcase_agents_walk_real_data_with_no_training_and_no_features(names, cache):
+def test_the_shipped_agents_walk_real_data_with_no_training_and_no_features(names, cache):
     runs = get_runs(plan(names, "study", [0]))
     player, same = viz.EpisodePlayer(runs), []
     for episode in player.episode.options[:12:3]:
@@ -232,14 +232,16 @@ def test_the_showcase_agents_walk_real_data_with_no_training_and_no_features(nam
         walks = zip(player.walks, player.tables.values(), strict=True)
         same += [walk.path == table.path[episode] for walk, table in walks]
     assert same.count(False) <= 1  # another processor's rounding may tip a close decision
-    assert "attention:" in player.text.value and "showcase agent" in player.details.value
+    assert "attention:" in player.text.value
+    assert ("showcase agent" in player.details.value) == ("arc" not in names)
     assert "zebra" in viz.OwnInstruction(runs[-1], "Pass the zebra, and stop.").text.value
     assert not [path for path in cache.rglob("*") if path.is_file()]
 
 
 def test_the_showcase_is_small_and_is_never_passed_off_as_the_published_run():
     assert sum(f.stat().st_size for f in ROOT.glob("results/showcase/*/*")) < 10**7
-    (published,) = get_runs(plan(["arc"], "study", [0]))
+    published, whole = get_runs(plan(["scout-streets", "arc"], "study", [0]))
+    assert with_weights(whole) is whole
     twin = with_weights(published)
     assert (published.origin, twin.origin, twin.config) == (
         "published",
