@@ -4,7 +4,7 @@ import pytest
 
 from tests.helpers import ROOT, graph_of, tiny
 from vlnlib import study
-from vlnlib.analysis import claims, health
+from vlnlib.analysis import claims, learning
 from vlnlib.analysis.statistics import runs_of
 from vlnlib.datasets import Dataset, Episode
 from vlnlib.records import Run
@@ -17,36 +17,36 @@ CROSS = graph_of([(0, -9), (0, 0), (-9, 0), (9, 0), (0, 9)], [(0, 1), (1, 2), (1
     ("path", "side"), [([0, 1, 2], -1), ([0, 1, 3], 1), ([2, 1, 0], 1), ([0, 1, 4], 0), ([0], 0)]
 )
 def test_first_turns_by_hand(path, side):
-    assert health.first_turn(CROSS, path) == side
+    assert learning.first_turn(CROSS, path) == side
 
 
 def test_setting_off_by_hand():
     world = Dataset("cross", "streets", CROSS, {})
     straight, bent = (Episode("e", "e", "", route, 0) for route in [(0, 1, 4), (1, 2)])
     paths = [[0, 1, 3], [1, 3]]
-    assert health.setting_off(world, [straight, bent], paths)["first_step"] == 50
-    assert health.setting_off(world, [straight], [[0]])["first_step"] == 0
+    assert learning.setting_off(world, [straight, bent], paths)["first_step"] == 50
+    assert learning.setting_off(world, [straight], [[0]])["first_step"] == 0
     rooms = replace(world, setting="rooms")  # node 0 has one exit, and node 1 has four
-    assert health.setting_off(rooms, [straight, bent], paths)["null_first_step"] == (100 + 25) / 2
+    assert learning.setting_off(rooms, [straight, bent], paths)["null_first_step"] == (100 + 25) / 2
 
 
 def test_never_turning_is_a_failure_only_where_routes_turn():
     straight, bent = (Episode("e", "e", "", route, 0) for route in [(0, 1, 4), (0, 1, 2)])
-    assert health.first_turns_right(CROSS, [straight], [[0, 1, 4]]) is None
-    assert health.first_turns_right(CROSS, [bent], [[0, 1, 4]]) == 0
+    assert learning.first_turns_right(CROSS, [straight], [[0, 1, 4]]) is None
+    assert learning.first_turns_right(CROSS, [bent], [[0, 1, 4]]) == 0
 
 
 def test_a_run_records_what_its_paths_show_and_an_untrained_one_is_flagged():
     jobs = tiny("press-lstm", stop_weight=0.0) + study.plan(["room-random"])
     run, random = study.get_runs(jobs)
-    recorded, paths = run.record["health"], health.signs_from_paths(run)
+    recorded, paths = run.record["health"], learning.signs_from_paths(run)
     for sign in ("out_of_steps", "first_step", "null_first_step"):
         assert recorded[sign] == pytest.approx(paths[sign], abs=1)
     train = study.evaluate_run(run, splits=["train"]).scores("train")
     assert recorded["training_score"] == pytest.approx(train.SPL.mean(), abs=5)
     assert recorded["training_success"] == pytest.approx(train.SR.mean(), abs=5)
     assert recorded["null_success"] == pytest.approx(random.scores("val_seen").SR.mean(), abs=5)
-    assert health.collapses([run]).endswith("Random on its training routes (1 of 1 seeds)")
+    assert learning.collapses([run]).endswith("Random on its training routes (1 of 1 seeds)")
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_what_counts_as_not_learning(signs, failure):
     run = Run.load(next(ROOT.glob("results/study/press-lstm-seed0-*")))
     sound = dict(training_success=26, null_success=16, first_step=47, null_first_step=37)
     record = run.record | {"health": sound | {"first_turn": None} | signs}
-    assert health.collapse(replace(run, record=record)) == failure
+    assert learning.collapse(replace(run, record=record)) == failure
 
 
 def test_the_recorded_collapses_are_flagged_in_the_findings():
@@ -76,13 +76,13 @@ def test_the_recorded_collapses_are_flagged_in_the_findings():
     assert failed.verdict == "no verdict"
     assert caution["L2STOP helps ARC"] == caution["BERT: sampling beats student forcing"] == ""
     on_touchdown = [run for run in runs if run.name.startswith("touchdown-")]
-    assert health.collapses(on_touchdown).startswith("every trained agent here sets off")
-    assert not health.collapses(study.pick(runs, "scout-touchdown", "speaker-follower-pragmatic"))
+    assert learning.collapses(on_touchdown).startswith("every trained agent here sets off")
+    assert not learning.collapses(study.pick(runs, "scout-touchdown", "speaker-follower-pragmatic"))
 
 
 def test_a_run_with_the_signs_of_version_0_2_is_judged_by_those_when_its_data_is_gone():
     run = Run.load(next(ROOT.glob("results/study/touchdown-arc-seed0-*")))
     own = replace(run, record=run.record | {"episodes_sha256": "not a published run's"})
     own.record["health"]["first_turn"] = 51.0
-    assert health.health(own)["first_step"] is None
-    assert health.collapse(own) == "takes its first turn no better than a coin"
+    assert learning.health(own)["first_step"] is None
+    assert learning.collapse(own) == "takes its first turn no better than a coin"

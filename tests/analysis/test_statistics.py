@@ -31,6 +31,7 @@ def run(experiment, scores, seed=None, routes=PATHS, **training):
     return SimpleNamespace(
         experiment=experiment,
         name=experiment[0],
+        changes={},
         trained=bool(training),
         config=SimpleNamespace(dataset="r2r", seed=seed, **{"batch_size": 8} | training),
         scores=lambda *split: table,

@@ -67,7 +67,7 @@ def test_a_book_holds_licensed_sentences_only_if_asked(book, tmp_path, asked):
         (["-p", "experiments", "['ark']"], "no experiment 'ark'"),
         (["-p", "seeds", "['a']"], "seed = 'a'"),
         (["-p", "changes", '{"updates": 0}'], "updates = 0"),
-        (["-p", "changes", '{"seeds": [0]}'], "no setting 'seeds'"),
+        (["-p", "changes", '{"seeds": [0]}'], "parameters of their own"),
         (["-p", "device", "tpu"], "device = 'tpu'"),
         (["--only", "99"], "no notebook 99"),
         (["--jobs", "0"], "jobs = 0"),

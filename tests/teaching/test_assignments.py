@@ -17,7 +17,7 @@ def code_of(notebook):
     return [
         f"{cell.source}\nchanges = {TINY}" if tagged(cell, "parameters") else cell.source
         for cell in notebook.cells
-        if cell.cell_type == "code"
+        if cell.cell_type == "code" and not tagged(cell, "install")
     ]
 
 

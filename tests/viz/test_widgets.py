@@ -20,7 +20,7 @@ from vlnlib.envs.baselines import demonstrate
 from vlnlib.envs.street_views import ZONES, PanoramaViews, PlaceViews
 from vlnlib.envs.streets import ACTIONS, FORWARD, LEFT
 from vlnlib.errors import VLNError
-from vlnlib.extras.rivals.seq2seq import turning
+from vlnlib.extras.rivals import seq2seq
 from vlnlib.study import get_runs, load_navigator, plan
 from vlnlib.study.weights import with_weights
 from vlnlib.viz.widgets import sight
@@ -59,8 +59,8 @@ def test_seq2seqs_actions_are_turns_and_a_step_forward():
     (run,) = get_runs(tiny("seq2seq-tf"))
     player = viz.EpisodePlayer([run])
     p = player.walks[0].trace.probabilities[0]
-    names = {"turn left": turning.LEFT, "turn right": turning.RIGHT, "forward": turning.FORWARD}
-    for name, action in (names | {"STOP": turning.STOP}).items():
+    names = {"turn left": seq2seq.LEFT, "turn right": seq2seq.RIGHT, "forward": seq2seq.FORWARD}
+    for name, action in (names | {"STOP": seq2seq.STOP}).items():
         assert f"{name} {p[action]:.2f}" in player.text.value
     assert "exit" not in player.text.value
 
