@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
 import pandas as pd
 
@@ -63,6 +64,18 @@ def gains(pairs: Sequence[tuple[str, str, str]], runs: Runs) -> str:
         rows.append([text + budgets + mark, metric, *means, claims.beats(runs, *pair).difference])
     columns = ["change", "score", "before", "after", "gain [95% interval]"]
     return markdown(pd.DataFrame(rows, columns=columns))
+
+
+def baselines(names: Sequence[str], runs: Runs) -> str:
+    """Each one's reported score, and the median time of its runs."""
+    rows = []
+    for name in names:
+        seeds = runs_of(runs, name)
+        minutes = median(run.record["cost"]["seconds"] for run in seeds) / 60
+        score = f"{HEADLINE[seeds[0].config.setting]} {_score(seeds, seeds[0].reported)}"
+        train = f"`python -m vlnlib train {name} --profile study --retrain`"
+        rows.append([label(name), score, f"{minutes:.0f}", train])
+    return markdown(pd.DataFrame(rows, columns=["agent", "score", "minutes", "command"]))
 
 
 def ladder(names: Sequence[str], runs: Runs) -> str:
@@ -125,7 +138,6 @@ HEADLINES = [
     ("attention over the words: ARC, in place of RCONCAT", "arc", "rconcat"),
     ("L2STOP, added to ARC", "arc-l2stop", "arc"),
     ("L2STOP, added to RCONCAT", "rconcat-l2stop", "rconcat"),
-    ("L2STOP, added to GA", "ga-l2stop", "ga"),
     ("BERT, in place of words learned from scratch", "press-bert", "press-lstm"),
     ("stochastic sampling, in place of teacher forcing", "press-bert", "press-bert-tf"),
     ("three instructions, in place of one", "press-three", "press-bert"),
@@ -154,6 +166,7 @@ DRAWN = [
     ("PRESS in the houses: symbols, in place of pixels", "houses-symbols", "houses-pixels"),
 ]
 TABLES: dict[str, Callable[[Runs], str]] = {
+    "baselines": partial(baselines, ["arc", "arc-l2stop"]),
     "headlines": partial(gains, HEADLINES),
     "streets": partial(scores, STREETS, "dev test"),
     "rooms": partial(scores, ROOMS, "val_seen val_unseen"),
