@@ -5,6 +5,7 @@ from vlnlib.analysis import cases, claims
 from vlnlib.errors import VLNError
 from vlnlib.publish.notebooks import Notebook
 from vlnlib.study import get_runs, plan
+from vlnlib.study.stores import recorded_runs
 
 
 @pytest.mark.parametrize(
@@ -42,3 +43,25 @@ def test_the_claims_carry_the_papers_effects_and_the_findings_test_them_all():
     assert published["BERT: sampling beats student forcing"] == 55 - 42
     asked = Notebook.read(ROOT / "notebooks/10_findings.ipynb").parameters["experiments"]
     assert set(asked) == {name for claim in every for name in claim.experiments}
+
+
+def test_the_street_verdicts_that_the_readme_and_notebooks_4_and_5_state_are_the_recorded_ones():
+    runs = [run for run in recorded_runs() if run.config.dataset == "map2seq-small"]
+    found = claims.findings(runs, claims.L2STOP).set_index("claim")
+    assert set(found.index[found.verdict == "holds"]) == {
+        "ARC + L2STOP beats RCONCAT",
+        "attention helps: ARC beats RCONCAT",
+        "L2STOP helps ARC",
+        "a heavier loss on STOP helps",
+        "branches that share all layers beat those that share fewer",
+        "the stop threshold hardly matters",
+        "a stop weight λ of 5 or 20 hardly matters",
+    }
+    gain, harder = found.loc["L2STOP helps ARC"], found.loc["stopping is harder than steering"]
+    assert round(gain.ours.mean, 1) == 2.6 and (gain["size"], harder["size"]) == (
+        "compatible",
+        "smaller",
+    )
+    left, verdict = claims.at_best_thresholds(runs, "arc-l2stop", "arc")
+    assert 0.4 < left.mean / gain.ours.mean < 0.6 and verdict == "inconclusive"
+    assert claims.at_best_thresholds(runs, "arc-l2stop", "l2stop-no-weighting").verdict == "holds"
