@@ -15,6 +15,7 @@ EXTRAS = ["extras.templates", "extras.rivals", "extras.scout", "vision", "scenes
 PLUMBING = ["errors", "files", "progress", "outputs", "registry"]
 PLUMBING += ["loaded", "definitions", "fingerprint", "edits"]
 ABOVE = [
+    "sight",
     "scoring",
     "plug",
     "records",

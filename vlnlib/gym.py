@@ -15,6 +15,7 @@ from vlnlib.analysis.learning import SUCCESS
 from vlnlib.datasets import DATASETS, Setting, has_goals, load_dataset
 from vlnlib.errors import VLNError
 from vlnlib.metrics import score
+from vlnlib.sight import in_words
 from vlnlib.study import plan
 from vlnlib.training import Vocabulary, build_env
 
@@ -142,8 +143,6 @@ class Navigation(gymnasium.Env[Observation, int]):
         }
 
     def _view(self) -> str:
-        from vlnlib.viz.widgets.sight import in_words
-
         return in_words(self.world, self.path[-1], float(self.env.heading[self.state.pose]))
 
     def _observe(self) -> Observation:

@@ -24,6 +24,7 @@ RECORD, EPISODES = "run.json", "episodes.csv.xz"
 SCORES = {name for names in METRICS.values() for name in names}
 RESCORE = "Trained agents with one instruction are: for an older run, use --retrain"
 AFTER_STEP = "SR@"  # the column "SR@wrong 2" holds SR after a forced wrong second step
+THOUGHTS = "thoughts"  # this column holds a JSON list, with a text for each node of the path
 FOLD = "fold"  # in a cross-validated run, this column says which fold's agent walked an episode
 
 
@@ -199,6 +200,13 @@ class Run:
         """A street agent's mean p(STOP) by hops past the goal, while the teacher steers it."""
         self._rows_of(split, "direction")
         return pd.Series(self.record["stop_probability"][split]).rename(index=int).sort_index()
+
+    def thoughts(self, split: str) -> dict[str, list[str]]:
+        """By instr_id, what the agent thought at each node of its path, if that was recorded."""
+        table = self._rows_of(split, None)
+        if THOUGHTS not in table:
+            return {}
+        return {name: json.loads(text) for name, text in table[THOUGHTS].dropna().items()}
 
     def trajectories(self, split: str) -> list[dict[str, Any]]:
         """The paths with their nodes' ids, as `python -m vlnlib score` reads them."""

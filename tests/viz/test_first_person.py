@@ -11,7 +11,7 @@ from vlnlib.datasets import load_dataset
 from vlnlib.datasets.types import Photograph
 from vlnlib.study import get_runs, plan
 from vlnlib.viz.first_person import draw_view
-from vlnlib.viz.widgets.sight import more_than_agents_see
+from vlnlib.viz.widgets.agents_view import more_than_agents_see
 
 
 def drawn(dataset, node, heading):

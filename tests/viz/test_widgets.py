@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from tests.helpers import ROOT, graph_of, tiny
-from vlnlib import viz
+from vlnlib import sight, viz
 from vlnlib.datasets import Episode, load_dataset
 from vlnlib.datasets.render import COLOURS
 from vlnlib.datasets.streets import KINDS as REAL_KINDS
@@ -23,10 +23,10 @@ from vlnlib.errors import VLNError
 from vlnlib.extras.rivals import seq2seq
 from vlnlib.study import get_runs, load_navigator, plan
 from vlnlib.study.weights import with_weights
-from vlnlib.viz.widgets import sight
+from vlnlib.viz.widgets import agents_view
 from vlnlib.viz.widgets.panel import Pad
 from vlnlib.viz.widgets.person import Pedestrian
-from vlnlib.viz.widgets.walks import action_names, follow
+from vlnlib.viz.widgets.walks import follow
 
 STREETS = ["arc", "scout-streets"]
 
@@ -103,7 +103,7 @@ def test_a_person_who_obeys_the_towns_instructions_always_arrives(town):
     env, had_to_turn = StreetEnv(town.graph, episodes), []
 
     def seen():
-        return dict(sight.in_view(town, run, person.node, person.heading))
+        return dict(agents_view.in_view(town, run, person.node, person.heading))
 
     for episode in episodes:
         person, text = Pedestrian(env, episode), episode.instruction.lower()
@@ -144,8 +144,8 @@ def test_the_towns_list_and_strip_hold_just_what_the_agents_pixels_do(town):
     strips = ((PanoramaViews(town, env).table + 1) * 127.5).round().permute(0, 2, 3, 1).numpy()
     for strip, node, heading in zip(strips, env.node.tolist(), env.heading.tolist(), strict=True):
         bars = {kind for kind, x in zip(KINDS, COLOURS, strict=False) if (strip == x).all(2).any()}
-        assert {kind for _, kind in sight.in_view(town, run, node, heading)[1:]} == bars
-    png = re.search("base64,([^']+)", sight.describe_view(town, run, node, heading))[1]
+        assert {kind for _, kind in agents_view.in_view(town, run, node, heading)[1:]} == bars
+    png = re.search("base64,([^']+)", agents_view.describe_view(town, run, node, heading))[1]
     assert (np.array(Image.open(io.BytesIO(base64.b64decode(png))))[::5, ::5] == strip).all()
 
 
@@ -156,7 +156,7 @@ def test_on_real_streets_the_list_is_the_agents_vector_in_words():
     table, found = PlaceViews(streets, env).table, 0
     for pose in range(0, len(table), len(table) // 100):
         here = int(env.node[pose]), float(env.heading[pose])
-        rows = dict(sight.in_view(streets, arc, *here))
+        rows = dict(agents_view.in_view(streets, arc, *here))
         nearness = table[pose, : len(ZONES) * len(REAL_KINDS)].view(len(ZONES), -1).tolist()
         for zone, row in zip(ZONES, nearness, strict=True):
             listed = dict(re.findall(r"(\w[a-z ]*) (\d+) m", rows.get(zone, "")))
@@ -164,7 +164,7 @@ def test_on_real_streets_the_list_is_the_agents_vector_in_words():
             assert {kind: int(x) for kind, x in listed.items()} == pytest.approx(far, abs=0.51)
             found += len(far)
     assert found > 100
-    assert "names" not in rows and "names" in dict(sight.in_view(streets, scout, *here))
+    assert "names" not in rows and "names" in dict(agents_view.in_view(streets, scout, *here))
 
 
 @pytest.mark.real_data
@@ -173,8 +173,8 @@ def test_in_r2r_each_exit_is_listed_with_all_three_captions_of_the_view_that_it_
     env = RoomEnv(rooms.graph, torch.zeros(len(rooms.graph), 8, 1))
     for pose in range(0, len(env.node), 499):
         node, heading = int(env.node[pose]), float(env.heading[pose])
-        rows = sight.in_view(rooms, run, node, heading)
-        for k, name in enumerate(action_names(rooms, node, heading)):
+        rows = agents_view.in_view(rooms, run, node, heading)
+        for k, name in enumerate(sight.action_names(rooms, node, heading)):
             ((where, what),) = [row for row in rows if f"exit {k + 1} " in row[0]]
             assert what == " / ".join(rooms.captions()[node][env.candidate_view[node, k]])
             assert name == f"exit {k + 1} ({where.partition(',')[0]})"

@@ -8,6 +8,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from IPython.display import HTML, display
 
+from vlnlib import sight
 from vlnlib.analysis import cases
 from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import estimate, runs_of
@@ -22,11 +23,9 @@ from vlnlib.viz.first_person import street_directions
 from vlnlib.viz.maps import plot_paths
 from vlnlib.viz.text import needs_data, say
 from vlnlib.viz.theme import colours, labels
-from vlnlib.viz.widgets import sight
 from vlnlib.viz.widgets.panel import paragraph
 from vlnlib.viz.widgets.walks import (
     Walk,
-    action_names,
     agent_of,
     draw_walks,
     follow,
@@ -165,7 +164,7 @@ def _mistake(dataset: Dataset, episode: Episode, walk: Walk, moves: int) -> tupl
     t = max((t for t in steps if walk.poses[t][1] == graph.headings[node, right]), default=steps[0])
     if dataset.setting == "rooms":
         t = steps[-1]  # Seq2seq turns on the spot before it moves
-        names = action_names(dataset, *walk.poses[t])
+        names = sight.action_names(dataset, *walk.poses[t])
     else:
         ways, came = street_directions(graph, node), path[moves - 1] if moves else None
         straight = ways[exits.index(came)] + 180 if came in exits else episode.heading

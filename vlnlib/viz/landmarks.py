@@ -1,6 +1,5 @@
 """Landmarks for the maps, and labels that keep clear of each other."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import product
 from textwrap import shorten
@@ -14,31 +13,10 @@ from matplotlib.transforms import Bbox
 
 from vlnlib.datasets import Dataset
 from vlnlib.datasets.types import Floats, Place
-from vlnlib.datasets.words import split_words
-from vlnlib.scenes.street import outlines
+from vlnlib.sight import places_near, things_in
 
 Landmark = tuple[str, Floats]  # a name, and metres east and north
-# What a caption may be summed up by, where the caption itself may not be passed on.
-THINGS = split_words(
-    "archway balcony bar bathroom bathtub bed bedroom bench bookshelf cabinets chair chairs "
-    "chandelier closet couch counter desk dining door doorway dresser fireplace garden hallway "
-    "kitchen lamp living mirror office painting patio piano plant pool railing refrigerator rug "
-    "shelves shower sink sofa staircase stairs statue stove table television toilet tv window"
-)
 HALO = [withStroke(linewidth=2, foreground="white")]
-
-
-def things_in(captions: Iterable[str]) -> list[str]:
-    """The THINGS that these captions mention, the most frequent first."""
-    counts = Counter(word for text in captions for word in split_words(text) if word in THINGS)
-    return [word + " room" * (word in ("dining", "living")) for word, _ in counts.most_common()]
-
-
-def places_near(dataset: Dataset, node: int, reach: float) -> list[tuple[Place, Floats]]:
-    """Each point of an outline within `reach` metres, nearest first: its place, and its offset."""
-    here, (tree, owners) = dataset.graph.position[node, :2], outlines(dataset)
-    found = [(owners[i], tree.data[i] - here) for i in tree.query_ball_point(here, reach)]
-    return sorted(found, key=lambda pair: np.hypot(*pair[1]))
 
 
 def street_landmarks(dataset: Dataset, nodes: Iterable[int], reach: float) -> list[Landmark]:

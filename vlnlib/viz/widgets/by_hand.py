@@ -6,6 +6,7 @@ from functools import partial
 import ipywidgets as ui
 from matplotlib.figure import Figure
 
+from vlnlib import sight
 from vlnlib.analysis import cases
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.envs import RoomEnv, StreetEnv
@@ -16,7 +17,7 @@ from vlnlib.viz import maps
 from vlnlib.viz.export import label_figure, may_quote
 from vlnlib.viz.first_person import draw_view, has_view
 from vlnlib.viz.theme import PALETTE, colours, labels
-from vlnlib.viz.widgets import sight
+from vlnlib.viz.widgets import agents_view
 from vlnlib.viz.widgets.panel import Pad, Panel, Texts, button, paragraph, table, with_unit
 from vlnlib.viz.widgets.person import Pedestrian, Person
 from vlnlib.viz.widgets.walks import outcome, verdict
@@ -39,7 +40,7 @@ class BeTheAgent(Panel):
         self.shown = shown
         self.colours = ["black", *colours(shown).values()]
         self.eyes = max(shown, key=lambda run: run.trained and not run.config.blind)
-        self.note = paragraph(sight.more_than_agents_see(self.dataset, shown))
+        self.note = paragraph(agents_view.more_than_agents_see(self.dataset, shown))
         self.streets = config.setting == "streets"
         self.env = StreetEnv(graph, self.episodes) if self.streets else RoomEnv(graph)
         self.env.max_steps = config.max_steps or self.env.max_steps
@@ -80,7 +81,7 @@ class BeTheAgent(Panel):
             ax = figure.add_axes((0.01, 0.1, 0.98, 0.9))
             draw_view(ax, self.dataset, *here, back=person.way_back)
         step = f"Step {person.steps + 1} of at most {self.env.max_steps}."
-        seen = sight.describe_view(self.dataset, self.eyes, *here, free)
+        seen = agents_view.describe_view(self.dataset, self.eyes, *here, free)
         return Texts(instruction + paragraph(person.news(), step), self.note + seen)
 
     def _result(self, figure: Figure, episode: Episode) -> str:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from vlnlib import sight
 from vlnlib.datasets import Episode
 from vlnlib.envs import Env
 from vlnlib.envs.streets import FORWARD, LEFT
 from vlnlib.viz.first_person import street_directions
-from vlnlib.viz.widgets import sight
 
 STRAIGHT = 45  # degrees: the most that a street may bend at a junction and still go straight on
 

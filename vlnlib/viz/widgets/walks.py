@@ -11,10 +11,10 @@ import torch
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from vlnlib import sight
 from vlnlib.analysis import cases
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.envs.rooms import HEADINGS, RoomEnv
-from vlnlib.envs.streets import ACTIONS
 from vlnlib.errors import VLNError
 from vlnlib.extras.rivals.seq2seq import TurningRooms
 from vlnlib.metrics import score
@@ -24,7 +24,7 @@ from vlnlib.training.navigator import Navigator, Trace
 from vlnlib.viz import maps
 from vlnlib.viz.first_person import draw_view, has_view
 from vlnlib.viz.theme import colours, labels
-from vlnlib.viz.widgets import sight
+from vlnlib.viz.widgets import agents_view
 from vlnlib.viz.widgets.panel import Texts, paragraph, side_by_side
 
 TITLE, LEGEND, TICKS = 0.42, 0.5, 0.27  # inches: over the maps, under them, and under the views
@@ -153,18 +153,13 @@ def draw_walks(
         views = figure.subplots(1, len(shown), squeeze=False, gridspec_kw=below)[0]
         for ax, pose in zip(views, shown, strict=True):
             draw_view(ax, dataset, *pose)
-    seen = [sight.describe_view(dataset, r, *p, quote[1]) for r, p in zip(runs, poses, strict=True)]
+    seen = [
+        agents_view.describe_view(dataset, r, *p, quote[1])
+        for r, p in zip(runs, poses, strict=True)
+    ]
     seen = seen[:1] if len(set(seen)) == 1 else seen
-    note = paragraph(sight.more_than_agents_see(dataset, runs))
+    note = paragraph(agents_view.more_than_agents_see(dataset, runs))
     return Texts(side_by_side(thoughts), note + side_by_side(seen))
-
-
-def action_names(dataset: Dataset, node: int, heading: float) -> list[str]:
-    """What each move from this pose is called."""
-    if dataset.setting == "streets":
-        return list(ACTIONS[:-1])
-    sides = sight.exit_sides(dataset.graph, node, heading)
-    return [f"exit {k} ({sight.SIDES[way]})" for k, way in enumerate(sides, 1)]
 
 
 def _ending(dataset: Dataset, episode: Episode, walk: Walk) -> str:
@@ -190,7 +185,7 @@ def _thoughts(dataset: Dataset, walk: Walk, t: int, quote: bool) -> str:
     if not (trace := walk.trace) or t == len(trace.actions):
         return ""
     p, bars = trace.probabilities[t].tolist(), []
-    moves = walk.moves or action_names(dataset, *walk.poses[t])
+    moves = walk.moves or sight.action_names(dataset, *walk.poses[t])
     for k, name in [(len(p) - 1, "STOP"), *enumerate(moves)]:
         text = f"{name} {p[k]:.2f}"
         text = f"<b>{text} (chosen)</b>" if k == trace.actions[t] else text

@@ -1,23 +1,27 @@
-"""What an agent gets to see from a pose, put so that a person can read it."""
+"""What can be seen from a pose, in words: for people, and for agents that read text."""
 
-import io
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
-from PIL import Image
 
 from vlnlib.datasets import Dataset, Graph, town
 from vlnlib.datasets.r2r import SECTORS
 from vlnlib.datasets.render import COLOURS
-from vlnlib.datasets.types import Place, bearing
+from vlnlib.datasets.types import Floats, Place, bearing
+from vlnlib.datasets.words import split_words
 from vlnlib.envs.street_views import BESIDE, NODES_AHEAD, SIGHT, ZONES
-from vlnlib.extras.scout.senses import SIGN_METRES, SIGN_WORDS
-from vlnlib.recipes.observations import papers_cnn
-from vlnlib.study import Run
-from vlnlib.viz.first_person import has_view
-from vlnlib.viz.landmarks import places_near, things_in
-from vlnlib.viz.widgets.panel import image, paragraph, table
+from vlnlib.envs.streets import ACTIONS
+from vlnlib.extras.scout.senses import SIGN_METRES
+from vlnlib.scenes.street import outlines
 
+# What a caption may be summed up by, where the caption itself may not be passed on.
+THINGS = split_words(
+    "archway balcony bar bathroom bathtub bed bedroom bench bookshelf cabinets chair chairs "
+    "chandelier closet couch counter desk dining door doorway dresser fireplace garden hallway "
+    "kitchen lamp living mirror office painting patio piano plant pool railing refrigerator rug "
+    "shelves shower sink sofa staircase stairs statue stove table television toilet tv window"
+)
 SIDES = (
     "ahead",
     "ahead right",
@@ -74,23 +78,16 @@ def exit_sides(graph: Graph, node: int, heading: float) -> list[int]:
     return [(direction(way) - direction(heading)) % SECTORS for way in ways(graph, node)]
 
 
-def in_view(dataset: Dataset, run: Run, node: int, heading: float, quote: bool = True) -> Rows:
-    """Sides, and what the run's agent is told lies there. Unless `quote`, captions are summed up.
-
-    Where the agent's view cannot be put into words, these are the map's places or the captions.
-    """
-    return _rows(dataset, node, heading, _source(run), _matches_words(run), quote)
-
-
 def in_words(dataset: Dataset, node: int, heading: float) -> str:
     """All that the map or the captions say of a pose, with a line for each side."""
-    rows = _rows(dataset, node, heading, "places", names=True, quote=True)
+    rows = rows_in_view(dataset, node, heading, "places", names=True, quote=True)
     return "\n".join(f"{where}: {what}" if what else where for where, what in rows)
 
 
-def _rows(
+def rows_in_view(
     dataset: Dataset, node: int, heading: float, source: str, names: bool, quote: bool
 ) -> Rows:
+    """What the observations called `source` hold, with or without the `names` of places."""
     if dataset.setting == "rooms":
         return _sectors(dataset, node, heading, source not in ("blind", "exits"), quote)
     if source == "blind":
@@ -104,50 +101,6 @@ def _rows(
     if source not in ("places", "exits") or names:
         rows.append(("names", _names(dataset, node, heading)))
     return rows
-
-
-def describe_view(dataset: Dataset, run: Run, node: int, heading: float, quote: bool = True) -> str:
-    """`in_view` as HTML, under a sentence that says how it relates to what the agent gets."""
-    source, rows = _source(run), in_view(dataset, run, node, heading, quote)
-    about = {
-        "blind": "It has no view at all.",
-        "exits": "It has only the geometry of the graph.",
-        "places": f"It has the nearest place of each kind in six zones, up to {SIGHT:.0f} m away.",
-        "captions": "It has one vector for each side, made from all of that side's captions.",
-        "panoramas": "It has this strip of pixels, in which each landmark is a coloured bar.",
-    }.get(source, "It cannot be put into words, so this is what lies near by.")
-    if _matches_words(run) and dataset.setting == "streets":
-        about += f" It also has the nearest {SIGN_WORDS} words of names within {SIGN_METRES:.0f} m."
-    if not quote and dataset.setting == "rooms" and dataset.captions():
-        about += " The captions are not ours to print, so these are things that they mention."
-    strip = _strip(dataset, node, heading) if source == "panoramas" else ""
-    listed = table(["where", "what"], rows) if rows else ""
-    return paragraph(about, "The agent's view.") + strip + listed
-
-
-def more_than_agents_see(dataset: Dataset, runs: Sequence[Run]) -> str:
-    """What these runs' agents get in place of the picture. Empty if there is no picture."""
-    gets = dict.fromkeys(_gets(run) for run in runs if run.trained)
-    if not gets or not has_view(dataset):
-        return ""
-    who = "an agent sees. It gets" if len(gets) == 1 else "these agents see. They get"
-    return f"The picture shows more than {who} {', or '.join(gets)}."
-
-
-def _source(run: Run) -> str:
-    return (
-        "unknown" if not run.trained else "blind" if run.config.blind else run.config.observations
-    )
-
-
-def _gets(run: Run) -> str:
-    config = run.config
-    if config.blind:
-        return "no view at all"
-    if config.observations == "panoramas":
-        return "a strip 8 pixels high"
-    cropped = config.source.encoder.function is papers_cnn
-    return config.source.label(config) + ", and only of the 78° ahead" * cropped
 
 
 def _sectors(dataset: Dataset, node: int, heading: float, sees: bool, quote: bool) -> Rows:
@@ -172,7 +125,7 @@ def _exit(graph: Graph, node: int, slot: int) -> str:
 
 def _bars(dataset: Dataset, node: int, heading: float) -> Rows:
     """The town's landmarks that show in a strip, in which a near one may hide a far one."""
-    pixels = _pixels(dataset, node, heading)
+    pixels = strip_pixels(dataset, node, heading)
     return [
         (f"{side(right)}, {np.hypot(*offset):.0f} m", place.kind)
         for place, offset in places_near(dataset, node, town.SIGHT)
@@ -215,7 +168,7 @@ def _junctions_ahead(graph: Graph, node: int, heading: float) -> str:
     return f"{' and '.join(found)} move{'s' * (found != ['1'])} ahead"
 
 
-def _pixels(dataset: Dataset, node: int, heading: float) -> np.ndarray:
+def strip_pixels(dataset: Dataset, node: int, heading: float) -> np.ndarray:
     """The part of a generated panorama that an agent gets."""
     assert dataset.panoramas is not None
     pixels = dataset.panoramas[node].transpose(1, 2, 0)  # [height, width, 3]
@@ -224,11 +177,22 @@ def _pixels(dataset: Dataset, node: int, heading: float) -> np.ndarray:
     return pixels.take(round(heading * scale) + np.arange(left, right), 1, mode="wrap")
 
 
-def _strip(dataset: Dataset, node: int, heading: float) -> str:
-    png, strip = io.BytesIO(), _pixels(dataset, node, heading)
-    Image.fromarray(strip.repeat(5, 0).repeat(5, 1)).save(png, "png")
-    return image(png.getvalue(), "The strip of pixels that the agent gets")
+def things_in(captions: Iterable[str]) -> list[str]:
+    """The THINGS that these captions mention, the most frequent first."""
+    counts = Counter(word for text in captions for word in split_words(text) if word in THINGS)
+    return [word + " room" * (word in ("dining", "living")) for word, _ in counts.most_common()]
 
 
-def _matches_words(run: Run) -> bool:
-    return bool(dict(run.config).get("match_words"))
+def places_near(dataset: Dataset, node: int, reach: float) -> list[tuple[Place, Floats]]:
+    """Each point of an outline within `reach` metres, nearest first: its place, and its offset."""
+    here, (tree, owners) = dataset.graph.position[node, :2], outlines(dataset)
+    found = [(owners[i], tree.data[i] - here) for i in tree.query_ball_point(here, reach)]
+    return sorted(found, key=lambda pair: np.hypot(*pair[1]))
+
+
+def action_names(dataset: Dataset, node: int, heading: float) -> list[str]:
+    """What each move from this pose is called."""
+    if dataset.setting == "streets":
+        return list(ACTIONS[:-1])
+    sides = exit_sides(dataset.graph, node, heading)
+    return [f"exit {k} ({SIDES[way]})" for k, way in enumerate(sides, 1)]
