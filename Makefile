@@ -24,8 +24,8 @@ lint: $(READY)
 
 # JupyterLab saves as it goes, so it opens copies. Its root is here, for their links to docs/.
 lab: $(READY)
-	@mkdir -p $(COPIES)
-	@for original in notebooks/*.ipynb; do \
+	@mkdir -p $(COPIES)/assignments
+	@for original in $(wildcard notebooks/*.ipynb notebooks/assignments/*.ipynb); do \
 		copy="$(COPIES)/$${original#*/}"; \
 		if [ ! -e "$$copy" ]; then cp "$$original" "$$copy" || exit; \
 		elif [ "$$original" -nt "$$copy" ] && ! cmp -s "$$original" "$$copy"; then \

@@ -1,15 +1,14 @@
-"""Assignment 1: SPL and nDTW. Every case lies in this corridor, whose numbers are metres.
+"""Assignment 1: the Hausdorff and Fréchet distances. The cases lie in this corridor, in metres.
 
-A --2-- B --3-- C --3-- D --2-- E --4-- F
+A --2-- B --3-- C --3.5-- D --2-- E
 """
 
 from collections.abc import Callable
-from math import exp, inf
+from math import inf
 
-from vlnlib.assignments.cases import Case, Numbers, check_cases, passed
+from vlnlib.assignments.cases import Case, Mistakes, check_cases, passed
 
-POSITION = {"A": 0.0, "B": 2.0, "C": 5.0, "D": 8.0, "E": 10.0, "F": 14.0}
-PERCENT = "Return a share from 0 to 1, not a percentage."
+POSITION = {"A": 0.0, "B": 2.0, "C": 5.0, "D": 8.5, "E": 10.5}
 
 
 def corridor(a: str, b: str) -> float:
@@ -17,101 +16,54 @@ def corridor(a: str, b: str) -> float:
     return abs(POSITION[a] - POSITION[b])
 
 
-def _case(
-    route: str, path: str, answer: float, working: str, mistakes: dict[Numbers, str], *more: float
-) -> Case:
+def _case(route: str, path: str, answer: float, working: str, scale: int = 1) -> Case:
     story = f"The route is {' '.join(route)}, and the path is {' '.join(path)}."
-    story += "".join(f" The threshold is {x:g} m." for x in more)
-    return Case(story, (list(route), list(path), corridor, *more), answer, working, mistakes)
+    if scale > 1:
+        story += f" This time `distance` measures a corridor that is {scale} times as long."
+    arguments = (list(route), list(path), lambda a, b: scale * corridor(a, b))
+    return Case(story, arguments, answer, working)
 
 
-def check_spl(spl: Callable[..., float]) -> None:
-    failure = "A walk that fails scores 0, however short it is. Multiply by the success."
-    moves = "Lengths are in metres. Add up the distances between the nodes, and don't count them."
+def check_hausdorff(hausdorff: Callable[..., float]) -> None:
     cases = [
-        _case("ABCDE", "ABCDE", 1, "the path is the shortest way", {100: PERCENT}, 3),
-        _case("ABCDE", "ABC", 0, "it ends 5 m from the goal", {1: failure, 2: failure}, 3),
-        _case("ABCDE", "ABCBCDE", 10 / 16, "it walks 16 m where 10 m would do", {
-            16 / 10: "The ratio is upside down. The shortest distance goes on top.",
-            4 / 6: moves,
-            5 / 7: moves,
-            1: "The detour must cost something. Add up every move of the path, and divide by "
-            "the larger of that length and the shortest distance.",
-        }, 3),
-        _case("ABCDE", "ABCD", 1, "it ends within 3 m of the goal, and 10 / max(10, 8) is 1", {
-            10 / 8: "Stopping short must not score above 1. Divide by max(shortest, length).",
-            0: "Success does not need the goal itself, only a node nearer than the threshold.",
-        }, 3),
-        _case("ABCD", "ABC", 0, "it ends exactly 3 m from the goal, which is a failure", {
-            1: "Success needs a distance below the threshold: use <, not <=.",
-        }, 3),
-        _case("ABCDE", "ABCDEF", 0, "it ends 4 m past the goal", {
-            10 / 14: "Passing the goal is not success. Only the path's last node counts.",
-        }, 3),
-        _case("ABCDE", "ABCDEF", 10 / 14, "4 m is near enough now, and it walks 14 m", {
-            0: "Use the argument `threshold`, and not a fixed 3 m.",
-            1: "The shortest distance runs to the goal, and not to where the agent stopped.",
-        }, 5),
-        _case("ABCDEFE", "ABCDEFE", 10 / 18, "it walks 18 m to a goal that is 10 m away", {
-            1: "Use the shortest distance from start to goal, and not the route's length.",
-        }, 3),
-    ]  # fmt: skip
-    check_cases(spl, cases)
-    passed("spl")
+        _case("ABC", "ABC", 0, "every node is in both lists"),
+        _case("ABC", "ABCDE", 5.5, "the path's E is 5.5 m from C, the nearest node of the route"),
+        _case("ABCD", "AB", 6.5, "the route's D is 6.5 m from B, the nearest node of the path"),
+        _case("BCD", "BAB", 6.5, "A is 2 m from the route, and D is 6.5 m from the path"),
+        _case("ABC", "ABCDCBA", 3.5, "only D is off the route, by 3.5 m"),
+        _case("ABC", "A", 5, "the agent never moves, and C is 5 m away"),
+        _case("ABC", "ABCD", 7, "D is 2 × 3.5 m from C", scale=2),
+    ]
+    mistakes: Mistakes = {
+        "measures only from the path's nodes to the route": (0, 5.5, 0, 2, 3.5, 0, 7),
+        "measures only from the route's nodes to the path": (0, 0, 6.5, 6.5, 0, 5, 0),
+        "adds the two directions, in place of taking the larger": (0, 5.5, 6.5, 8.5, 3.5, 5, 7),
+        "takes each node's farthest partner, not its nearest": (5, 10.5, 8.5, 8.5, 8.5, 5, 17),
+        "calls `corridor`, and not its argument `distance`": (0, 5.5, 6.5, 6.5, 3.5, 5, 3.5),
+    }
+    check_cases(hausdorff, cases, mistakes)
+    passed("hausdorff")
 
 
-def check_dtw(dtw: Callable[..., float]) -> None:
-    unpaired = "Some nodes are left out. Every node of both lists needs a partner."
-    stuck = "The pairing can't get to the end. It may advance along the {} alone, too."
+def check_frechet(frechet: Callable[..., float]) -> None:
     cases = [
-        _case("ABC", "ABC", 0, "each node is paired with itself", {
-            inf: "Every cost is infinite. The table needs a start that costs 0, and the diagonal "
-            "step that leads from there to the first pair.",
-            5: "The diagonal step is missing. The pairing may advance along both lists at once.",
-        }),
-        _case("ABC", "ABCDE", 8, "D and E are both paired with C, for 3 + 5", {
-            0: unpaired,
-            inf: stuck.format("path"),
-            34: "Add up the distances themselves, and not their squares.",
-            8 / 3: "DTW is a sum. Dividing comes later, in nDTW.",
-            8 / 5: "DTW is a sum. Dividing comes later, in nDTW.",
-        }),
-        _case("ABCDE", "ABC", 8, "D and E are both paired with C, for 3 + 5", {
-            0: unpaired,
-            inf: stuck.format("route"),
-        }),
-        _case("BCD", "ABCD", 2, "the first nodes, B and A, must be paired", {
-            0: "The pairing skips the start. The table's border must be infinite, not 0.",
-        }),
-        _case("ABC", "ABCBABC", 5, "B is paired with B C B A B, for 0 + 3 + 0 + 2 + 0", {
-            0: "Pairing each node with its nearest ignores their order. Pairs never go back.",
-            11: "Taking the cheapest next pair is greedy. Fill in the whole table.",
-        }),
-    ]  # fmt: skip
-    check_cases(dtw, cases)
-    passed("dtw")
-
-
-def check_ndtw(ndtw: Callable[..., float]) -> None:
-    cases = [
-        _case("ABCD", "ABCD", 1, "DTW is 0, and exp(0) is 1", {
-            100: PERCENT,
-            0: "A perfect path scores 1. Take the exponential of minus the scaled DTW.",
-        }, 3),
-        _case("ABCD", "ABCDEF", exp(-8 / 12), "DTW is 2 + 6, so it is exp(−8 / (3 × 4))", {
-            exp(8 / 12): "The minus sign is missing, so a worse path scores more.",
-            exp(-8 / 18): "Divide by the number of the route's nodes, and not the path's.",
-            exp(-8 / 9): "Divide by the number of the route's nodes, and not of its moves.",
-            exp(-8 / 24): "Divide by the number of the route's nodes, and not by its metres.",
-            exp(-8 / 4): "Divide by the threshold too.",
-            exp(-8 / 3): "Divide by the number of the route's nodes too.",
-            exp(-8 / 3 * 4): "The threshold and the number of nodes need brackets around them.",
-            exp(-8 / 4 * 3): "The threshold and the number of nodes need brackets around them.",
-            0: "nDTW is not multiplied by success. That product is another score, SDTW.",
-        }, 3),
-        _case("ABCD", "ABCDEF", exp(-8 / 4), "it is exp(−8 / (1 × 4))", {
-            exp(-8 / 12): "Use the argument `threshold`, and not a fixed 3 m.",
-        }, 1),
-    ]  # fmt: skip
-    check_cases(ndtw, cases)
-    passed("ndtw")
+        _case("ABC", "ABC", 0, "each node is paired with itself"),
+        _case("ABC", "ABCDE", 5.5, "D and E are both paired with C, and E is the farther"),
+        _case("ABCDE", "ABC", 5.5, "D and E are both paired with C, and E is the farther"),
+        _case("BCD", "ABCD", 2, "the first nodes, B and A, must be paired"),
+        _case("ABC", "ABCBABC", 3, "the route waits at B while the path walks B C B A B"),
+        _case("ABCBA", "A", 5, "the agent never moves, so C is paired with A"),
+        _case("ABC", "ABCD", 7, "D is paired with C, which is 2 × 3.5 m away", scale=2),
+    ]
+    mistakes: Mistakes = {
+        "adds up the pairs' distances, as DTW does": (0, 9, 9, 2, 5, 9, 7),
+        "ignores the order of the nodes, as `hausdorff` does": (0, 5.5, 5.5, 2, 0, 5, 7),
+        "never advances along both lists at once": (3, 5.5, 5.5, 3.5, 3, 5, 7),
+        "never advances along the path alone": (0, inf, 5.5, inf, inf, 5, inf),
+        "never advances along the route alone": (0, 5.5, inf, 2, 3, inf, 7),
+        "may skip the first nodes, as with a border of zeros": (0, 5.5, 5.5, 0, 0, 0, 7),
+        "has one list for all its table's rows, as `[row] * n` has": (3, 5.5, 5.5, 3.5, 3, 0, 7),
+        "calls `corridor`, and not its argument `distance`": (0, 5.5, 5.5, 2, 3, 5, 3.5),
+    }
+    check_cases(frechet, cases, mistakes)
+    passed("frechet")

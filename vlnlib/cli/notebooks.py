@@ -21,9 +21,12 @@ def declare(commands: Any) -> None:
         "--out", type=Path, default=Path("out/book"), metavar="DIR", help="default: out/book"
     )
 
-    sub = add_command(commands, "notebooks", copy_notebooks, "copy the notebooks out to work on")
+    about = "copy out the notebooks, the manual and its example programs"
+    sub = add_command(commands, "notebooks", copy_notebooks, about)
     sub.add_argument("folder", type=Path, metavar="DIR")
-    sub.add_argument("--student", action="store_true", help="without answers, solutions or outputs")
+    kind = sub.add_mutually_exclusive_group()
+    kind.add_argument("--student", action="store_true", help="without answers or outputs")
+    kind.add_argument("--solutions", action="store_true", help="with the assignments solved")
     sub.add_argument("--wheel", action="store_true", help="add the file that installs vlnlib")
 
     sub = add_command(commands, "slides", slides, "build the slides for a 90-minute class")
@@ -57,33 +60,22 @@ def book(options: argparse.Namespace) -> None:
 
 
 def copy_notebooks(options: argparse.Namespace) -> None:
-    import nbformat
+    from vlnlib.files import write_atomically
+    from vlnlib.publish.students import build_wheel, handout
 
-    from vlnlib.files import shipped, write_atomically
-    from vlnlib.publish.notebooks import find_notebooks, load
-    from vlnlib.publish.students import build_wheel, for_students
-
-    def content(path: Path) -> bytes:
-        if options.student:
-            return f"{nbformat.writes(for_students(load(path)))}\n".encode()
-        return path.read_bytes()
-
-    source = shipped("notebooks")
-    lessons, assignments = find_notebooks(source), find_notebooks(source / "assignments")
-    files = {options.folder / x.relative_to(source): content(x) for x in lessons + assignments}
-    if not options.student:  # the speaker's notes hold answers
-        files[options.folder / "slides.md"] = (source / "slides.md").read_bytes()
+    folder, files = options.folder, handout(options.student, options.solutions)
     if options.wheel:
-        name, wheel = build_wheel()
-        files[options.folder / name] = wheel
-    if taken := [target for target in files if target.exists()]:
+        wheel, content = build_wheel()
+        files[wheel] = content
+    if taken := [folder / name for name in files if (folder / name).exists()]:
         raise VLNError(f"{taken[0]} exists already, so nothing was copied; choose another folder")
-    for target, data in files.items():
-        write_atomically(target, data)
-    print(f"Copied {len(lessons)} notebooks and {len(assignments)} assignments.")
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    print(f"Copied the notebooks, the assignments and the manual to {folder}.")
+    print(f"The example programs are in {folder / 'docs' / 'examples'}.")
     if options.wheel:
-        print(f"Hand out {name} with them: their first code cell installs it where it is needed.")
-    print(f"To work on them: {python('jupyter', 'lab', options.folder.resolve())}")
+        print(f"Hand out {wheel} too: a notebook's first code cell installs it where it is needed.")
+    print(f"To work on the notebooks: {python('jupyter', 'lab', folder.resolve())}")
 
 
 def slides(options: argparse.Namespace) -> None:
