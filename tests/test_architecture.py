@@ -17,8 +17,9 @@ PLUMBING += ["loaded", "definitions", "fingerprint", "edits"]
 ABOVE = [
     "sight",
     "scoring",
-    "plug",
     "records",
+    "text_agents",
+    "plug",
     "analysis",
     "study",
     "viz",

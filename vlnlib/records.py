@@ -25,6 +25,10 @@ SCORES = {name for names in METRICS.values() for name in names}
 RESCORE = "Trained agents with one instruction are: for an older run, use --retrain"
 AFTER_STEP = "SR@"  # the column "SR@wrong 2" holds SR after a forced wrong second step
 THOUGHTS = "thoughts"  # this column holds a JSON list, with a text for each node of the path
+ANSWERS, ILLEGAL = (
+    "answers",
+    "illegal_answers",
+)  # a text agent's: all, and those that were no action
 FOLD = "fold"  # in a cross-validated run, this column says which fold's agent walked an episode
 
 
@@ -211,7 +215,12 @@ class Run:
     def trajectories(self, split: str) -> list[dict[str, Any]]:
         """The paths with their nodes' ids, as `python -m vlnlib score` reads them."""
         ids, paths = load_dataset(self.config.dataset).graph.ids, self.episodes(split)["path"]
-        return [{"instr_id": k, "trajectory": [ids[n] for n in path]} for k, path in paths.items()]
+        thoughts = self.thoughts(split)
+        return [
+            {"instr_id": name, "trajectory": [ids[node] for node in path]}
+            | ({THOUGHTS: thoughts[name]} if name in thoughts else {})
+            for name, path in paths.items()
+        ]
 
     @cached_property
     def _tables(self) -> list[pd.DataFrame]:
@@ -267,6 +276,7 @@ def _tabulate(
             "episodes": len(table),
         }
         | {name: round(float(table[name].mean()), 4) for name in METRICS[config.setting]}
+        | {name: int(table[name].sum()) for name in (ANSWERS, ILLEGAL) if name in table}
         for split, table, oracle, _ in results
     ]
     stops = {

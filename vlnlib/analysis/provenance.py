@@ -9,7 +9,8 @@ from vlnlib.analysis.learning import collapse, collapses
 from vlnlib.analysis.statistics import check_some, experiments_of, runs_of
 from vlnlib.datasets.catalogue import is_generated
 from vlnlib.edits import edited_since
-from vlnlib.records import Run
+from vlnlib.records import ANSWERS, ILLEGAL, Run
+from vlnlib.training.declarations import label
 
 REMARKS = {  # by a run's origin; published runs and a user's new ones need none
     "your rerun": "with your reruns in place of published runs",
@@ -76,7 +77,20 @@ def _data(run: Run) -> str:
 
 
 def _remarks(runs: Sequence[Run]) -> str:
-    return _both([*(REMARKS.get(run.origin, "") for run in runs), edited_since(runs)])
+    origins = [REMARKS.get(run.origin, "") for run in runs]
+    illegal = [_illegal_answers(runs_of(runs, name)) for name in _answering_in_words(runs)]
+    return _both([*origins, *illegal, edited_since(runs)])
+
+
+def _answering_in_words(runs: Sequence[Run]) -> list[str]:
+    return experiments_of([run for run in runs if ANSWERS in run.record["evaluations"][0]])
+
+
+def _illegal_answers(seeds: Sequence[Run]) -> str:
+    counts = pd.DataFrame(run.record["evaluations"][0] for run in seeds)
+    illegal, answers = counts[ILLEGAL].sum(), counts[ANSWERS].sum()
+    name = label(seeds[0].experiment)
+    return f"{illegal:,} of {name}'s {answers:,} answers were no legal action" if illegal else ""
 
 
 def _both(texts: Iterable[str]) -> str:

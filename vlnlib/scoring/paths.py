@@ -11,6 +11,7 @@ from vlnlib.errors import VLNError
 from vlnlib.files import user_path
 from vlnlib.metrics import score
 from vlnlib.scoring.episodes import describe, episodes_of, match
+from vlnlib.scoring.predictions import Prediction
 
 Files = Path | str | Sequence[Path | str]
 
@@ -32,6 +33,13 @@ def read_paths(
 
     Every episode of the split must be there, unless `partial` is set.
     """
+    return {name: nodes for name, (nodes, _) in read_walks(dataset, split, files, partial).items()}
+
+
+def read_walks(
+    dataset: Dataset, split: str, files: Files, partial: bool
+) -> dict[str, tuple[tuple[int, ...], Prediction]]:
+    """`read_paths`, with each path's entry beside it."""
     given = [user_path(file) for file in ([files] if isinstance(files, Path | str) else files)]
     if not given:
         raise VLNError("name at least one file of trajectories")
@@ -55,7 +63,7 @@ def read_paths(
     if all(p.walk_field == "path" and paths[e.id] == e.route for e, p in pairs):
         message = "each `path` is the episode's own route. Are these annotations, not predictions?"
         warnings.warn(f"{describe(given)}: {message}", stacklevel=2)
-    return paths
+    return {episode.id: (paths[episode.id], prediction) for episode, prediction in pairs}
 
 
 def missing(episodes: Collection[str], found: Collection[str], split: str) -> str | None:

@@ -6,6 +6,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from vlnlib.datasets import Dataset, Episode, Graph
 from vlnlib.datasets.parsing import as_id, as_nodes, full_id, json_records
 from vlnlib.errors import VLNError
@@ -14,6 +16,7 @@ MAX_STEPS = 10_000  # R2R's exhaustive beam searches walk under 1,000
 # Of each kind of field, the first that an entry has is read.
 ID_FIELDS = ("instr_id", "instruction_id", "instructions_id", "route_id", "idx", "id")
 WALK_FIELDS = ("trajectory", "pred_path", "agent_pano_path", "path")
+THOUGHT_FIELDS = ("thoughts", "llm_thought")  # NavGPT writes the second
 WRAPPERS = ("instances", "predictions", "results")
 
 
@@ -26,6 +29,7 @@ class Prediction:
     steps: Any
     id_field: str
     walk_field: str | None
+    thoughts: Any = None
 
     @property
     def start(self) -> str:
@@ -68,6 +72,21 @@ class Prediction:
         if jump := first_jump(nodes, graph):
             raise self.error(f"it {jump}")
         return nodes
+
+    def thoughts_along(self, nodes: Sequence[int]) -> list[str]:
+        """A text for each node of the walk, where standing still adds no node.
+
+        A file has a thought for each step, which was had where that step ended.
+        """
+        if not isinstance(self.thoughts, list):
+            raise self.error("its thoughts must be a list, with a text for each step")
+        ends = np.cumsum([len(step) for step in self.names()]) - 1  # as places in `nodes`
+        moves = np.cumsum(np.diff(nodes, prepend=nodes[0]) != 0)  # made on getting to each place
+        texts = [""] * (moves[-1] + 1)
+        for step, thought in enumerate(self.thoughts):
+            k = moves[ends[min(step, len(ends) - 1)]]
+            texts[k] = f"{texts[k]}\n{thought or ''}".strip()
+        return texts
 
 
 def first_jump(nodes: Sequence[int], graph: Graph) -> str | None:
@@ -116,7 +135,8 @@ def _prediction(where: str, entry: dict[str, Any]) -> Prediction:
         name = as_id(entry[id_field])
     except ValueError as error:
         raise VLNError(f"{where}: {error}") from None
-    return Prediction(where, name, walk_field and entry[walk_field], id_field, walk_field)
+    steps, thoughts = entry.get(walk_field or ""), entry.get(_first(THOUGHT_FIELDS, entry) or "")
+    return Prediction(where, name, steps, id_field, walk_field, thoughts)
 
 
 def _first(fields: Sequence[str], entry: dict[str, Any]) -> str | None:

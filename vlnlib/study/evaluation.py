@@ -2,10 +2,11 @@
 
 from functools import partial
 
+import pandas as pd
 import torch
 
 from vlnlib.analysis.learning import SUCCESS, Signs, null_success, setting_off
-from vlnlib.datasets import Dataset, Episode, load_dataset
+from vlnlib.datasets import Dataset, load_dataset
 from vlnlib.datasets.types import has_goals
 from vlnlib.envs.baselines import visited
 from vlnlib.metrics import HEADLINE, score, street_success
@@ -25,7 +26,7 @@ def evaluate(config: Config, navigator: Navigator | None) -> list[Evaluation]:
     dataset = load_dataset(config.dataset)
     splits = [x for x in dataset.splits if x != "train" and has_goals(dataset.episodes(x))]
     if navigator is None:
-        return _baseline(config, dataset, {split: dataset.episodes(split) for split in splits})
+        return _untrained(config, dataset, splits)
     reported = config.splits[1]
     check_length(navigator.env, dataset.episodes(reported), f"{dataset.name} {reported}")
     results = [x for split in splits for x in evaluate_split(config, navigator, split)]
@@ -62,16 +63,22 @@ def evaluate_split(config: Config, navigator: Navigator, split: str) -> list[Eva
     return [Evaluation(split, table)]
 
 
-def _baseline(
-    config: Config, dataset: Dataset, splits: dict[str, list[Episode]]
-) -> list[Evaluation]:
-    everything = [episode for episodes in splits.values() for episode in episodes]
+def _untrained(config: Config, dataset: Dataset, splits: list[str]) -> list[Evaluation]:
+    kind = config.kind
+    chosen = {split: dataset.episodes(split) for split in splits}
+    if kind.episodes:
+        chosen = kind.episodes(config, dataset)
+    everything = [episode for episodes in chosen.values() for episode in episodes]
     env = build_env(config, dataset, everything, torch.device("cpu"), {})
-    oracle, walk = (
-        "teacher" if config.kind.oracle else None,
-        partial(config.kind.build, config, env),
-    )
-    return [Evaluation(s, episode_table(dataset, e, walk(e)), oracle) for s, e in splits.items()]
+    results = []
+    for split, episodes in chosen.items():
+        walks = kind.build(config, env, episodes)
+        if not isinstance(walks, pd.DataFrame):
+            walks = pd.DataFrame({"path": list(walks)})
+        table = episode_table(dataset, episodes, walks.pop("path").tolist())
+        table = table.join(walks.set_axis(table.index))
+        results.append(Evaluation(split, table, "teacher" if kind.oracle else None))
+    return results
 
 
 def check_up(config: Config, navigator: Navigator) -> Signs:

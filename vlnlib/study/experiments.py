@@ -184,7 +184,7 @@ def _configure(experiment: Experiment, profile_name: str, changes: Settings) -> 
         settings["encoder"] = profile.encoders.get(encoder, encoder)
     draft = Config.stored(settings)
     if not draft.learns:
-        return Config(**{name: x for name, x in settings.items() if name in draft.reads()})
+        settings = {name: x for name, x in settings.items() if name in draft.reads()}
     # Of the settings that parts declare, a config holds those that its own parts read, and
     # only where it or its experiment departs from their default.
     departs = {
@@ -195,6 +195,6 @@ def _configure(experiment: Experiment, profile_name: str, changes: Settings) -> 
     config = Config(
         **{k: x for k, x in settings.items() if k in Config.model_fields or k in departs}
     )
-    if "updates" in asked:  # the budget scales only the profile's number
+    if "updates" in asked or not draft.learns:  # the budget scales only the profile's number
         return config
     return config.replace(updates=math.ceil(config.updates * experiment.budget))

@@ -1,13 +1,14 @@
 """Another system's trajectory files as runs, to be compared, broken down and drawn."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from vlnlib.datasets import load_dataset
 from vlnlib.errors import VLNError
 from vlnlib.files import user_path
-from vlnlib.records import Evaluation, Run, episode_table
-from vlnlib.scoring import read_paths
+from vlnlib.records import THOUGHTS, Evaluation, Run, episode_table
+from vlnlib.scoring.paths import read_walks
 
 
 def import_runs(
@@ -27,9 +28,16 @@ def import_runs(
     world, runs = load_dataset(dataset), []
     for seed, path in enumerate(paths):
         parts = sorted(path.glob("[!.]*.json*")) if path.is_dir() else []
-        walked = read_paths(world, split, parts or [path], partial)
+        walked = read_walks(world, split, parts or [path], partial)
         episodes = [episode for episode in world.episodes(split) if episode.id in walked]
-        table = episode_table(world, episodes, [walked[episode.id] for episode in episodes])
+        table = episode_table(world, episodes, [walked[episode.id][0] for episode in episodes])
+        thoughts = {
+            name: json.dumps(entry.thoughts_along(nodes))
+            for name, (nodes, entry) in walked.items()
+            if entry.thoughts
+        }
+        if thoughts:
+            table[THOUGHTS] = table.index.map(thoughts)
         config = {"dataset": dataset, "agent": "", "seed": seed}
         record = {"experiment": name, "name": name, "changes": {}, "profile": "", "config": config}
         runs.append(Run.in_memory(path, record, [Evaluation(split, table)]))

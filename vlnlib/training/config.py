@@ -218,7 +218,7 @@ class Config(BaseModel):
         if rooms:
             read.add("teacher")
         if not self.learns:
-            return read
+            return read | set(self.kind.settings)
         read |= set(ALWAYS_READ)
         for name, part in self.declarations.items():
             if not (name == "observations" and self.blind):

@@ -81,7 +81,7 @@ class Declaration:
 @dataclass(frozen=True, kw_only=True)
 class AgentKind(Declaration):
     """`build(parts)` gives an `Agent`. For one that doesn't learn, `build(env, episodes)` gives
-    its paths."""
+    its paths, or a table with a column `path`."""
 
     learns: bool = True
     oracle: bool = False  # it is told the route
@@ -93,6 +93,9 @@ class AgentKind(Declaration):
     vocabulary: Builder | None = None  # () to the class that numbers its words
     loss: Builder | None = None  # (batch) to an update's loss, in place of plain imitation
     search: Builder | None = None  # (navigator, episodes) to paths, in place of its best actions
+    # For one that doesn't learn:
+    episodes: Builder | None = None  # (dataset) to those that it is scored on, by split
+    act: Builder | None = None  # (instruction, history, view, actions) to an action, in words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,4 +153,5 @@ def label(experiment: str) -> str:
     if name not in EXPERIMENTS:
         return experiment
     changes = re.sub(r"=/[^,]*/", "=", changes)  # of a file, only its name
+    changes = re.sub(r"(=[^=]{40})[^=]{20,}(?=,\w+=|\]$)", r"\1…", changes)  # such as many ids
     return f"{EXPERIMENTS[name].label} {bracket}{changes}".strip()

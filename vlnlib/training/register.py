@@ -31,7 +31,7 @@ from vlnlib.training.declarations import (
 Function = TypeVar("Function", bound=Callable[..., Any])
 Kind = TypeVar("Kind", bound=Declaration)
 # How many fixed arguments an option's function takes before its settings, if it takes any
-FIXED = {"env": 3, "loss": 1, "search": 2, "encoder": 1, "world": 1, "retell": 1}
+FIXED = dict(env=3, loss=1, search=2, episodes=1, act=4, encoder=1, world=1, retell=1)
 
 
 def register_agent(name: str, setting: Setting, **options: Any) -> Callable[[Function], Function]:
