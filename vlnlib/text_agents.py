@@ -78,12 +78,12 @@ def walk_all(env: Env, episodes: Sequence[Episode], config: Config) -> pd.DataFr
     rows = []
     with progress(total=len(episodes), desc=config.agent) as bar:
         for episode in episodes:
-            rows.append(walk(dataset, env, episode, ask))
+            rows.append(walk_in_words(dataset, env, episode, ask))
             bar.update()
     return pd.DataFrame(rows)
 
 
-def walk(dataset: Dataset, env: Env, episode: Episode, ask: Ask) -> dict[str, Any]:
+def walk_in_words(dataset: Dataset, env: Env, episode: Episode, ask: Ask) -> dict[str, Any]:
     """One episode. An answer that is no legal action uses up a step, and moves nothing."""
     state, _ = env.reset([episode])
     path = [episode.route[0]]

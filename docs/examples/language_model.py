@@ -12,7 +12,7 @@ from string import ascii_uppercase
 from typing import Any
 
 import torch
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, logging
 
 from vlnlib import plug, study, viz
 
@@ -61,6 +61,7 @@ def chances_of(letters: list[str], prompt: str, name: str) -> list[float]:
 
 @cache
 def load(name: str) -> tuple[Any, Any]:
+    logging.set_verbosity_error()
     return AutoTokenizer.from_pretrained(name), AutoModelForSeq2SeqLM.from_pretrained(name).eval()
 
 
@@ -75,4 +76,5 @@ if __name__ == "__main__":
         jobs = study.plan(["flan-t5"], sample=20)
     runs = study.get_runs(jobs) + others
     print(viz.describe(runs, "val_unseen"))
-    print(study.summarise(runs, "val_unseen", partial=True).loc[:, ["SR", "SPL"], :].round(1))
+    table = study.summarise(runs, "val_unseen", partial=True)
+    print(table.query("metric in ('SR', 'SPL')").drop(columns="seeds").round(1))

@@ -6,7 +6,8 @@ and the other packages of the core export too.
 
 from vlnlib.models import Agent, Decision, L2Stop, OneBranch
 from vlnlib.plug.datasets import register_dataset
-from vlnlib.text_agents import register_text_agent
+from vlnlib.sight import in_words
+from vlnlib.text_agents import register_text_agent, walk_in_words
 from vlnlib.training import (
     Batch,
     Navigator,
@@ -24,7 +25,7 @@ from vlnlib.training import (
 
 __all__ = [
     "Agent", "Batch", "Decision", "L2Stop", "Navigator", "OneBranch", "Parts", "Vocabulary",
-    "register_agent", "register_dataset", "register_experiment", "register_head",
+    "in_words", "register_agent", "register_dataset", "register_experiment", "register_head",
     "register_observations", "register_speaker", "register_text_agent", "register_variant",
-    "sampled_steps", "sampling_loss",
+    "sampled_steps", "sampling_loss", "walk_in_words",
 ]  # fmt: skip
