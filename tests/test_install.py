@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -77,10 +76,11 @@ def test_the_book_is_built_with_no_data_and_its_tables_can_be_downloaded(
 
 
 @pytest.fixture
-def examples(site, tmp_path, monkeypatch):
+def examples(python, tmp_path, monkeypatch):
     """A user's copies of the examples, on a machine without the real data."""
     monkeypatch.setenv("VLN_DATA", str(tmp_path / "no data"))
-    return shutil.copytree(site / "vlnlib/docs/examples", tmp_path / "examples")
+    python("-m", "vlnlib", "notebooks", "mine")
+    return tmp_path / "mine/docs/examples"
 
 
 def numbers(printed, start):

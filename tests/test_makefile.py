@@ -34,7 +34,9 @@ def make(tmp_path):
 
 def test_lab_opens_copies_and_never_replaces_one(make, tmp_path):
     originals, copies = tmp_path / "notebooks", tmp_path / "my-notebooks"
-    originals.mkdir()
+    (originals / "assignments").mkdir(parents=True)
+    (originals / "assignments/a1.ipynb").write_text("stubs")
+    (originals / "assignments/solutions.py").write_text("answers")
     (originals / "01.ipynb").write_text("first")
     assert "root_dir=. --LabApp.default_url=/lab/tree/my-notebooks" in make("lab")
     assert (copies / "01.ipynb").read_text() == "first"
@@ -43,7 +45,8 @@ def test_lab_opens_copies_and_never_replaces_one(make, tmp_path):
     os.utime(copies / "01.ipynb", (1, 1))
     (originals / "02.ipynb").write_text("second")
     assert "Keeping your my-notebooks/01.ipynb" in make("--always-make", "lab")
-    assert [path.read_text() for path in sorted(copies.iterdir())] == ["edited", "second"]
+    found = [path.read_text() for path in sorted(copies.rglob("*.*"))]
+    assert found == ["edited", "second", "stubs"]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ import os
 import shlex
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 
@@ -17,6 +19,16 @@ class VLNError(Exception):
 
 class MissingData(VLNError):
     """A file of a real data set is missing or damaged, and `data fetch` will replace it."""
+
+
+@contextmanager
+def if_interrupted(message: str) -> Iterator[None]:
+    """IPython and Jupyter show `message` in place of the traceback of an interrupt."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        vars(interrupt)["_render_traceback_"] = lambda: [message]
+        raise
 
 
 def command(*words: object) -> str:

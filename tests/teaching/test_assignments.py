@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.helpers import ROOT, TINY
+from tests.helpers import ROOT
 from vlnlib import assignments, metrics, study
 from vlnlib.assignments.cases import NotYet
 from vlnlib.models import L2Stop, OneBranch
@@ -23,12 +23,12 @@ CHECKS = {
     for name in assignments.__all__
     if name.startswith("check_")
 }
+FAST = dict(observations="exits", updates=2, hidden=8, text_hidden=4, batch_size=8)
 
 
 def code_of(notebook):
-    """The code cells, with tiny agents."""
     return [
-        f"{cell.source}\nchanges = {TINY}" if tagged(cell, "parameters") else cell.source
+        f"{cell.source}\nchanges = {FAST}" if tagged(cell, "parameters") else cell.source
         for cell in notebook.cells
         if cell.cell_type == "code" and not tagged(cell, "install")
     ]
@@ -119,7 +119,7 @@ def test_every_right_answer_scores_the_walks_as_a_search_does(houses):
 )
 def test_a_students_function_is_what_trains(name, mine, ours, same):
     def losses(experiment):
-        (run,) = study.get_runs(study.plan([experiment], **TINY))
+        (run,) = study.get_runs(study.plan([experiment], **FAST))
         return run.curve.loss.tolist()
 
     names = execute(solved(name))

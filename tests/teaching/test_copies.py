@@ -1,5 +1,6 @@
 """Students' copies, and the cell that installs vlnlib where it is missing."""
 
+import re
 from pathlib import Path
 
 import nbformat
@@ -10,25 +11,59 @@ from nbformat.v4 import new_markdown_cell, new_notebook
 from tests.helpers import ROOT
 from vlnlib.cli import main
 from vlnlib.publish import students
-from vlnlib.publish.notebooks import Notebook, load, tagged
+from vlnlib.publish.notebooks import load, tagged
 
 SOURCE = ROOT / "notebooks"
 ALL = [*sorted(SOURCE.glob("assignments/*.ipynb")), *sorted(SOURCE.glob("*.ipynb"))]
+LINK = re.compile(r"(?<=\])\(<?(?!\w+:|#)([^)#>]+)[^)]*\)")  # to another file
 
 
-def test_student_copies_keep_the_questions_and_lose_answers_solutions_and_outputs(tmp_path):
-    assert main(["notebooks", str(tmp_path), "--student"]) == 0
+@pytest.fixture(scope="module")
+def handout(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("handout")
+    assert main(["notebooks", str(folder), "--student"]) == 0
+    return folder
+
+
+def test_student_copies_keep_the_questions_and_lose_answers_and_outputs(handout):
     for path in ALL:
-        target = tmp_path / path.relative_to(SOURCE)
+        target = handout / path.relative_to(SOURCE)
         original, copy = load(path), load(target)
         nbformat.validate(copy)
-        assert Notebook.read(target).parameters == Notebook.read(path).parameters
         assert "<details" in path.read_text(encoding="utf-8")
-        for mark in ("details>", "SOLUTION", "output_type"):
+        for mark in ("details>", "output_type"):
             assert mark not in target.read_text(encoding="utf-8")
         for before, after in zip(original.cells, copy.cells, strict=True):
-            if "<details" not in before.source and "SOLUTION" not in before.source:
-                assert after.source == before.source
+            if "<details" not in before.source:
+                assert LINK.sub("", after.source) == LINK.sub("", before.source)
+    assert not [*handout.rglob("solutions*"), *handout.rglob("slides*")]
+
+
+def test_every_link_in_a_handout_leads_to_a_file_in_it(handout):
+    pages = {x: x.read_text(encoding="utf-8") for x in handout.rglob("*.md")}
+    for path in handout.rglob("*.ipynb"):
+        pages[path] = "\n".join(x.source for x in load(path).cells if x.cell_type == "markdown")
+    targets = {(page.parent / x).resolve() for page in pages for x in LINK.findall(pages[page])}
+    assert {"docs/method.md", "docs/examples/transformer.py", "02_metrics.ipynb"} < {
+        target.relative_to(handout).as_posix() for target in targets
+    }
+    assert [target for target in targets if not target.is_file()] == []
+
+
+def test_the_examples_are_copied_as_they_are(handout):
+    def examples(root):
+        return {path.name: path.read_bytes() for path in root.glob("docs/examples/*.py")}
+
+    assert examples(handout) == examples(ROOT) != {}
+
+
+def test_only_a_lecturer_who_asks_gets_the_solutions(tmp_path):
+    assert main(["notebooks", str(tmp_path), "--solutions"]) == 0
+    for path in SOURCE.glob("assignments/*.ipynb"):
+        assert "NotImplementedError" in path.read_text(encoding="utf-8")
+        assert "NotImplementedError" not in (tmp_path / "assignments" / path.name).read_text(
+            "utf-8"
+        )
 
 
 def test_the_question_between_two_answers_stays():

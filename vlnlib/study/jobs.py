@@ -10,7 +10,7 @@ from pathlib import Path
 from vlnlib import progress
 from vlnlib.datasets.catalogue import check_files
 from vlnlib.edits import check_in_effect, edits_of, is_patched
-from vlnlib.errors import VLNError, require
+from vlnlib.errors import VLNError, if_interrupted, require
 from vlnlib.files import digest, read_json, user_path, write_atomically
 from vlnlib.metrics import HEADLINE
 from vlnlib.records import Run
@@ -23,6 +23,7 @@ from vlnlib.study.workers import Finished, on_cluster, on_cores
 from vlnlib.training.device import pick_device
 
 
+@if_interrupted("Interrupted. Run this cell again, and it goes on from its last checkpoint.")
 def get_runs(
     plan: Sequence[Job],
     *,

@@ -99,7 +99,7 @@ def plan_to_show(
     """`plan`, except that `quick` shows the published real-data runs where it can.
 
     One short run in a generated world can't judge a paper. `quick` still trains all of its own if
-    `recorded` is false, or if there are `seeds`, `changes` or experiments that no record answers.
+    `recorded` is false, if there are `seeds` or `changes`, or if no experiment has a record.
 
     An experiment that was tuned for another profile is left out. If that leaves nothing, its
     published runs are shown. They are shown even if the code has been edited, under `study` too.
@@ -111,4 +111,11 @@ def plan_to_show(
         return own
     real, store = plan(experiments, "study"), shipped("results") / "study"
     published: list[Job] = [Published(**vars(job)) for job in real]
-    return published if all((store / folder_name(x)).exists() for x in published) else own or real
+    missing = [job for job in published if not (store / folder_name(job)).exists()]
+    if own and profile == "quick" and 0 < len(missing) < len(published):
+        names = ", ".join(dict.fromkeys(job.experiment for job in missing))
+        raise VLNError(
+            f"the recorded runs lack {names}. Take that out of experiments, or set "
+            'profile = "study" to train it on real data, or recorded = False to train only toys'
+        )
+    return (own or real) if missing else published

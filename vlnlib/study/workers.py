@@ -126,9 +126,8 @@ def _keep(job: Job, how: RunOptions, files: dict[str, bytes]) -> Run:
 
 def on_cores(todo: Sequence[Job], how: RunOptions, workers: int) -> Finished:
     context, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(
-        min(workers, len(todo)), context, _start_worker, (context.Value("i"),)
-    )
+    arguments = (context.Value("i"), progress.in_notebook())
+    pool = ProcessPoolExecutor(min(workers, len(todo)), context, _start_worker, arguments)
     try:
         payloads = [Payload.of(job, how) for job in todo]
         with _holding_interrupts():
@@ -162,11 +161,12 @@ def _holding_interrupts() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _start_worker(started: Any) -> None:
+def _start_worker(started: Any, for_notebook: bool) -> None:
     progress.plain_warnings()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     with started.get_lock():
-        progress.line, started.value = started.value, started.value + 1
+        progress.line = None if for_notebook else started.value  # a notebook has one line for bars
+        started.value += 1
 
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
