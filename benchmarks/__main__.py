@@ -7,6 +7,7 @@ from functools import partial
 
 import pandas as pd
 
+from benchmarks.commands import commands, notebooks
 from benchmarks.pictures import pictures
 from benchmarks.scaling import scaling
 from benchmarks.speed import Rows, speed
@@ -20,6 +21,8 @@ PARTS: dict[str, Callable[[str], Iterable[Rows]]] = {  # each gives tables for a
     "scaling": lambda profile: [scaling()],
     "widgets": lambda profile: [widgets(profile)],
     "pictures": pictures,
+    "commands": lambda profile: [commands(profile)],
+    "notebooks": lambda profile: [notebooks(profile)],
 }
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

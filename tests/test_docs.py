@@ -1,8 +1,10 @@
+import json
 import re
 
 import torch
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, python
+from vlnlib.publish import printed
 from vlnlib.publish.manual import current_pages
 
 
@@ -42,3 +44,16 @@ def test_every_link_between_pages_leads_somewhere():
             assert anchor in anchors(page.parent / file if file else page), (page.name, anchor)
         for file in re.findall(r"\]\((?!http)([\w./-]+\.\w+)[)#]", text):
             assert (page.parent / file).exists(), (page.name, file)
+
+
+def test_what_findings_and_results_print_at_once_is_what_they_would_work_out(cache):
+    saved = (ROOT / "results" / printed.FILE).read_bytes()
+    assert saved == printed.content(), "stale: run_all.py --profile study --publish --only 10"
+    program = (
+        "from vlnlib.__main__ import *; program(['findings']); program(['results'])"
+    )
+    with python("-c", f"{program}; print('torch' in sys.modules)") as process:
+        text = process.communicate()[0]
+    assert text == json.loads(saved)["findings"] + json.loads(saved)["results"] + "False\n"
+    (cache / "runs/study/mine-seed0-0").mkdir(parents=True)
+    assert printed.saved_text(["results"]) is None and printed.saved_text(["findings"])

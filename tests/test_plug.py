@@ -9,6 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import torch
+from scipy.sparse.csgraph import dijkstra
 from torch import nn
 
 from tests.helpers import CPU, assert_same_run, tiny
@@ -292,3 +293,25 @@ def test_a_users_speaker_supplies_the_generated_episodes():
     (job,) = tiny("arc", generated=20, generated_style="echo", word="bye")
     assert [e.instruction for e in Trainer(job.config, CPU).episodes[3000:]] == ["bye"] * 20
     assert "speaker" in inputs(job.config)
+
+
+@pytest.mark.parametrize("experiment", ["arc", "press-lstm-tf"])
+def test_a_heads_auxiliary_loss_gets_its_state_and_the_distance_to_the_goal(experiment):
+    seen = []
+
+    class Gauging(plug.OneBranch):
+        def auxiliary_loss(self, state, metres_left):
+            seen.append((self.stop(state)[:, 0].detach(), metres_left))
+            return state[:, 0] * 0 + 7
+
+    plug.register_head("gauging", version=1)(lambda width: Gauging(width))
+    plain, gauging = (
+        Trainer(tiny(experiment, dropout=0.0, head=head)[0].config, CPU)
+        for head in ("one-branch", "gauging")
+    )
+    assert gauging.update() == pytest.approx(plain.update() + 7, abs=1e-4)
+    ((stop_scores, left),) = seen
+    graph, episodes = plain.dataset.graph, [plain.episodes[i] for i in plain.order[0]]
+    to_goal = [dijkstra(graph.edges, indices=e.route[0])[e.route[-1]] for e in episodes]
+    assert left[: len(episodes)].tolist() == pytest.approx(to_goal, abs=0.01)
+    assert len(stop_scores) == len(left) and (left == 0).sum() == len(episodes)

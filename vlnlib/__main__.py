@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from vlnlib.cli import main
+from vlnlib.publish.printed import saved_text
 
 # glibc's numbers, names and values for two limits. With them it keeps freed memory for reuse, where
 # each large tensor would cost fresh pages from the kernel.
@@ -22,7 +23,7 @@ def program(arguments: Sequence[str]) -> int:
         for number, variable, value in MALLOC:
             ctypes.CDLL(None).mallopt(number, value)
             os.environ.setdefault(variable, str(value))  # for the workers and the kernels
-    return main(arguments)
+    return main(arguments, saved_text(arguments))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from statistics import median
 
 import pandas as pd
 
-from vlnlib.analysis import claims, stopping
+from vlnlib.analysis import Estimate, claims, stopping
 from vlnlib.analysis.learning import collapses, health
 from vlnlib.analysis.statistics import (
     estimate,
@@ -31,12 +31,12 @@ from vlnlib.extras.scout.experiments import (
 from vlnlib.files import PACKAGE, read_text, shipped, write_atomically
 from vlnlib.metrics import HEADLINE
 from vlnlib.publish import pilots
-from vlnlib.records import Run
+from vlnlib.records import Evaluation, Run
 from vlnlib.study import label, recorded_runs
 
 Runs = Sequence[Run]
 PAGES = [PACKAGE.parent / page for page in ("README.md", "docs/results.md", "docs/method.md")]
-PAGES.append(PACKAGE.parent / "docs/drawn-worlds.md")
+PAGES += [PACKAGE.parent / page for page in ("docs/drawn-worlds.md", "docs/text-agents.md")]
 TABLE = re.compile(r"<!-- table: (.+?) -->\n.*?<!-- end -->", re.DOTALL)
 
 
@@ -120,6 +120,27 @@ def scout_on_touchdown(runs: Runs) -> str:
     return markdown(pd.DataFrame(rows, columns=["test TC", "all folds", "the first fold"]))
 
 
+def zero_shot(runs: Runs) -> str:
+    """The example's text agent. Of NavGPT's file only our scores are kept, as it is not ours."""
+    folder, split = shipped("results") / "zero-shot", "val_unseen"
+    theirs = pd.read_csv(folder / "navgpt.csv", dtype={"instr_id": str, "path_id": str})
+    record = {"experiment": "NavGPT", "profile": "", "config": {"dataset": "r2r", "seed": 0}}
+    scored = Evaluation(split, theirs.set_index("instr_id").assign(path=""))
+    arms = {
+        "Random": runs_of(runs, "room-random"),
+        "Flan-T5 small, zero-shot": [Run.load(folder / "flan-t5")],
+        "NavGPT, zero-shot": [Run.in_memory(folder, record, [scored])],
+        "PRESS with BERT, trained": runs_of(runs, "press-bert"),
+    }
+    summary = summarise([run for arm in arms.values() for run in arm], split, partial=True)
+    cells = summary.apply(lambda row: Estimate(row["mean"], row.low, row.high), axis=1).map(str)
+    rows = [
+        [name, len(arm), *(cells[arm[0].experiment, metric] for metric in ("SR", "SPL"))]
+        for name, arm in arms.items()
+    ]
+    return markdown(pd.DataFrame(rows, columns=["agent", "seeds", "SR", "SPL"]))
+
+
 def markdown(table: pd.DataFrame) -> str:
     rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
     text = "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
@@ -186,6 +207,7 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "street pilots": lambda runs: markdown(pilots.table("streets")),
     "room pilots": lambda runs: markdown(pilots.table("rooms")),
     "room probes": room_probes,
+    "zero-shot": zero_shot,
 }
 
 

@@ -13,9 +13,9 @@ from nbformat import NotebookNode
 
 from vlnlib.edits import is_edited
 from vlnlib.errors import VLNError, python, quoted
-from vlnlib.files import PACKAGE, shipped
+from vlnlib.files import PACKAGE, shipped, write_atomically
 from vlnlib.progress import announce
-from vlnlib.publish import checkout
+from vlnlib.publish import checkout, printed
 from vlnlib.publish.book import write_book
 from vlnlib.publish.exports import save_executed
 from vlnlib.publish.facts import refresh_facts
@@ -211,6 +211,7 @@ def _publish_all(tasks: Sequence[_Task], out: OutFolder) -> None:
                 out.problems[task.name] = task.problem = f"was not published: {error}"
     refresh_facts()
     refresh_pages()
+    write_atomically(shipped("results") / printed.FILE, printed.content())
 
 
 def _summarise(

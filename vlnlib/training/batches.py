@@ -21,7 +21,13 @@ from vlnlib.metrics import metres
 from vlnlib.models.agent import Agent
 from vlnlib.training.config import Config
 from vlnlib.training.readers import Reader
-from vlnlib.training.rollout import Tokens, sampling_loss, select, teacher_forcing_loss
+from vlnlib.training.rollout import (
+    Tokens,
+    sampled_steps,
+    sampling_loss,
+    select,
+    teacher_forcing_loss,
+)
 
 SORTED_BATCHES = 8  # batches drawn together and sorted by length, which saves padding
 FEW = 0.05  # the share of routes that may differ from the teacher's walk without a warning
@@ -111,9 +117,24 @@ class Batch(NamedTuple):
 
     def imitation_loss(self, epsilon: float) -> Tensor:
         """The usual loss, on walks in which the teacher moves with chance ε."""
+        if hasattr(self.agent.head, "auxiliary_loss"):
+            return self._with_auxiliary_loss(self.agent.head, epsilon)
         if epsilon == 1:
             return teacher_forcing_loss(self.agent, self.env, self.tokens, self.walks, self.actions)
         return sampling_loss(self.agent, self.env, self.tokens, self.start, self.routes, epsilon)
+
+    def _with_auxiliary_loss(self, head: Any, epsilon: float) -> Tensor:
+        """The head is also shown its own input at each step, and how far off the goal was."""
+        inputs: list[Tensor] = []  # one [n, 1, width] for each step
+        with head.register_forward_pre_hook(lambda _, arguments: inputs.append(arguments[0])):
+            steps, targets = sampled_steps(
+                self.agent, self.env, self.tokens, self.start, self.routes, epsilon
+            )
+        log_p = torch.cat([step.decision.log_p[:, 0] for step in steps])
+        state = torch.cat([x.flatten(0, -2) for x in inputs])
+        left = torch.cat([self.metres_left(step.state, step.live) for step in steps]).to(state)
+        losses = head.loss(log_p, targets.to(log_p.device)) + head.auxiliary_loss(state, left)
+        return losses.mean()
 
     def metres_left(self, state: State, live: Tensor) -> Tensor:
         """[n] from where these episodes stand to their goals. Only a loss may know this."""
