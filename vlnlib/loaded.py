@@ -9,7 +9,7 @@ from typing import Any
 UNWATCHED = {
     *("analysis", "assignments", "cli", "docs", "gym", "publish", "scoring", "study", "viz"),
     *("__main__", "errors", "files", "outputs", "progress", "registry"),
-    *("definitions", "edits", "fingerprint", "loaded"),
+    *("definitions", "edits", "fingerprint", "loaded", "notebooks"),
 }
 ALSO_WATCHED = {"vlnlib.study.evaluation", "vlnlib.study.folds", "vlnlib.study.probes"}
 
