@@ -4,11 +4,12 @@ The notebooks, the manual and `python -m vlnlib findings` all take their verdict
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from vlnlib.analysis.learning import collapses
-from vlnlib.analysis.paper_claims import L2STOP, PRESS, Claim
+from vlnlib.analysis.paper_claims import L2STOP, PRESS, UNTESTED, Claim
 from vlnlib.analysis.paper_claims import at_best_thresholds as at_best_thresholds
 from vlnlib.analysis.paper_claims import beats as beats
 from vlnlib.analysis.statistics import (
@@ -26,6 +27,8 @@ from vlnlib.analysis.statistics import (
 from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE
 from vlnlib.records import Run
+
+SHORT = "short runs"
 
 
 def among(runs: Sequence[Run], *groups: str) -> list[Claim]:
@@ -60,20 +63,25 @@ def pairs(runs: Sequence[Run], *groups: str) -> dict[str, tuple[str, ...]]:
 
 def _test(claim: Claim, runs: Sequence[Run]) -> Comparison:
     own = [run for name in claim.experiments for run in runs_of(runs, name)]
-    return fit_to_say(claim.test(runs, *claim.experiments), own)
+    found = fit_to_say(claim.test(runs, *claim.experiments), own)
+    if claim.trained_to_the_end or any(run.origin != "published" for run in own):
+        return found
+    return replace(found, verdict=NO_VERDICT, notes=(*found.notes, SHORT))
 
 
 def findings(runs: Sequence[Run], chosen: Sequence[Claim] = (*L2STOP, *PRESS)) -> pd.DataFrame:
     """A row for each claim whose experiments were run.
 
     `verdict` is about the effect's sign, and `size` sets its interval against the paper's effect.
-    `caution` names any arm that did not learn, in which case there is neither.
+    `caution` names any arm that did not learn, in which case there is neither. Nor is there if
+    the runs are `short`.
     """
     rows = []
     for claim in (claim for claim in among(runs) if claim in chosen):
         arms = [runs_of(runs, name) for name in claim.experiments]
         own, config = [run for arm in arms for run in arm], arms[0][0].config
-        ours, verdict = _test(claim, runs)
+        comparison = _test(claim, runs)
+        ours, verdict = comparison
         text = marked(claim.text, runs, claim.experiments)
         sized = claim.published is not None and verdict != NO_VERDICT
         row = {
@@ -83,6 +91,7 @@ def findings(runs: Sequence[Run], chosen: Sequence[Claim] = (*L2STOP, *PRESS)) -
             "published": claim.published,
             "ours": ours,
             "verdict": verdict,
+            "short": SHORT in comparison.notes,
             "notebook": claim.notebook,
             "seeds": min(map(len, arms)),
             "size": judge_size(ours, claim.published or 0) if sized else "",
@@ -94,14 +103,15 @@ def findings(runs: Sequence[Run], chosen: Sequence[Claim] = (*L2STOP, *PRESS)) -
 
 
 def as_text(found: pd.DataFrame) -> pd.DataFrame:
-    """`findings` for reading. † marks another protocol, and ⚠ an arm that did not learn."""
+    """`findings` for reading. `footnotes` explains its marks."""
+    short = found.short.map({True: " ‡", False: ""})
     return pd.DataFrame(
         {
             "claim": found.claim,
             "score": found.score,
             "the paper's effect": found.published.map("{:.1f}".format).replace("nan", "-"),
             "ours [95% interval]": found.ours.map(str),
-            "sign": found.verdict + found.caution.map(lambda text: " ⚠" * bool(text)),
+            "sign": found.verdict + found.caution.map(lambda text: " ⚠" * bool(text)) + short,
             "size": found["size"].replace("", "-") + found.protocol.map(lambda x: " †" * bool(x)),
         }
     )
@@ -116,4 +126,8 @@ def footnotes(found: pd.DataFrame) -> list[str]:
         notes.append(f"† The protocols differ: {'; '.join(protocols)}.")
     if failed:
         notes.append(f"⚠ An arm did not learn, so there is no verdict: {'; '.join(failed)}.")
+    if found.short.any():
+        notes.append("‡ These agents are not trained to the end, so there is no verdict.")
+    if (found.paper == "PRESS").any():
+        notes.append(UNTESTED)
     return notes

@@ -31,6 +31,13 @@ class Estimate(NamedTuple):
     def has_interval(self) -> bool:
         return not np.isnan(self.low)
 
+    def minus(self, other: "Estimate") -> "Estimate":
+        """The difference from an estimate that is made on other episodes, whose luck adds."""
+        mean = self.mean - other.mean
+        below = np.hypot(self.mean - self.low, other.high - other.mean)
+        above = np.hypot(self.high - self.mean, other.mean - other.low)
+        return Estimate(mean, float(mean - below), float(mean + above))
+
     def __str__(self) -> str:
         if not self.has_interval:
             return f"{self.mean:z.1f}"

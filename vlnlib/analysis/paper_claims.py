@@ -1,16 +1,16 @@
 """Every claim of the two papers: the effect that each reports, and how we test it."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import pandas as pd
 
 from vlnlib.analysis import detours, ngrams, papers, stopping
+from vlnlib.analysis.intervals import Estimate
 from vlnlib.analysis.statistics import (
     Comparison,
+    by_seed,
     compare,
-    compare_twins,
     estimate,
     fit_to_say,
     judge,
@@ -23,11 +23,7 @@ from vlnlib.records import Run
 Test = Callable[..., Comparison]  # of the runs, and the names of a claim's experiments
 # How a paper's protocol differs from ours, beyond its image features and its larger agents.
 TOUCHDOWN = "the paper uses Touchdown's routes and instructions, and we use map2seq's"
-BRIEF = "our room agents are not trained to the end"
-FULL_RECIPE = (
-    f"{BRIEF}; Table 4 seems to use three instructions and speaker-made data, and we don't"
-)
-ONE_INSTRUCTION = f"{BRIEF}; our rows with the speaker's data still have one instruction"
+FULL_RECIPE = "Table 4 seems to use three instructions and speaker-made data, and we don't"
 SMALL = 3  # points within which a difference hardly matters
 
 
@@ -46,10 +42,7 @@ class Claim(NamedTuple):
     protocol: str = ""  # how the protocol behind that effect differs from ours
     test: Test = beats
     metric: str = ""  # if not the task's headline
-
-
-def _twins(runs: Sequence[Run], first: str, second: str) -> Comparison:
-    return compare_twins(runs, first, second, "val_unseen", "SPL")
+    trained_to_the_end: bool = True  # if its recorded runs are not, it gets no verdict
 
 
 def _by_sed(runs: Sequence[Run], first: str, second: str) -> Comparison:
@@ -86,8 +79,21 @@ def _recovers(runs: Sequence[Run], first: str, second: str) -> Comparison:
     return judge(estimate(a, -b))
 
 
-def _leads_when_new(runs: Sequence[Run], first: str, second: str) -> Comparison:
-    return ngrams.gains_more_when_new(runs, first, second, "val_unseen", 2)
+def _wording_is_newer(runs: Sequence[Run], name: str) -> Comparison:
+    """By the percentage of an instruction's bigrams that training lacks. No agent has a part."""
+    run = runs_of(runs, name)[0]
+
+    def novelty(split: str) -> Estimate:
+        new = ngrams.novelty(run.config.dataset, split, 2)[run.scores(split).index]
+        return estimate(by_seed([run], split, lambda _: new))
+
+    return judge(novelty("val_unseen").minus(novelty("val_seen")))
+
+
+def _loses_less(runs: Sequence[Run], first: str, second: str) -> Comparison:
+    """Its gap from seen to unseen is the smaller one by as much as its lead grows between them."""
+    seen, unseen = (compare(runs, first, second, x, "SPL") for x in ("val_seen", "val_unseen"))
+    return judge(unseen.difference.minus(seen.difference))
 
 
 def _table(
@@ -142,81 +148,41 @@ L2STOP = [
     ),
 ]  # fmt: skip
 
-_follower = _table(6, papers.PRESS_TABLE_2["val_unseen", "SPL"], BRIEF)
+_ROOM_SPL = {split: papers.PRESS_TABLE_2[split, "SPL"] for split in ("val_seen", "val_unseen")}
+_gaps = _ROOM_SPL["val_seen"] - _ROOM_SPL["val_unseen"]
+_follower = _table(6, _ROOM_SPL["val_unseen"], "")
 _encoders = _table(6, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)
 _sampling = _table(7, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)
-_RIVALS = {"teacher forcing": "-tf", "student forcing": "-sf"}
+_TRAINED = ("press-lstm-trained", "press-lstm-tf-trained")
 
 
-def _tuned(claim: Claim) -> Claim:
-    """The same claim, when each arm has had the same tuning, its stop threshold included."""
-    return claim._replace(text=f"{claim.text} when both are tuned", test=at_best_thresholds)
+def _short(claim: Claim) -> Claim:
+    return claim._replace(trained_to_the_end=False)
 
-
-def _rerun(
-    notebook: int, protocol: str, group: str, condition: str, text: str, first: str, second: str
-) -> Claim:
-    """A claim of Table 4, tested on the experiments whose names begin with `group`."""
-    claim = _table(notebook, papers.PRESS_TABLE_4["val_unseen", "SPL"], protocol)(
-        group, f"{condition}, {text}", f"press-{first}", f"press-{second}"
-    )
-    return claim._replace(experiments=(f"{group}-{first}", f"{group}-{second}"))
-
-
-_wide = partial(_rerun, 14, FULL_RECIPE, "wide", "with wide views")
-_weighted = partial(_rerun, 14, FULL_RECIPE, "real", "with tuned stop weights")
-_spoken = partial(_rerun, 15, ONE_INSTRUCTION, "spoken", "with the speaker's data")
 
 PRESS = [
-    _spoken("BERT beats LSTM", "bert", "lstm"),
-    _spoken("sampling beats teacher forcing", "bert", "bert-tf"),
-    _weighted("sampling beats teacher forcing", "lstm", "lstm-tf"),
-    _weighted("sampling beats student forcing", "lstm", "lstm-sf"),
-    _wide("BERT beats LSTM", "bert", "lstm"),
-    _wide("sampling beats teacher forcing", "lstm", "lstm-tf"),
-    _wide("sampling beats student forcing", "lstm", "lstm-sf"),
-    _tuned(_wide("sampling beats student forcing", "lstm", "lstm-sf")),
-    _encoders("encoders", "GPT beats LSTM", "press-gpt", "press-lstm"),
-    _encoders("encoders", "BERT beats LSTM", "press-bert", "press-lstm"),
-    _encoders("encoders", "BERT beats GPT", "press-bert", "press-gpt"),
     Claim(
-        "BERT's lead over LSTM grows with new wording", 6, "novelty", ("press-bert", "press-lstm"),
-        test=_leads_when_new, metric="SR",
+        "unseen buildings bring newer wording", 6, "wording", ("press-lstm",),
+        test=_wording_is_newer, metric="new bigrams",
     ),
-    _follower("follower", "PRESS beats the follower", "press-bert", "follower"),
-    _follower(
-        "follower", "with three instructions, PRESS beats the follower", "press-three",
-        "follower-three",
+    _short(_encoders("encoders", "BERT beats LSTM", "press-bert", "press-lstm")),
+    _short(_encoders("encoders", "GPT beats LSTM", "press-gpt", "press-lstm")),
+    _short(Claim(
+        "PRESS loses less in unseen buildings than the follower", 6, "follower",
+        ("press-bert", "follower"), _gaps["Follower"] - _gaps["PRESS"], test=_loses_less,
+    )),
+    _sampling("sampling", "sampling beats teacher forcing", "press-lstm", "press-lstm-tf")._replace(
+        experiments=_TRAINED
     ),
-    _follower("follower", "three instructions help PRESS", "press-three", "press-bert"),
+    _short(_sampling("sampling", "sampling beats student forcing", "press-lstm", "press-lstm-sf")),
     Claim(
-        "freezing GPT and then fine-tuning beats fine-tuning throughout", 6, "stages",
-        ("press-gpt-two-stage", "press-gpt-tuned"),
+        "after a wrong step, sampling beats teacher forcing", 7, "recovery", _TRAINED,
+        test=_recovers, metric="SR",
     ),
-    Claim(
-        "freezing GPT and then fine-tuning beats never fine-tuning", 6, "stages",
-        ("press-gpt-two-stage", "press-gpt-frozen"), test=_twins,
-    ),
-    Claim(
-        "freezing a small BERT and then fine-tuning beats fine-tuning throughout", 6, "whole",
+    _short(_follower("follower", "three instructions help PRESS", "press-three", "press-bert")),
+    _short(Claim(
+        "two stages beat fine-tuning a small BERT from the start", 6, "stages",
         ("small-bert-two-stage", "small-bert-tuned"),
-    ),
-    Claim(
-        "freezing a small BERT and then fine-tuning beats never fine-tuning", 6, "whole",
-        ("small-bert-two-stage", "small-bert-frozen"), test=_twins,
-    ),
-    *(
-        _sampling("sampling", f"{e.upper()}: sampling beats {rival}", f"press-{e}", f"press-{e}{x}")
-        for rival, x in _RIVALS.items()
-        for e in ("lstm", "gpt", "bert")
-    ),
-    *(
-        _sampling("forcing", f"{rival}: {e.upper()} beats LSTM", f"press-{e}{x}", f"press-lstm{x}")
-        for rival, x in _RIVALS.items()
-        for e in ("gpt", "bert")
-    ),
-    Claim(
-        "BERT: after a wrong step, sampling beats teacher forcing", 7, "recovery",
-        ("press-bert", "press-bert-tf"), test=_recovers, metric="SR",
-    ),
+    )),
 ]  # fmt: skip
+UNTESTED = "That PRESS beats earlier systems is untested here, as their runs are too short."

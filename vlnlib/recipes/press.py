@@ -82,6 +82,14 @@ variant("press-bert", "BERT, stochastic sampling", seeds=5, colour="green")
 variant("press-bert-tf", "BERT, teacher forcing", epsilon=1.0, seeds=5, colour="purple")
 variant("press-bert-sf", "BERT, student forcing", epsilon=0.0, colour="red")
 
+# Sampling and teacher forcing by the protocol of docs/method.md. The others train more briefly.
+trained = partial(
+    variant, profile="study", encoder="lstm", observations="caption-words", dropout=0.3,
+    updates=2500, seeds=10,
+)  # fmt: skip
+trained("press-lstm-trained", "trained: LSTM, stochastic sampling", colour="orange")
+trained("press-lstm-tf-trained", "trained: LSTM, teacher forcing", epsilon=1.0, colour="purple")
+
 # Table 2: against the follower, with one instruction and with three
 baseline = partial(register_experiment, setting="rooms", agent="follower", epsilon=0.0)
 baseline("follower", "Follower", colour="brown")
