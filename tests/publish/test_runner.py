@@ -12,6 +12,7 @@ from tests.publish.conftest import PARAMETERS, states, text_of
 from vlnlib.cli import main
 from vlnlib.publish import runner
 from vlnlib.publish.checkout import tidy
+from vlnlib.publish.forks import FEWEST_NOTEBOOKS
 from vlnlib.training.loop import Trainer
 
 
@@ -187,9 +188,9 @@ def test_a_run_that_cannot_be_had_blocks_only_its_notebooks(book, tmp_path, monk
     assert "This page is old" in (tmp_path / "out/html/01_a.html").read_text()
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_notebooks_run_side_by_side_and_an_interrupt_leaves_no_kernel(book, tmp_path, how):
-    for name in ("01_a", "02_b", "03_c"):
+@pytest.mark.parametrize(("how", "count"), [(signal.SIGTERM, 3), (signal.SIGINT, FEWEST_NOTEBOOKS)])
+def test_notebooks_run_side_by_side_and_an_interrupt_leaves_no_kernel(book, tmp_path, how, count):
+    for name in ("01_a", "02_b", "03_c", "04_d")[:count]:
         start = f"import os; open('{name} ' + os.environ['OMP_NUM_THREADS'], 'w').close()"
         arguments = book(start, "import time; time.sleep(600)", name=name)
     environment = os.environ | {"OMP_NUM_THREADS": "8"}
@@ -201,3 +202,17 @@ def test_notebooks_run_side_by_side_and_an_interrupt_leaves_no_kernel(book, tmp_
     assert process.returncode == 130 and "Traceback" not in output, output
     assert sorted(path.name for path in tmp_path.glob("out/0*")) == ["01_a 1", "02_b 1"]
     assert len(kernels) >= 2 and not alive(kernels)
+
+
+def test_copied_kernels_share_nothing_and_one_that_dies_fails_alone(book, tmp_path, capsys):
+    mark = "import os, torch; assert not hasattr(torch, 'mark'); torch.mark = 1"
+    draw = "import matplotlib.pyplot as plt; plt.plot([1, 2]); print(os.getcwd())"
+    book("import os; os._exit(1)", name="01_a")
+    for name in ("02_b", "03_c", "04_d"):
+        arguments = book(mark, draw, name=name)
+    assert main(arguments) == 1
+    assert states(capsys.readouterr().out) == {"01_a": "failed"} | dict.fromkeys(
+        ("02_b", "03_c", "04_d"), "ran"
+    )
+    printed, picture = nbformat.read(tmp_path / "out/04_d.ipynb", 4).cells[-1].outputs
+    assert printed.text.strip() == str(tmp_path / "out") and "image/png" in picture.data

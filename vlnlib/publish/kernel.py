@@ -20,6 +20,7 @@ from papermill.iorw import load_notebook_node
 
 from vlnlib.files import PACKAGE, cache_root, data_root
 from vlnlib.outputs import BATCH, SHOW_TEXT
+from vlnlib.publish.forks import Copier
 from vlnlib.publish.notebooks import tagged
 from vlnlib.publish.status import BANNER
 
@@ -29,11 +30,16 @@ ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENB
 
 
 def execute(
-    source: NotebookNode, parameters: dict[str, Any], folder: Path, stop: Event
+    source: NotebookNode,
+    parameters: dict[str, Any],
+    folder: Path,
+    stop: Event,
+    original: Any = None,
 ) -> tuple[NotebookNode, str]:
     """An executed copy of `source`, and what went wrong, if anything did.
 
     It runs in `folder` and on this interpreter, whatever kernel it names. Setting `stop` ends it.
+    Its kernel is a copy of the `original` process, if there is one.
     """
     # papermill's `execute_notebook` changes the whole process's working folder, and takes braces
     # in a path for parameters. So its steps are called here, on a notebook in memory.
@@ -48,8 +54,11 @@ def execute(
         errors[cell_index] = _error_text(execute_reply["content"])
 
     with tempfile.TemporaryDirectory() as scratch:
-        environment = _environment(parameters.get("show_text") is True)
+        environment = kernel_environment(parameters.get("show_text") is True)
         kernel = _ThisPython(stop, environment, connection_file=str(Path(scratch) / "kernel.json"))
+        if original:
+            kernel.provisioner = Copier(kernel_spec=kernel.kernel_spec, parent=kernel)
+            kernel.provisioner.original = original
         try:
             NBClientEngine.execute_notebook(
                 notebook,
@@ -78,7 +87,7 @@ def _inject(notebook: NotebookNode, parameters: dict[str, Any]) -> None:
         notebook.cells.insert(defaults + 1, cell)
 
 
-def _environment(show_text: bool) -> dict[str, str]:
+def kernel_environment(show_text: bool) -> dict[str, str]:
     """For a kernel with this vlnlib, one thread and no progress bars."""
     environment = {**os.environ, **ONE_THREAD, "VLN_QUIET": "1", BATCH: "1"}
     environment[SHOW_TEXT] = "1" if show_text else ""

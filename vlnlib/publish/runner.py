@@ -20,7 +20,8 @@ from vlnlib.publish.book import write_book
 from vlnlib.publish.exports import save_executed
 from vlnlib.publish.facts import refresh_facts
 from vlnlib.publish.folder import OutFolder, writing_to
-from vlnlib.publish.kernel import execute
+from vlnlib.publish.forks import original_for
+from vlnlib.publish.kernel import execute, kernel_environment
 from vlnlib.publish.manual import refresh_pages
 from vlnlib.publish.needs import check_profile_data, gather_runs, without_data
 from vlnlib.publish.notebooks import NoParametersError, Notebook, find_notebooks, load
@@ -88,7 +89,8 @@ def run_study(
         task.runs, task.problem = ([], f"{BLOCKED}: {got}") if isinstance(got, str) else (got, "")
     training = time.monotonic() - began
     with writing_to(out) as target:
-        _execute_all(tasks, target, how.get("jobs", 1))
+        with original_for(len(tasks), kernel_environment(show_text=False)) as original:
+            _execute_all(tasks, target, how.get("jobs", 1), original)
         if publish:
             _publish_all(tasks, target)
         attempted = {task.name for task in tasks}
@@ -173,7 +175,7 @@ def _refuse_working_copies(out: Path, names: Sequence[str]) -> None:
             )
 
 
-def _execute_all(tasks: Sequence[_Task], out: OutFolder, workers: int) -> None:
+def _execute_all(tasks: Sequence[_Task], out: OutFolder, workers: int, original: Any) -> None:
     """Each kernel is watched by a thread. Only this thread writes to the folder."""
     stop, speaking, pool = Event(), Lock(), ThreadPoolExecutor(workers)
 
@@ -181,7 +183,7 @@ def _execute_all(tasks: Sequence[_Task], out: OutFolder, workers: int) -> None:
         with speaking:
             announce(f"executing {task.name}")
         started, source = time.monotonic(), without_data(task.notebook.content, task.given)
-        executed, task.problem = execute(source, task.given, out.path, stop)
+        executed, task.problem = execute(source, task.given, out.path, stop, original)
         task.seconds = time.monotonic() - started
         return task, executed
 
