@@ -70,7 +70,8 @@ if __name__ == "__main__":
         others = study.import_runs("the file", sys.argv[1], "r2r", "val_unseen", partial=True)
         ids = " ".join(others[0].scores("val_unseen").index)
         others += study.get_runs(study.plan(["room-random", "press-bert"], "study"))
-        jobs = study.plan(["flan-t5"], "study", episode_ids=ids)
+        plug.register_variant("flan-t5-chosen", "Flan-T5", "flan-t5", episode_ids=ids, seeds=1)
+        jobs = study.plan(["flan-t5-chosen"], "study")
     else:
         others = study.get_runs(study.plan(["room-random"]))
         jobs = study.plan(["flan-t5"], sample=20)

@@ -39,8 +39,9 @@ def test_the_claims_carry_the_papers_effects_and_the_findings_test_them_all():
     published = {claim.text: claim.published for claim in every}
     assert published["L2STOP helps ARC"] == pytest.approx(16.68 - 14.13)
     assert published["stopping is harder than steering"] == pytest.approx(61.04 - 30.63)
-    assert published["PRESS beats the follower"] == 38 - 25
-    assert published["BERT: sampling beats student forcing"] == 55 - 42
+    assert published["three instructions help PRESS"] == 50 - 38
+    assert published["sampling beats student forcing"] == 48 - 31
+    assert len(every) <= 24
     asked = Notebook.read(ROOT / "notebooks/10_findings.ipynb").parameters["experiments"]
     assert set(asked) == {name for claim in every for name in claim.experiments}
 

@@ -1,3 +1,4 @@
+from random import Random
 from types import SimpleNamespace
 
 import pandas as pd
@@ -40,3 +41,16 @@ def test_a_lead_on_the_newer_half_by_hand(monkeypatch):
 def test_table_1_is_within_a_point_of_the_papers():
     for (split, n), published in papers.PRESS_TABLE_1.stack().items():
         assert ngrams.overlap(load_dataset("r2r"), split, n) == pytest.approx(published, abs=1)
+
+
+@pytest.mark.real_data
+def test_table_1s_gap_mostly_goes_when_the_two_splits_have_the_same_size():
+    r2r = load_dataset("r2r")
+    seen, unseen = r2r.episodes("val_seen"), r2r.episodes("val_unseen")
+    paths = Random(0).sample(sorted({episode.path_id for episode in unseen}), len(seen) // 3)
+    fewer = [episode for episode in unseen if episode.path_id in paths]
+    known = ngrams.ngrams(r2r.episodes("train"), 2)
+    home, whole, sampled = (
+        len((found := ngrams.ngrams(x, 2)) & known) / len(found) for x in (seen, unseen, fewer)
+    )
+    assert home - sampled < (home - whole) / 3

@@ -184,3 +184,8 @@ def test_a_name_with_changes_finds_its_runs_however_it_is_typed():
     assert pick(runs, "arc") == pick(runs, "arc[stop_weight=1]", "arc[hidden=8]") == [plain]
     assert pick(runs, "arc[stop_weight=9, mirror=true]") == [heavy]
     assert pick(runs, "arc[stop_weight=2]") == []
+
+
+def test_the_luck_of_estimates_from_different_episodes_adds_in_squares():
+    assert Estimate(10, 7, 14).minus(Estimate(4, 1, 8)) == pytest.approx((6, 1, 11))
+    assert not Estimate(10, 7, 14).minus(Estimate(4)).has_interval

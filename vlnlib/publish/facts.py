@@ -40,6 +40,7 @@ def compute_facts() -> dict[str, Any]:
     calls += product(counter, ["touchdown-small", *TEMPLATED], ["dev", "test"], [0])
     calls += product([ngrams.overlap], ["r2r"], ["val_seen", "val_unseen"], range(1, 5))
     calls += product([ngrams.share_new], ["r2r"], ["val_unseen"], range(1, 5))
+    calls.append((ngrams.share_new, "r2r", "val_seen", 2))
     calls += product([transfer.facts_of], ["map2seq-small"], ["dev", "test", "touchdown"])
     return {
         facts.key(function, subject, *arguments): function.__wrapped__(

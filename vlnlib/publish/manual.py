@@ -67,11 +67,11 @@ def gains(pairs: Sequence[tuple[str, str, str]], runs: Runs) -> str:
 
 
 def baselines(names: Sequence[str], runs: Runs) -> str:
-    """Each one's reported score, and the median time of its runs."""
+    """Each one's reported score, and the median time that its runs trained for."""
     rows = []
     for name in names:
         seeds = runs_of(runs, name)
-        minutes = median(run.record["cost"]["seconds"] for run in seeds) / 60
+        minutes = median(run.record["cost"]["training_seconds"] for run in seeds) / 60
         score = f"{HEADLINE[seeds[0].config.setting]} {_score(seeds, seeds[0].reported)}"
         train = f"`python -m vlnlib train {name} --profile study --retrain`"
         rows.append([label(name), score, f"{minutes:.0f}", train])
@@ -155,17 +155,17 @@ def _score(seeds: Runs, split: str) -> str:
 PUBLISHED_PAIR = "arc-l2stop[direction_weight=0.6,stop_weight=20.0]"
 TABLE_1 = ["ga", "ga-l2stop", "rconcat", "rconcat-l2stop", "arc", "arc-l2stop", PUBLISHED_PAIR]
 STREETS = f"street-random {' '.join(TABLE_1)} l2stop-blind l2stop-no-instruction street-teacher"
+TRAINED = ("press-lstm-trained", "press-lstm-tf-trained")
 HEADLINES = [
     ("attention over the words: ARC, in place of RCONCAT", "arc", "rconcat"),
     ("L2STOP, added to ARC", "arc-l2stop", "arc"),
     ("L2STOP, added to RCONCAT", "rconcat-l2stop", "rconcat"),
-    ("BERT, in place of words learned from scratch", "press-bert", "press-lstm"),
-    ("stochastic sampling, in place of teacher forcing", "press-bert", "press-bert-tf"),
-    ("three instructions, in place of one", "press-three", "press-bert"),
+    ("stochastic sampling, in place of teacher forcing", *TRAINED),
 ]
 TEMPLATED = [f"templated-{x}{head}" for x in ("even", "varied") for head in ("", "-l2stop")]
 ROOMS = (
-    "room-random follower follower-three press-lstm-tf press-lstm-sf press-lstm press-gpt-tf "
+    "room-random press-lstm-tf-trained press-lstm-trained "
+    "follower follower-three press-lstm-tf press-lstm-sf press-lstm press-gpt-tf "
     "press-gpt-sf press-gpt press-bert-tf press-bert-sf press-bert press-three press-falling "
     "press-gpt-frozen press-gpt-two-stage press-gpt-tuned press-blind press-no-instruction "
     "scout-rooms"
@@ -187,7 +187,7 @@ DRAWN = [
     ("PRESS in the houses: symbols, in place of pixels", "houses-symbols", "houses-pixels"),
 ]
 TABLES: dict[str, Callable[[Runs], str]] = {
-    "baselines": partial(baselines, ["arc", "arc-l2stop"]),
+    "baselines": partial(baselines, ["arc", "arc-l2stop", *TRAINED[::-1]]),
     "headlines": partial(gains, HEADLINES),
     "streets": partial(scores, STREETS, "dev test"),
     "rooms": partial(scores, ROOMS, "val_seen val_unseen"),
