@@ -78,12 +78,11 @@ class Prediction:
 
         A file has a thought for each step, which was had where that step ended.
         """
-        if not isinstance(self.thoughts, list):
-            raise self.error("its thoughts must be a list, with a text for each step")
+        thoughts = self.thoughts if isinstance(self.thoughts, list) else [self.thoughts]
         ends = np.cumsum([len(step) for step in self.names()]) - 1  # as places in `nodes`
         moves = np.cumsum(np.diff(nodes, prepend=nodes[0]) != 0)  # made on getting to each place
         texts = [""] * (moves[-1] + 1)
-        for step, thought in enumerate(self.thoughts):
+        for step, thought in enumerate(thoughts):
             k = moves[ends[min(step, len(ends) - 1)]]
             texts[k] = f"{texts[k]}\n{thought or ''}".strip()
         return texts

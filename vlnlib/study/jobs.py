@@ -101,10 +101,8 @@ def describe_work(todo: Sequence[Job], workers: int) -> str:
     """No time is guessed here. Each long run says how long it will take, once it has begun."""
     runs = "1 run" if len(todo) == 1 else f"{len(todo)} runs"
     at_once = max(1, min(workers, sum(job.config.learns for job in todo)))
-    return (
-        f"{runs} to do, {at_once} at a time, with {_updates(todo):,} updates in all. "
-        "An interrupted run resumes."
-    )
+    updates = f", with {_updates(todo):,} updates in all" if _updates(todo) else ""
+    return f"{runs} to do, {at_once} at a time{updates}. An interrupted run resumes."
 
 
 def _updates(jobs: Iterable[Job]) -> int:
