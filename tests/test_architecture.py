@@ -12,7 +12,7 @@ from tests.helpers import ROOT, flags, python
 CORE = ["datasets", "metrics", "envs", "models", "training", "recipes"]
 EXTRAS = ["extras.templates", "extras.rivals", "extras.scout", "vision", "scenes"]
 # Beneath the core, and no part of the subject
-PLUMBING = ["errors", "files", "progress", "outputs", "registry"]
+PLUMBING = ["errors", "files", "progress", "outputs", "attribution", "registry"]
 PLUMBING += ["loaded", "definitions", "fingerprint", "edits"]
 ABOVE = [
     "sight",

@@ -140,8 +140,7 @@ def test_a_users_run_works_in_every_table_plot_and_widget(angles):
         partial(viz.plot_attention, navigator.trace(episode), ["step"], "no attention"),
         partial(viz.plot_paths, grid(), episode, {"by id": ["40", "39"]}),
     ):
-        draw()
-        figure = plt.gcf()
+        figure = draw()
         figure.canvas.draw()  # without `use_theme`, nothing may lie outside the figure
         drawn, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.05)
         assert page.contains(*drawn.min) and page.contains(*drawn.max), draw.func.__name__

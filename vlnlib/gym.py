@@ -112,8 +112,7 @@ class Navigation(gymnasium.Env[Observation, int]):
 
         from vlnlib import viz
 
-        viz.plot_paths(self.world, self.episode, {"the agent": self.path})
-        figure: Any = plt.gcf()
+        figure = viz.plot_paths(self.world, self.episode, {"the agent": self.path})
         plt.close(figure)
         canvas = FigureCanvasAgg(figure)
         canvas.draw()

@@ -8,7 +8,7 @@ from typing import Any
 # The parts of the library that have no say in a run's scores. All the others are watched.
 UNWATCHED = {
     *("analysis", "assignments", "cli", "docs", "gym", "publish", "scoring", "study", "viz"),
-    *("__main__", "errors", "files", "outputs", "progress", "registry"),
+    *("__main__", "attribution", "errors", "files", "outputs", "progress", "registry"),
     *("definitions", "edits", "fingerprint", "loaded"),
 }
 ALSO_WATCHED = {"vlnlib.study.evaluation", "vlnlib.study.folds", "vlnlib.study.probes"}

@@ -10,8 +10,6 @@ import sys
 from pathlib import Path
 from random import Random
 
-import matplotlib.pyplot as plt
-
 from vlnlib import datasets, study, viz
 
 SPLIT = "val_unseen"
@@ -58,8 +56,6 @@ if __name__ == "__main__":
     print(f"Outside minus PRESS, SPL [95% interval]: {difference}")
     print(study.break_down(outside, SPLIT, "outcome").round(1))
 
-    viz.plot_breakdown(runs, SPLIT, "route length")
-    plt.savefig("breakdown.png", bbox_inches="tight")
-    viz.plot_episode(runs, outside[0].episodes(SPLIT).index[0])
-    plt.savefig("episode.png", bbox_inches="tight")
+    viz.save(viz.plot_breakdown(runs, SPLIT, "route length"), "breakdown.png")
+    viz.save(viz.plot_episode(runs, outside[0].episodes(SPLIT).index[0]), "episode.png")
     print("The pictures are in breakdown.png and episode.png.")

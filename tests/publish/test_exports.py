@@ -2,6 +2,7 @@
 
 import base64
 import re
+from threading import Event
 
 import nbformat
 import pandas as pd
@@ -16,6 +17,7 @@ from vlnlib.cli import main
 from vlnlib.outputs import BATCH, FILES
 from vlnlib.publish.checkout import tidy
 from vlnlib.publish.exhibits import exhibits_of
+from vlnlib.publish.kernel import execute
 from vlnlib.viz.export import files, latex
 
 GAINS = {
@@ -82,6 +84,25 @@ def test_a_run_and_its_saved_outputs_give_the_same_named_files(book, tmp_path, m
     assert [path.read_text() for path in saved.glob("kept/*/*")] == ["mine"]
     assert main(["book", "--out", str(out)]) == 1
     assert "holds a run" in capsys.readouterr().err
+
+
+def test_a_cell_shows_each_figure_once_and_in_order(tmp_path):
+    cells = {
+        "import matplotlib.pyplot as plt, pandas as pd\nfrom vlnlib import viz\n"
+        "def plot(title):\n    return viz.plot_lines(pd.DataFrame([1, 2]), 'y', title)\n"
+        "plot('with no theme')": [""],
+        "viz.use_theme()\nplt.title('mine')\nplot('a')\nplot('b')": ["mine", "a", "b"],
+        "kept = plot('c')": ["c"],
+        "kept": ["c"],
+        "plot('d')\nplt.show()\nplot('e');": ["d", "e"],
+    }
+    source = new_notebook(cells=[new_code_cell(text) for text in cells])
+    notebook, problem = execute(source, {}, tmp_path, Event())
+    assert not problem
+    for cell, titles in zip(notebook.cells, cells.values(), strict=True):
+        assert all("image/png" in output.data for output in cell.outputs)
+        found = [output.data.get(FILES, {}).get("title", "") for output in cell.outputs]
+        assert [base64.b64decode(title).decode() for title in found] == titles
 
 
 def exhibits(*cells):

@@ -10,44 +10,27 @@ a table that of the captions above it, comes first.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 from nbformat import NotebookNode
 
+from vlnlib.attribution import SOURCES, Attribution, of_runs
 from vlnlib.publish.notebooks import kept, profile
 
-SOURCES = {
-    "ours": "Our numbers, not a paper's.",
-    "paper": "A paper's numbers, not ours.",
-    "both": "Our numbers, beside a paper's.",
-    "illustration": "An illustration, not a result.",
-    "": "The notebook does not say whose numbers these are.",
-}
 Output = tuple[NotebookNode, str, list[dict[str, Any]]]
 NO_DESCRIPTION = "A figure with no description."
 OF_NOTEBOOK = "notebook"  # an entry's profile, if it shows the data of the notebook's own profile
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class Exhibit(Attribution):
     output: NotebookNode
     kind: str  # "figure" or "table"
     number: int  # among those of its kind in the notebook, from 1
-    name: str
-    caption: str
     alt: str
-    source: str  # a key of SOURCES
-    profile: str
-    split: str
-    caution: str  # such as which of its runs did not learn
-
-    @property
-    def provenance(self) -> str:
-        about = f"{SOURCES[self.source]} Profile: {self.profile}. Split: {self.split}."
-        return f"{about} {self.caution}".strip()
 
 
 def exhibits_of(notebook: NotebookNode) -> list[Exhibit]:
@@ -64,18 +47,15 @@ def exhibits_of(notebook: NotebookNode) -> list[Exhibit]:
             runs = runs or [group for one in said for group in one.get("provenance", [])]
             source = entry.get("source", "ours" if runs else "")
             source = next((one["source"] for one in said if "source" in one), source)
-            splits = (f"{group['data']} {group['split']}" for group in runs)
             exhibit = Exhibit(
-                output,
-                kind,
-                numbers[kind],
+                output=output,
+                kind=kind,
+                number=numbers[kind],
                 name=_free_name(entry.get("name", ""), f"{kind}-{numbers[kind]}", kind, found),
                 caption=entry.get("caption", ""),
                 alt=entry.get("alt") or kept(output).get("title") or NO_DESCRIPTION,
                 source=source if source in SOURCES else "",
-                profile=_profile(runs, entry.get("profile", ""), source, notebook),
-                split=_both(splits) or entry.get("split", "not stated") or "none",
-                caution=_caution(runs),
+                **(of_runs(runs) if runs else _stated(entry, source, notebook)),
             )
             found.append(exhibit)
     return found
@@ -96,21 +76,13 @@ def _tables_and_figures(cell: NotebookNode) -> Iterator[Output]:
             captions.append(kept(output))
 
 
-def _profile(runs: list[dict[str, str]], stated: str, source: str, notebook: NotebookNode) -> str:
-    if runs:
-        return _both(group["profile"] for group in runs) or "none"
+def _stated(entry: dict[str, str], source: str, notebook: NotebookNode) -> dict[str, str]:
+    """The profile and split of an output that shows no runs, as its cell gives them."""
+    stated = entry.get("profile") or ("" if source in ("paper", "illustration") else "not stated")
     if stated == OF_NOTEBOOK:
-        return profile(notebook) or "none"
-    return stated or ("none" if source in ("paper", "illustration") else "not stated")
-
-
-def _caution(runs: list[dict[str, str]]) -> str:
-    failed = dict.fromkeys(x for group in runs for x in group["failed"].split("; ") if x)
-    remarks = _both(group["remarks"] for group in runs)
-    sentences = [f"Remark: {remarks}."] if remarks else []
-    if failed:
-        sentences.append(f"Did not learn: {'; '.join(failed)}.")
-    return " ".join(sentences)
+        stated = profile(notebook)
+    split = entry.get("split", "not stated")
+    return {"profile": stated or "none", "split": split or "none", "caution": ""}
 
 
 def _entries(cell: NotebookNode, kind: str, outputs: list[Output]) -> list[dict[str, str]]:
@@ -131,7 +103,3 @@ def _free_name(wanted: str, default: str, kind: str, others: list[Exhibit]) -> s
     name = "-".join(re.findall("[a-z0-9]+", wanted.lower()))[:80] or default
     taken = {other.name for other in others if other.kind == kind}
     return next(x for n in count(1) if (x := name + f"-{n}" * (n > 1)) not in taken)
-
-
-def _both(texts: Iterable[str]) -> str:
-    return " and ".join(dict.fromkeys(filter(None, texts)))

@@ -26,6 +26,7 @@ from vlnlib.viz.pictures import (
     plot_places,
     plot_views,
 )
+from vlnlib.viz.saving import save
 from vlnlib.viz.stopping import (
     oracle_table,
     outcome_table,
@@ -57,6 +58,6 @@ __all__ = [
     "plot_episode", "plot_findings", "plot_gains", "plot_image", "plot_lines", "plot_matrix",
     "plot_novelty", "plot_outcomes", "plot_panorama", "plot_paths", "plot_places", "plot_recovery",
     "plot_scores", "plot_stop_probability", "plot_sweep", "plot_thresholds", "plot_views",
-    "plot_walk", "plot_world", "protocol", "say", "say_verdicts", "score_table", "show_case",
-    "show_findings", "show_paper", "show_source", "use_theme",
+    "plot_walk", "plot_world", "protocol", "save", "say", "say_verdicts", "score_table",
+    "show_case", "show_findings", "show_paper", "show_source", "use_theme",
 ]  # fmt: skip

@@ -7,6 +7,7 @@ from itertools import groupby
 import matplotlib.pyplot as plt
 import numpy as np
 from IPython.display import HTML, display
+from matplotlib.figure import Figure
 
 from vlnlib import sight
 from vlnlib.analysis import cases
@@ -36,7 +37,7 @@ from vlnlib.viz.widgets.walks import (
 NO_WEIGHTS = "These are recorded paths. Attention and probabilities would need the agents' weights."
 
 
-def plot_episode(runs: Sequence[Run], episode_id: str | int, show_text: bool = True) -> None:
+def plot_episode(runs: Sequence[Run], episode_id: str | int, show_text: bool = True) -> Figure:
     """Any recorded episode: a panel for the first seed of each experiment, with its outcome."""
     shown = cases.first_seeds(runs)
     split, episode = cases.find_episode(shown[0], episode_id)
@@ -47,8 +48,9 @@ def plot_episode(runs: Sequence[Run], episode_id: str | int, show_text: bool = T
         paths[f"{name}\n{row.outcome}"] = row.path
     if show_text and may_quote(dataset):
         print(episode.instruction)
-    plot_paths(dataset, episode, paths, list(colours(shown).values()))
-    label_figure(shown, split)
+    figure = plot_paths(dataset, episode, paths, list(colours(shown).values()))
+    label_figure(shown, split, figure)
+    return figure
 
 
 def show_case(

@@ -5,6 +5,7 @@ from textwrap import fill
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from vlnlib.analysis.statistics import FAILED, Comparison, fit_to_say
 from vlnlib.metrics import HEADLINE
@@ -35,13 +36,13 @@ def with_unit(metric: str) -> str:
 
 def plot_scores(
     runs: Sequence[Run], split: str, metrics: Sequence[str], partial: bool = False
-) -> None:
+) -> Figure:
     """A bar for the mean, a line for its 95% interval, and a dot for each seed.
 
     With `partial`, the episodes that some run lacks are left out for all.
     """
     summary = summarise(runs, split, partial).rename(index=labels(runs), level="experiment")
-    axes = panels(len(metrics), 9, 1.1 + 0.4 * len(summary.index.unique(0)), sharey=True)
+    figure, axes = panels(len(metrics), 9, 1.1 + 0.4 * len(summary.index.unique(0)), sharey=True)
     for ax, metric in zip(axes, metrics, strict=True):
         table = summary.xs(metric, level="metric")
         ax.barh(table.index, table["mean"], 0.7, color=list(colours(runs).values()), alpha=0.6)
@@ -52,18 +53,20 @@ def plot_scores(
     axes[0].invert_yaxis()
     key = "bar: mean, line: 95% interval, dot: a seed"
     heading_of_runs(axes[0], runs, split, f"{key}; {SHARED}" if partial else key)
+    return figure
 
 
 def plot_differences(
     comparisons: Mapping[str, Comparison], xlabel: str, title: str, runs: Sequence[Run] = ()
-) -> None:
+) -> Figure | None:
     """Paired differences with their 95% intervals. The colour follows the verdict.
 
     `runs` stands for the arms of any comparison that does not have its own, as `compare`'s do.
+    With no comparison there is no figure.
     """
     if not comparisons:
-        return
-    (ax,) = panels(1, 9, 1.1 + 0.45 * len(comparisons))
+        return None
+    figure, (ax,) = panels(1, 9, 1.1 + 0.45 * len(comparisons))
     for row, comparison in enumerate(fit_to_say(x, runs) for x in comparisons.values()):
         difference, verdict = comparison
         colour, marker = VERDICTS[FAILED if FAILED in comparison.notes else verdict]
@@ -77,13 +80,14 @@ def plot_differences(
     ax.set_yticks(range(len(comparisons)), [fill(claim, 44) for claim in comparisons])
     ax.set(xlabel=xlabel, ylim=(len(comparisons) - 0.5, -0.5))
     heading(ax, title)
+    return figure
 
 
 def plot_gains(
     curves: Mapping[str, Mapping[float, Comparison]], xlabel: str, ylabel: str, title: str
-) -> None:
+) -> Figure:
     """For each named curve, paired differences and their 95% intervals against some condition."""
-    (ax,) = panels(1, 8, 3.4)
+    figure, (ax,) = panels(1, 8, 3.4)
     for k, (name, colour) in enumerate(palette(curves).items()):
         points = curves[name]
         mean, low, high = np.array([point.difference for point in points.values()]).T
@@ -101,16 +105,20 @@ def plot_gains(
     ax.minorticks_off()
     heading(ax, f"{title}\nmean and 95% interval; ⚠ marks an arm that did not learn")
     legend(ax)
+    return figure
 
 
-def plot_curves(runs: Sequence[Run]) -> None:
-    """A line for each run: its training loss, and its score on the tuning split."""
+def plot_curves(runs: Sequence[Run]) -> Figure | None:
+    """A line for each run: its training loss, and its score on the tuning split.
+
+    If none of the runs was trained, there is no figure.
+    """
     trained = [run for run in runs if len(run.curve)]
     if not trained:
-        return
+        return None
     config, colour = trained[0].config, colours(trained)
     metric, split = HEADLINE[config.setting], config.splits[0]
-    loss, score = panels(2, 10, 3.4)
+    figure, (loss, score) = panels(2, 10, 3.4)
     lines, shortest = {}, min(run.config.updates for run in trained)
     for run in trained:
         name, curve = run.experiment, run.curve
@@ -129,11 +137,12 @@ def plot_curves(runs: Sequence[Run]) -> None:
         loc="upper left",
     )
     heading_of_runs(score, trained, split, "a line for each run")
+    return figure
 
 
 def plot_sweep(
     runs: Sequence[Run], setting: str, split: str, xlabel: str = "", metrics: Sequence[str] = ()
-) -> None:
+) -> Figure:
     """Scores, by default the headline one, against a `Config` setting in which the runs differ."""
     summary, metrics = summarise(runs, split), metrics or [HEADLINE[runs[0].config.setting]]
     check_settings([setting])
@@ -143,7 +152,7 @@ def plot_sweep(
     }
     if not all(type(x) in (int, float) for x in value.values()):
         value = {name: str(x) for name, x in value.items()}
-    axes = panels(len(metrics), 7 if len(metrics) == 1 else 10, 3.2)
+    figure, axes = panels(len(metrics), 7 if len(metrics) == 1 else 10, 3.2)
     for ax, metric in zip(axes, metrics, strict=True):
         table = summary.xs(metric, level="metric").rename(value).sort_index()
         seeds = table["seeds"].explode()
@@ -153,15 +162,16 @@ def plot_sweep(
         ax.set(xlabel=xlabel or setting, ylabel=with_unit(metric), xticks=table.index)
         ax.set_ylim(0, None)
     heading_of_runs(axes[0], runs, split, "line: mean, bar: 95% interval, dot: a seed")
+    return figure
 
 
 def plot_breakdown(
     runs: Sequence[Run], split: str, by: str, metric: str = "", partial: bool = False
-) -> None:
+) -> Figure:
     """`study.break_down`, with a row for each group of episodes and a dot for each experiment."""
     table, colour = break_down(runs, split, by, metric, partial), colours(runs)
     groups = table.index.unique(1)
-    (ax,) = panels(1, 8, 1.4 + len(groups) * (0.18 + 0.1 * len(colour)))
+    figure, (ax,) = panels(1, 8, 1.4 + len(groups) * (0.18 + 0.1 * len(colour)))
     for k, (name, text) in enumerate(labels(runs).items()):
         rows = table.loc[name]
         y = groups.get_indexer(rows.index) + 0.6 * ((k + 0.5) / len(colour) - 0.5)
@@ -174,11 +184,12 @@ def plot_breakdown(
     legend(ax)
     key = "mean and 95% interval"
     heading_of_runs(ax, runs, split, f"{key}; {SHARED}" if partial else key)
+    return figure
 
 
-def plot_lines(table: pd.DataFrame, ylabel: str, title: str) -> None:
+def plot_lines(table: pd.DataFrame, ylabel: str, title: str) -> Figure:
     """A line for each column, against the index."""
-    (ax,) = panels(1, 7, 3)
+    figure, (ax,) = panels(1, 7, 3)
     styles = ["-", "--", "-.", ":"] * len(table.columns)
     table.plot(
         ax=ax,
@@ -188,3 +199,4 @@ def plot_lines(table: pd.DataFrame, ylabel: str, title: str) -> None:
         title=title,
     )
     legend(ax)
+    return figure

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path
 
@@ -29,15 +30,16 @@ class Box(NamedTuple):
     bottom: Point
 
 
-def plot_diagram(name: str) -> None:
+def plot_diagram(name: str) -> Figure:
     """Draw "loop" (how any agent acts), "l2stop", "press" or "sampling" (how PRESS trains)."""
     if not isinstance(name, str) or name not in DIAGRAMS:
         raise VLNError(f"name must be one of {', '.join(map(repr, DIAGRAMS))}, not {name!r}")
     draw, width, height = DIAGRAMS[name]
-    (ax,) = panels(1, width / 10, height / 10)
+    figure, (ax,) = panels(1, width / 10, height / 10)
     ax.set(xlim=(0, width), ylim=(0, height), aspect="equal")
     ax.set_axis_off()
     draw(ax)
+    return figure
 
 
 def _loop(ax: Axes) -> None:

@@ -66,10 +66,19 @@ def files(thing: pd.DataFrame | Figure) -> dict[str, Any]:
         titles = [thing.get_suptitle(), *(ax.get_title() for ax in thing.axes)]
         contents = {"pdf": pdf.getvalue(), "title": "\n".join(filter(None, titles)).encode()}
     else:
-        text = thing.to_csv(lineterminator="\n")
-        text = re.sub(r"(?<![^,\n])-0\.0(?![^,\n])", "0.0", text)  # a cell that is only -0.0
-        contents = {"csv": text.encode(), "tex": latex(thing).encode()}
+        contents = {"csv": csv(thing).encode(), "tex": latex(thing).encode()}
     return {FILES: {part: base64.b64encode(x).decode() for part, x in contents.items()}}
+
+
+def csv(table: pd.DataFrame) -> str:
+    text = table.to_csv(lineterminator="\n")
+    return re.sub(r"(?<![^,\n])-0\.0(?![^,\n])", "0.0", text)  # a cell that is only -0.0
+
+
+def as_latex(text: str) -> str:
+    """One line of text, escaped as a table's cell would be."""
+    rows = latex(pd.DataFrame([text])).splitlines()
+    return rows[rows.index(r"\midrule") + 1].removeprefix("0 & ").removesuffix(r" \\")
 
 
 def latex(table: pd.DataFrame) -> str:

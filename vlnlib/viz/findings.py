@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from vlnlib.analysis import claims
 from vlnlib.analysis.statistics import FAILED, experiments_of, runs_of
@@ -35,10 +36,10 @@ def show_findings(findings: pd.DataFrame, profile: str) -> None:
         say(plain(note))
 
 
-def plot_findings(findings: pd.DataFrame, profile: str) -> None:
+def plot_findings(findings: pd.DataFrame, profile: str) -> Figure:
     """A forest plot: our effects with their intervals, and the papers' as hollow diamonds."""
     findings = findings.reset_index(drop=True)
-    (ax,) = panels(1, 9, 1.6 + 0.24 * len(findings))
+    figure, (ax,) = panels(1, 9, 1.6 + 0.24 * len(findings))
     y = np.arange(len(findings)) + 1.4 * (findings.paper != findings.paper[0]).to_numpy()
     kinds = findings.verdict.mask(findings.caution != "", FAILED)
     for verdict, (colour, marker) in VERDICTS.items():
@@ -60,10 +61,11 @@ def plot_findings(findings: pd.DataFrame, profile: str) -> None:
     ax.set(xlabel="difference in points: TC for L2STOP, SPL for PRESS", ylim=(y[-1] + 1, -1.6))
     ax.grid(axis="y", color="0.93")
     ax.set_title(f"{profile} profile; lines are 95% intervals")
-    ax.figure.legend(loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(loc="outside lower center", ncols=5, frameon=False)
+    return figure
 
 
-def plot_cost(runs: Sequence[Run], split: str) -> None:
+def plot_cost(runs: Sequence[Run], split: str) -> Figure:
     """The headline score against the mean minutes of training, joined in the runs' order."""
     summary, names = summarise(runs, split), experiments_of(runs)
     table = summary.xs(metric := HEADLINE[runs[0].config.setting], level="metric")
@@ -71,7 +73,7 @@ def plot_cost(runs: Sequence[Run], split: str) -> None:
         np.mean([run.record["cost"].get("training_seconds", 0) for run in runs_of(runs, name)]) / 60
         for name in names
     ]
-    (ax,) = panels(1, 8, 3.4)
+    figure, (ax,) = panels(1, 8, 3.4)
     ax.plot(table.minutes, table["mean"], color="0.8", zorder=1)
     for k, (name, colour) in enumerate(
         zip(labels(runs).values(), colours(runs).values(), strict=True)
@@ -82,3 +84,4 @@ def plot_cost(runs: Sequence[Run], split: str) -> None:
     ax.set(xlabel="minutes of training on one core", ylabel=metric, xlim=(0, None))
     heading_of_runs(ax, runs, split, "mean and 95% interval")
     legend(ax)
+    return figure

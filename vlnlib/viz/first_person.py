@@ -6,6 +6,7 @@ from textwrap import fill
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from PIL import Image
 
@@ -18,6 +19,7 @@ from vlnlib.scenes.tracer import Pixels
 from vlnlib.vision import photograph, unroll
 from vlnlib.vision.photographs import photographs_of
 from vlnlib.viz.export import may_quote
+from vlnlib.viz.theme import Plot
 
 WIDTH = 1800  # pixels all round: about twice what is shown, which smooths the edges
 # Degrees: left, right, bottom and top. Rooms are shown all round, and no doorway is cut in two.
@@ -45,7 +47,7 @@ def street_directions(graph: Graph, node: int) -> Floats:
     return np.array([graph.street_direction(node, onward) for onward in exits])
 
 
-def plot_walk(dataset: Dataset, episode: Episode, show_text: bool = True) -> None:
+def plot_walk(dataset: Dataset, episode: Episode, show_text: bool = True) -> Figure:
     """The view along an episode's route, with an arrow for the way that it goes on.
 
     A long route gets pictures of its start, its goal and its sharpest turns alone.
@@ -65,7 +67,7 @@ def plot_walk(dataset: Dataset, episode: Episode, show_text: bool = True) -> Non
     above = 0.3 + 0.2 * title.count("\n")  # inches
     height = above + 2.6 * len(steps)
     edges = dict(left=0.04, right=0.99, bottom=0.3 / height, top=1 - above / height, hspace=0.14)
-    figure = plt.figure(figsize=(9.8, height), layout="none")
+    figure = plt.figure(figsize=(9.8, height), layout="none", FigureClass=Plot)
     axes = figure.subplots(len(steps), squeeze=False, gridspec_kw=edges)
     axes[0, 0].set_title(title, size="large", parse_math=False)
     for ax, k in zip(axes[:, 0], steps, strict=True):
@@ -77,6 +79,7 @@ def plot_walk(dataset: Dataset, episode: Episode, show_text: bool = True) -> Non
             x = min((turns[k] - left) % 360 + left, right - 6)
             mark = "↶" if x == right - 6 else "⬆"  # it turns round, out of the picture
             ax.text(x, bottom + 2, mark, size=26, color="#ffd21f", ha="center", path_effects=EDGED)
+    return figure
 
 
 def draw_view(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 from matplotlib.markers import MarkerStyle
 from matplotlib.patches import Circle
 from matplotlib.path import Path
@@ -29,12 +30,12 @@ MARGIN = {"streets": 35.0, "rooms": 4.0}  # metres of map around a route
 CLOSE = 36.0  # metres of map each way in a close-up: between three and four hops
 
 
-def plot_world(dataset: Dataset, splits: Sequence[str]) -> None:
+def plot_world(dataset: Dataset, splits: Sequence[str]) -> Figure:
     """Where the splits' routes lie: the whole street map, or the first building of each split."""
     (x, y, _), colour = dataset.graph.position.T, palette(splits)
     streets = dataset.setting == "streets"
-    axes = panels(1, 7, 5) * len(splits) if streets else panels(len(splits), 9, 3.6)
-    for ax, split in zip(axes, splits, strict=True):
+    figure, axes = panels(1, 7, 5) if streets else panels(len(splits), 9, 3.6)
+    for ax, split in zip(cycle(axes), splits):
         episodes = dataset.episodes(split)
         shown = _surroundings(dataset, episodes[0])
         nodes = [n for n in {n for episode in episodes for n in episode.route} if shown[n]]
@@ -51,7 +52,8 @@ def plot_world(dataset: Dataset, splits: Sequence[str]) -> None:
             )
         else:
             ax.set_title(f"a building of {split}")
-    axes[0].figure.suptitle(dataset.name)
+    figure.suptitle(dataset.name)
+    return figure
 
 
 def plot_paths(
@@ -59,21 +61,22 @@ def plot_paths(
     episode: Episode,
     paths: Mapping[str, Sequence[Any]] | None = None,
     colours: Sequence[str] = PALETTE,
-) -> None:
+) -> Figure:
     """An episode's route, and a panel for each named path, with where it stopped.
 
     A path lists its nodes by their numbers, or by their ids as text.
     """
     paths = {name: _numbers(dataset, path) for name, path in (paths or {"": []}).items()}
     size = min(10, 2 + 3.2 * len(paths)), 4.6 if len(paths) < 3 else 4.0
-    axes = panels(len(paths), *size, sharey=True)
+    figure, axes = panels(len(paths), *size, sharey=True)
     draw_paths(axes, dataset, episode, paths, colours)
     for ax in axes:
         ax.label_outer()
-    figure, columns = axes[0].figure, min(7, 1 + 2 * len(paths))
+    columns = min(7, 1 + 2 * len(paths))
     legend = axes[0].get_legend_handles_labels()
     figure.legend(*legend, loc="outside lower center", ncols=columns, frameon=False)
     heading(axes[0], f"{dataset.name}, episode {episode.id}{credit(dataset)}")
+    return figure
 
 
 def is_large(dataset: Dataset) -> bool:

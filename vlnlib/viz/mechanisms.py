@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from vlnlib.analysis import detours, ngrams
 from vlnlib.analysis.statistics import check_some, estimate, experiments_of
@@ -14,11 +15,11 @@ from vlnlib.viz.theme import colours, heading_of_runs, labels, legend, panels
 QUARTERS = ("most familiar", "second", "third", "least familiar")
 
 
-def plot_novelty(runs: Sequence[Run], split: str, n: int) -> None:
+def plot_novelty(runs: Sequence[Run], split: str, n: int) -> Figure:
     """SR in four equal groups of instructions, by how many of their n-grams are new."""
     check_some(runs)
     groups = {name: ngrams.by_novelty(runs, name, split, n, 4) for name in experiments_of(runs)}
-    (ax,) = panels(1, 8, 3.4)
+    figure, (ax,) = panels(1, 8, 3.4)
     _draw(ax, runs, {name: [scores for _, scores in found] for name, found in groups.items()})
     quarters = zip(QUARTERS, groups[runs[0].experiment], strict=True)
     ax.set_xticks(range(4), [f"{name}\n{new:.0f}% new" for name, (new, _) in quarters])
@@ -26,12 +27,13 @@ def plot_novelty(runs: Sequence[Run], split: str, n: int) -> None:
     ax.set_ylabel("SR (%)")
     heading_of_runs(ax, runs, split, "mean and 95% interval")
     legend(ax)
+    return figure
 
 
-def plot_recovery(runs: Sequence[Run]) -> None:
+def plot_recovery(runs: Sequence[Run]) -> Figure:
     """SR after a forced wrong step, beside SR after the right one in the same episodes."""
     check_some(runs)
-    axes = panels(2, 10, 3.6, sharey=True)
+    figure, axes = panels(2, 10, 3.6, sharey=True)
     for ax, kind in zip(axes, ("wrong", "right"), strict=True):
         found = {name: detours.after_step(runs, name, kind) for name in experiments_of(runs)}
         _draw(ax, runs, {name: list(steps.values()) for name, steps in found.items()})
@@ -41,6 +43,7 @@ def plot_recovery(runs: Sequence[Run]) -> None:
     axes[0].set_ylabel("SR (%)")
     axes[0].legend(frameon=False, loc="upper left")
     heading_of_runs(axes[0], runs, runs[0].config.splits[1], "mean and 95% interval")
+    return figure
 
 
 def _draw(ax: Axes, runs: Sequence[Run], lines: Mapping[str, Sequence[pd.DataFrame]]) -> None:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 from matplotlib.artist import Artist
+from matplotlib.figure import Figure
 
 from vlnlib.analysis import cases, stopping
 from vlnlib.analysis.provenance import with_cautions
 from vlnlib.analysis.statistics import episodes_by_experiment, estimate, experiments_of
 from vlnlib.study import Run
-from vlnlib.viz.text import caption
+from vlnlib.viz.text import captioned
 from vlnlib.viz.theme import (
     GREEN,
     GREY,
@@ -27,24 +28,23 @@ from vlnlib.viz.theme import (
 def outcome_table(runs: Sequence[Run], split: str, partial: bool = False) -> pd.DataFrame:
     """The percentage of episodes with each outcome, with 95% intervals."""
     table = _outcomes(runs, split, partial).map(str)
-    caption(runs, split, "Percent of episodes [95% interval]")
-    return with_cautions(table, runs)
+    return captioned(with_cautions(table, runs), runs, split, "Percent of episodes [95% interval]")
 
 
-def plot_outcomes(runs: Sequence[Run], split: str, partial: bool = False) -> None:
+def plot_outcomes(runs: Sequence[Run], split: str, partial: bool = False) -> Figure:
     shares = _outcomes(runs, split, partial).map(lambda share: share.mean)
     palette = [GREEN, SKY, RED, *[PINK] * (shares.shape[1] - 4), GREY]
-    (ax,) = panels(1, 8, 1.3 + 0.35 * len(shares))
+    figure, (ax,) = panels(1, 8, 1.3 + 0.35 * len(shares))
     shares.plot.barh(ax=ax, stacked=True, width=0.75, color=palette, legend=False)
     ax.set(xlabel="percent of episodes", xlim=(0, 100))
     heading_of_runs(ax, runs, split)
     ax.invert_yaxis()
-    ax.figure.legend(loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(loc="outside lower center", ncols=5, frameon=False)
+    return figure
 
 
 def oracle_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
     """Each experiment's TC with no help and with each oracle, and last a null agent's."""
-    caption(runs, split, "TC in percent [95% interval]")
     oracles = {"no oracle": None, "oracle direction": "direction", "oracle stop": "stop"}
     rows = {
         text: [str(estimate(stopping.with_oracle(runs, name, split, x))) for x in oracles.values()]
@@ -54,12 +54,12 @@ def oracle_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
     if len({run.config.dataset for run in runs}) == 1:
         null = [str(estimate(stopping.of_hop_counter(runs[0], split, x))) for x in oracles.values()]
         table.loc["null: only counts hops", list(oracles)] = null
-    return table.fillna("")
+    return captioned(table.fillna(""), runs, split, "TC in percent [95% interval]")
 
 
-def plot_stop_probability(runs: Sequence[Run], split: str) -> None:
+def plot_stop_probability(runs: Sequence[Run], split: str) -> Figure:
     """A line for each run: its mean p(STOP) near the goal, while the teacher steers it there."""
-    (ax,) = panels(1, 8, 3.4)
+    figure, (ax,) = panels(1, 8, 3.4)
     colour, label = colours(runs), labels(runs)
     lines: dict[str, Artist] = {}
     for run in runs:
@@ -74,11 +74,12 @@ def plot_stop_probability(runs: Sequence[Run], split: str) -> None:
     heading_of_runs(ax, runs, split, "the teacher steers to the goal; a line for each run")
     ax.locator_params("x", integer=True)
     ax.legend(lines.values(), lines.keys(), frameon=False, loc="upper left")
+    return figure
 
 
-def plot_thresholds(runs: Sequence[Run], split: str) -> None:
+def plot_thresholds(runs: Sequence[Run], split: str) -> Figure:
     """TC against the stop threshold, with a band for its 95% interval."""
-    (ax,) = panels(1, 8, 3.4)
+    figure, (ax,) = panels(1, 8, 3.4)
     colour, label = colours(runs), labels(runs)
     for name in experiments_of(runs):
         scores = stopping.at_thresholds(runs, name, split)
@@ -88,6 +89,7 @@ def plot_thresholds(runs: Sequence[Run], split: str) -> None:
     ax.set(xlabel="stop threshold", ylabel="task completion (TC), %", xlim=(0, 1), ylim=(0, None))
     heading_of_runs(ax, runs, split, "line: mean, band: 95% interval")
     legend(ax)
+    return figure
 
 
 def _outcomes(runs: Sequence[Run], split: str, partial: bool) -> pd.DataFrame:

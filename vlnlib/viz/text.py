@@ -4,10 +4,12 @@ import inspect
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from html import unescape
 from typing import Any
 
+import IPython.display
 import pandas as pd
-from IPython.display import Markdown, display
+from IPython.display import display
 
 from vlnlib.analysis.intervals import Estimate
 from vlnlib.analysis.learning import collapses
@@ -27,6 +29,13 @@ from vlnlib.viz.export import files, metadata
 from vlnlib.viz.theme import labels
 
 SHARED = "on the episodes that all runs have"
+
+
+class Markdown(IPython.display.Markdown):
+    """Outside a notebook, `display` prints its text, and not the name of its class."""
+
+    def __str__(self) -> str:
+        return unescape(self.data)
 
 
 def say(markdown: str) -> None:
@@ -94,8 +103,16 @@ def score_table(
     table = table[list(metrics) or table.columns].rename_axis(index=None, columns=None)
     if partial:
         table["episodes"] = [len(x) for x in episodes_by_experiment(runs, split, True).values()]
-    caption(runs, split, f"Mean [95% interval], {SHARED}" if partial else "Mean [95% interval]")
-    return with_cautions(table, runs)
+    what = f"Mean [95% interval], {SHARED}" if partial else "Mean [95% interval]"
+    return captioned(with_cautions(table, runs), runs, split, what)
+
+
+def captioned(table: pd.DataFrame, runs: Sequence[Run], split: str, what: str) -> pd.DataFrame:
+    """Show the table's `caption`, and keep it with the table for `save`."""
+    caption(runs, split, what)
+    table.attrs["caption"] = f"{what}: {describe(runs, split)}."
+    table.attrs["provenance"] = provenance(runs, split)
+    return table
 
 
 def caption(runs: Sequence[Run], split: str, what: str = "") -> None:

@@ -9,7 +9,9 @@ from typing import Any
 import matplotlib.pyplot as plt
 import pandas as pd
 import seaborn as sns
+from IPython import get_ipython
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from vlnlib.analysis.learning import collapses
 from vlnlib.analysis.provenance import describe
@@ -74,11 +76,23 @@ def labels(runs: Sequence[Run]) -> dict[str, str]:
     return {name: text if count[text] == 1 else f"{text} ({name})" for name, text in found.items()}
 
 
-def panels(count: int, width: float, height: float, **options: Any) -> list[Axes]:
-    """A row of axes in a new figure."""
+class Plot(Figure):
+    """A figure that a notebook shows once, even if it is the value of the cell that drew it."""
+
+    def _ipython_display_(self) -> None:
+        # Pyplot shows its open figures when the cell ends, so until then there is nothing to do.
+        # A kernel's display hook has a message only while it is showing a cell's value.
+        shell = get_ipython()
+        is_value = shell and getattr(shell.displayhook, "msg", None)
+        if not (is_value and plt.isinteractive() and plt.get_fignums() and plt.gcf() is self):
+            raise NotImplementedError  # which tells IPython to show it as it does any figure
+
+
+def panels(count: int, width: float, height: float, **options: Any) -> tuple[Figure, list[Axes]]:
+    """A new figure, and a row of axes in it."""
     plt.rcParams["text.parse_math"] = False  # a $ in a user's label or instruction is a dollar
-    options |= dict(figsize=(width, height), squeeze=False, layout="constrained")
-    return list(plt.subplots(1, count, **options)[1][0])
+    figure = plt.figure(figsize=(width, height), layout="constrained", FigureClass=Plot)
+    return figure, list(figure.subplots(1, count, squeeze=False, **options)[0])
 
 
 def heading(ax: Axes, text: str) -> None:
