@@ -17,9 +17,11 @@ headings = [episode.heading, *bearing(np.diff(town.graph.position[route], axis=0
 moments = {0: "1. Go forward", 1: "2. The corner: turn left", 3: "3. Not yet", 4: "4. STOP"}
 
 viz.use_theme()
-figure, axes = plt.subplots(2, 2, figsize=(11, 3.6), dpi=100)
-figure.suptitle(f"“{episode.instruction}”", size="x-large")
+figure, axes = plt.subplots(2, 2, figsize=(11, 3.9), dpi=100)
+figure.suptitle(f"“{episode.instruction}”", size=20)
 for ax, (step, text) in zip(axes.flat, moments.items(), strict=True):
     draw_view(ax, town, route[step], headings[step], mark_exits=False)
-    ax.set(title=text, xticks=[])
+    ax.set_title(text, size=15)
+    ax.set_xticks([])
+    plt.setp(ax.texts, size=13)  # large enough for the slides, which show this picture too
 figure.savefig(Path(__file__).with_suffix(".png"))

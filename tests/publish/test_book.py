@@ -13,6 +13,9 @@ from vlnlib.publish.notebooks import load
 
 CUT_OFF = """[document.documentElement, ...document.querySelectorAll('.highlight-ipython3 pre, .highlight-python pre')]
     .filter(x => x.scrollWidth > x.clientWidth + 1).map(x => x.textContent.slice(0, 80))"""  # noqa: E501
+TOO_WIDE = """[...document.querySelectorAll('article :is(table, .equation, .in-line, :has(> table))')]
+    .filter(x => x.scrollWidth > x.clientWidth + 1)
+    .map(x => x.closest('figure')?.id ?? x.textContent.slice(0, 80))"""  # noqa: E501
 
 
 def check_pages(folder):
@@ -61,6 +64,13 @@ def test_the_book_can_be_read_and_searched_offline_on_a_phone(tmp_path, capsys):
         page.wait_for_url("**/search.html?q=Bernoulli")
         page.locator("#search-results a[href^='07_press_sampling.html']").first.click()
         page.wait_for_url("**/07_press_sampling.html*")
+
+        page.set_viewport_size({"width": 1280, "height": 800})
+        too_wide = []
+        for path in sorted(tmp_path.glob("book/html/*.html")):
+            page.goto(path.as_uri())
+            too_wide += [f"{path.name}: {text}" for text in page.evaluate(TOO_WIDE)]
+        assert too_wide == []
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

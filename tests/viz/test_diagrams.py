@@ -6,12 +6,12 @@ from matplotlib.patches import FancyBboxPatch
 
 from vlnlib import viz
 from vlnlib.errors import VLNError
+from vlnlib.viz.diagrams import POINTS
 
 
 @pytest.mark.parametrize("name", ["loop", "l2stop", "press", "sampling"])
 def test_a_diagrams_labels_are_typeset_keep_apart_and_stay_in_their_boxes(name):
-    viz.plot_diagram(name)
-    figure = plt.gcf()
+    figure = viz.plot_diagram(name)
     figure.draw_without_rendering()
     (ax,) = figure.axes
     labels = [(text.get_text(), text.get_window_extent()) for text in ax.texts]
@@ -19,6 +19,7 @@ def test_a_diagrams_labels_are_typeset_keep_apart_and_stay_in_their_boxes(name):
     boxes = [box.get_window_extent() for box in outlined]
     plt.close(figure)
 
+    assert {text.get_size() for text in ax.texts} == {POINTS}
     assert any("$" in text for text, _ in labels)
     assert all(text.get_parse_math() for text in ax.texts)  # the theme turns that off
     assert [(a, b) for (a, one), (b, other) in combinations(labels, 2) if one.overlaps(other)] == []

@@ -21,6 +21,7 @@ from vlnlib.attribution import SOURCES, Attribution, of_runs
 from vlnlib.publish.notebooks import kept, profile
 
 Output = tuple[NotebookNode, str, list[dict[str, Any]]]
+INTERVAL = re.compile(r"\[-?[\d.]+, -?[\d.]+\](?=</td>)")
 NO_DESCRIPTION = "A figure with no description."
 OF_NOTEBOOK = "notebook"  # an entry's profile, if it shows the data of the notebook's own profile
 
@@ -31,6 +32,12 @@ class Exhibit(Attribution):
     kind: str  # "figure" or "table"
     number: int  # among those of its kind in the notebook, from 1
     alt: str
+
+    @property
+    def html(self) -> str:
+        """A DataFrame's table on one line, with its intervals marked so that they stay whole."""
+        table = re.sub(r"(?s)<style.*?</style>", "", self.output.data["text/html"])
+        return INTERVAL.sub(r'<small class="interval">\g<0></small>', " ".join(table.splitlines()))
 
 
 def exhibits_of(notebook: NotebookNode) -> list[Exhibit]:

@@ -133,8 +133,7 @@ def _figure(chapter: Chapter, exhibit: Exhibit, files: list[str]) -> NotebookNod
         file = quote(chapter.picture(exhibit))
         shown = f'<a href="{file}"><img src="{file}" alt="{_line(exhibit.alt)}"></a>'
     elif "text/html" in data:
-        table = re.sub(r"(?s)<style scoped>.*?</style>", "", data["text/html"])
-        shown = f'<div class="output text_html">{" ".join(table.splitlines())}</div>'
+        shown = f'<div class="output text_html">{exhibit.html}</div>'
         shown = shown.replace("](", "&#93;(")  # or `relink` would take a label for a link
     else:
         shown = data.get("text/markdown") or f"<pre>{_line(data.get('text/plain', ''))}</pre>"

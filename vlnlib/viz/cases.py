@@ -12,9 +12,10 @@ from matplotlib.figure import Figure
 from vlnlib import sight
 from vlnlib.analysis import cases
 from vlnlib.analysis.provenance import describe
-from vlnlib.analysis.statistics import estimate, runs_of
+from vlnlib.analysis.statistics import estimate, pick, runs_of
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.catalogue import is_generated
+from vlnlib.errors import MissingData
 from vlnlib.outputs import plain
 from vlnlib.study import Run, label
 from vlnlib.study.weights import SHOWCASE, with_weights
@@ -59,17 +60,26 @@ def show_case(
     kind: Mapping[str, str],
     show_text: bool = True,
     retold: Mapping[str, str] | None = None,
+    toys: Sequence[Run] = (),
 ) -> None:
     """How common it is that these experiments have these outcomes, and the first such episode.
 
     The episode is explained as by `explain_episode`, with its instruction in `retold` if it has one
     there. Where showcase agents stand in for the runs, it is the first such episode of theirs.
+    Without the real data it is that of the `toys`, if they include all these experiments.
     """
     runs = [run for name in kind for run in runs_of(runs, name)]
     hits = cases.of_kind(runs, split, kind)
     both = "; ".join(f"{plain(label(name))}: **{outcome}**" for name, outcome in kind.items())
     say(f"In {estimate(hits)} percent of episodes, {both} *({plain(describe(runs, split))})*.")
     with needs_data():
+        try:
+            load_dataset(runs[0].config.dataset)
+        except MissingData:
+            if not all(pick(toys, name) for name in kind):
+                raise
+            runs = pick(toys, *kind)
+            say("*The real data is not here, so toy agents in a generated world stand in below.*")
         shown = _with_weights(runs)
         if chosen := cases.choose(shown, split, cases.of_kind(shown, split, kind)):
             explain_episode(shown, chosen, show_text, (retold or {}).get(chosen, ""))

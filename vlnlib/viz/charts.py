@@ -17,6 +17,7 @@ from vlnlib.viz.text import SHARED
 from vlnlib.viz.theme import (
     BLUE,
     VERDICTS,
+    WIDTH,
     colours,
     heading,
     heading_of_runs,
@@ -152,7 +153,7 @@ def plot_sweep(
     }
     if not all(type(x) in (int, float) for x in value.values()):
         value = {name: str(x) for name, x in value.items()}
-    figure, axes = panels(len(metrics), 7 if len(metrics) == 1 else 10, 3.2)
+    figure, axes = panels(len(metrics), WIDTH if len(metrics) < 3 else 10, 3.2)
     for ax, metric in zip(axes, metrics, strict=True):
         table = summary.xs(metric, level="metric").rename(value).sort_index()
         seeds = table["seeds"].explode()

@@ -18,7 +18,8 @@ from vlnlib.viz.theme import BLUE, GREEN, GREY, ORANGE, RED, panels
 
 Point = tuple[float, float]
 INK, PALE_INK = "#222222", "#555555"
-LINE = 3.0  # from one line of text to the next
+POINTS = 14  # the size of all text, which makes it 20 pixels high on a slide
+LINE = 3.4  # from one line of text to the next
 
 
 class Box(NamedTuple):
@@ -43,154 +44,118 @@ def plot_diagram(name: str) -> Figure:
 
 
 def _loop(ax: Axes) -> None:
-    _frame(ax, (25, 16), (94, 51), "The agent", BLUE)
-    words = _box(
-        ax, (11.5, 40), (21, 11), GREY, "Instruction", "“Turn left and", "stop at the bank.”"
-    )
-    view = _box(ax, (11.5, 24), (21, 11), GREY, "Observation", "what can be seen", "from this spot")
-    reader = _box(ax, (38.5, 40), (23, 11), BLUE, "Instruction encoder", "runs once")
-    looker = _box(ax, (38.5, 24), (23, 11), BLUE, "View encoder", "runs at every step $t$")
+    _frame(ax, (24, 16), (99.5, 51), "The agent", BLUE)
+    example = "“Turn left and", "stop at the bank.”"
+    words = _box(ax, (11.5, 39), (21, 12), GREY, "Instruction", *example)
+    view = _box(ax, (11.5, 24), (21, 12), GREY, "Observation", "what can be seen", "from this spot")
+    reader = _box(ax, (39, 39), (26, 12), BLUE, "Instruction encoder", "runs once")
+    looker = _box(ax, (39, 24), (26, 12), BLUE, "View encoder", "runs at every step $t$")
     memory = "updates its", "memory from", "$h_{t-1}$ to $h_t$"
-    decoder = _box(ax, (68.5, 32), (16, 27), BLUE, "Decoder", *memory)
-    head = _box(ax, (86.7, 32), (11, 14), BLUE, "Head", "scores the", "actions")
-    action = _box(ax, (105, 32), (14, 11), ORANGE, "Action $a_t$", "move or STOP")
-    world = _box(
-        ax, (59.5, 6), (48, 9), GREEN, "The world", "moves the agent, and never shows the route"
-    )
-    end = _box(ax, (105, 47), (14, 8), GREY, "The walk", "is scored")
+    decoder = _box(ax, (71, 31.5), (17, 27), BLUE, "Decoder", *memory)
+    head = _box(ax, (91.2, 31.5), (13, 14), BLUE, "Head", "scores the", "actions")
+    action = _box(ax, (110.7, 31.5), (17, 11), ORANGE, "Action $a_t$", "move or STOP")
+    job = "moves the agent, and never shows the route"
+    world = _box(ax, (61, 6), (52, 9), GREEN, "The world", job)
+    end = _box(ax, (110.7, 46.7), (17, 8.6), GREY, "The walk", "is scored")
     _arrow(ax, words.right, reader.left)
     _arrow(ax, view.right, looker.left)
-    _arrow(ax, reader.right, (60.5, 40), label=r"$x_1 \ldots x_L$")
-    _arrow(ax, looker.right, (60.5, 24), label="$v_t$")
+    _arrow(ax, reader.right, (62.5, 39), label=r"$x_1 \ldots x_L$")
+    _arrow(ax, looker.right, (62.5, 24), label="$v_t$")
     _arrow(ax, decoder.right, head.left, label="$h_t$")
     _arrow(ax, head.right, action.left)
     _arrow(ax, action.top, end.bottom, label="STOP")
-    _arrow(ax, action.bottom, (105, 6), world.right, label="a move")
+    _arrow(ax, action.bottom, (110.7, 6), world.right, label="a move")
     _arrow(ax, world.left, (11.5, 6), view.bottom, label="the next step")
 
 
 def _l2stop(ax: Axes) -> None:
-    _frame(ax, (1, 15), (61, 61), "ARC, the agent", BLUE)
-    _frame(ax, (66, 15), (119, 61), "L2STOP, the head", ORANGE)
-    reader = _box(ax, (11, 48), (16, 10), BLUE, "Instruction", "encoder")
-    looker = _box(ax, (11, 29), (16, 10), BLUE, "View", "encoder")
+    _frame(ax, (1, 12), (60, 56), "ARC, the agent", BLUE)
+    _frame(ax, (67, 12), (119, 56), "L2STOP, the head", ORANGE)
+    reader = _box(ax, (10, 44), (15.4, 10), BLUE, "Instruction", "encoder")
+    looker = _box(ax, (10, 26), (15.4, 10), BLUE, "View", "encoder")
     weights = r"$\alpha_{t,l} = \mathrm{softmax}_l\,((W_x h_{t-1})^\top x_l)$"
     mean = r"$x_t = \Sigma_l\ \alpha_{t,l}\, x_l$"
-    attention = _box(ax, (42, 48), (35, 14), BLUE, "Attention over the words", weights, mean)
+    attention = _box(ax, (41, 44), (35, 13), BLUE, "Attention over the words", weights, mean)
     update = r"$h_t = \mathrm{LSTM}([x_t, v_t, a_{t-1}],\ h_{t-1})$"
-    memory = _box(ax, (42, 29), (35, 10), BLUE, "Memory", update)
+    memory = _box(ax, (41, 26), (35, 10), BLUE, "Memory", update)
     whether = r"$s_{t,1}, s_{t,2} = \mathrm{softmax}(g_2([h_t, t]))$"
-    stop = _box(ax, (85.5, 48), (32, 14), RED, "Stop indicator", whether, "go on, or stop?")
+    stop = _box(ax, (85.5, 44), (34, 13), RED, "Stop indicator", whether, "go on, or stop?")
     which = r"$p_{t,k} = \mathrm{softmax}(g_1([h_t, t]))$"
     rule = "turns only at key points"
-    steer = _box(ax, (85.5, 25), (32, 14), ORANGE, "Direction decider", which, rule)
+    steer = _box(ax, (85.5, 22), (34, 13), ORANGE, "Direction decider", which, rule)
+    halt = _box(ax, (111.8, 44), (12.4, 13), GREY, "STOP", "if", "$s_{t,2} > 0.5$")
+    move = _box(ax, (111.8, 22), (12.4, 13), GREY, "Move", "forward,", "left, right")
     _arrow(ax, reader.right, attention.left, label="$x_l$")
     _arrow(ax, looker.right, memory.left, label="$v_t$")
-    _arrow(ax, (34, 41), (34, 34), label="$x_t$")
-    _arrow(ax, (48, 34), (48, 41), label="$h_{t-1}$")
-    _text(ax, (42, 17.5), "the previous action, $a_{t-1}$")
-    _arrow(ax, (42, 19.5), memory.bottom)
-    _arrow(ax, memory.right, (63.5, 29), (63.5, 48), stop.left)
-    _arrow(ax, (63.5, 29), (63.5, 25), steer.left)
-    _text(ax, (63.5, 37.5), "$[h_t, t]$", bbox=dict(fc="white", lw=0, pad=2))
+    _arrow(ax, (33, 37.5), (33, 31), label="$x_t$")
+    _arrow(ax, (47, 31), (47, 37.5), label="$h_{t-1}$")
+    _text(ax, (41, 14.7), "the previous action, $a_{t-1}$")
+    _arrow(ax, (41, 16.7), memory.bottom)
+    _arrow(ax, memory.right, (63.5, 26), (63.5, 44), stop.left)
+    _arrow(ax, (63.5, 26), (63.5, 22), steer.left)
+    _text(ax, (63.5, 34), "$[h_t, t]$", bbox=dict(fc="white", lw=0, pad=2), zorder=4)
     _arrow(ax, stop.bottom, steer.top, label=r"if $s_{t,2} \leq 0.5$")
-    _arrow(
-        ax, stop.right, _box(ax, (111.5, 48), (12, 11), GREY, "STOP", "if", "$s_{t,2} > 0.5$").left
-    )
-    _arrow(
-        ax,
-        steer.right,
-        _box(ax, (111.5, 25), (12, 14), GREY, "Move", "forward,", "left, right").left,
-    )
-    loss = r"$L = \gamma\, L_\mathrm{direction} + (1 - \gamma)\, L_\mathrm{stop}$"
+    _arrow(ax, stop.right, halt.left)
+    _arrow(ax, steer.right, move.left)
+    loss = r"Training: $L = \gamma\, L_\mathrm{direction} + (1 - \gamma)\, L_\mathrm{stop}$"
     heavier = r"In $L_\mathrm{stop}$, a missed stop weighs $\lambda$ times as much as a false one."
-    _box(ax, (60, 6.7), (118, 11.5), GREY, "Training", loss, heavier)
+    _box(ax, (60, 5.5), (118, 9.4), GREY, loss, heavier)
 
 
 def _press(ax: Axes) -> None:
-    _frame(ax, (1, 45), (119, 63), "Encoder: once for each instruction", BLUE)
-    _frame(ax, (1, 1), (119, 41), "Decoder: at every step $t$", ORANGE)
-    words = _box(ax, (15, 52), (24, 10), GREY, "Instruction", "“Go up the stairs …”")
-    model = _box(ax, (45, 52), (25, 10), BLUE, "BERT or GPT", "pretrained on other text")
-    lstm = _box(ax, (75, 52), (24, 10), BLUE, "Two-way LSTM", "learned with the agent")
-    _text(
-        ax,
-        (103.5, 52),
-        "$e_l$ stands for word $l$,\nand $h^e_l$ for it in context",
-        linespacing=1.6,
-    )
+    _frame(ax, (1, 40), (119, 56.5), "Encoder: once for each instruction", BLUE)
+    _frame(ax, (1, 0.5), (119, 38), "Decoder: at every step $t$", ORANGE)
+    words = _box(ax, (14.5, 46), (23, 9), GREY, "Instruction", "“Go up the stairs …”")
+    model = _box(ax, (44, 46), (28, 9), BLUE, "BERT or GPT", "pretrained on other text")
+    lstm = _box(ax, (78, 46), (27, 9), BLUE, "Two-way LSTM", "learned with the agent")
+    _text(ax, (105.5, 46), "$e_l$ stands for word $l$,\nand $h^e_l$ for it in context")
     _arrow(ax, words.right, model.left)
     _arrow(ax, model.right, lstm.left, label="$e_l$")
-    steps = {
-        "1. Look around": r"$s_t = \Sigma_j\ \gamma_{t,j}\, s_{t,j}$",
-        "2. Update the memory": r"$h_t = \mathrm{LSTM}([s_t, a_{t-1}],\ h_{t-1})$",
-        "3. Attend to words": r"$z_t = \Sigma_l\ \alpha_l\, h^e_l$",
-        "4. Mix": "$z_t$ into $h_t$",
-    }
-    look, memory, read, mix = (
-        _box(ax, (x, 23), (width, 10), ORANGE, *step)
-        for x, width, step in zip(
-            (13, 43.5, 75, 104.5), (20, 31, 22, 25), steps.items(), strict=True
-        )
-    )
+    seen = r"$s_t = \Sigma_j\ \gamma_{t,j}\, s_{t,j}$"
+    look = _box(ax, (14, 20.5), (22, 9), ORANGE, "1. Look around", seen)
+    update = r"$h_t = \mathrm{LSTM}([s_t, a_{t-1}],\ h_{t-1})$"
+    memory = _box(ax, (45.5, 20.5), (31, 9), ORANGE, "2. Update the memory", update)
+    heard = r"$z_t = \Sigma_l\ \alpha_l\, h^e_l$"
+    read = _box(ax, (78, 20.5), (24, 9), ORANGE, "3. Attend to words", heard)
+    mix = _box(ax, (108, 20.5), (18, 9), ORANGE, "4. Mix", "$z_t$ into $h_t$")
     _arrow(ax, look.right, memory.left, label="$s_t$")
     _arrow(ax, memory.right, read.left, label="$h_t$")
     _arrow(ax, read.right, mix.left, label="$z_t, h_t$")
     _arrow(ax, lstm.bottom, read.top, label="$h^e_l$")
-    views = _box(ax, (13, 8), (20, 10), GREY, "Views $s_{t,j}$", "all round the agent")
-    move = _box(
-        ax, (43.5, 8), (31, 10), GREY, "The last move, $a_{t-1}$", "its view and its angles"
-    )
-    choice = _box(ax, (97, 8), (40, 10), RED, "Choose", "one softmax: the candidates and STOP")
+    views = _box(ax, (14, 6.7), (22, 9), GREY, "Views $s_{t,j}$", "all round the agent")
+    last = "The last move, $a_{t-1}$", "its view and its angles"
+    move = _box(ax, (45.5, 6.7), (31, 9), GREY, *last)
+    choice = _box(ax, (95, 6.7), (44, 9), RED, "Choose", "one softmax: the candidates and STOP")
     _arrow(ax, views.top, look.bottom)
     _arrow(ax, move.top, memory.bottom)
-    _arrow(ax, mix.bottom, (104.5, 13))
+    _arrow(ax, mix.bottom, (108, 11.2))
     _arrow(ax, choice.left, move.right, label="next step", linestyle="--")
-    _arrow(ax, mix.top, (104.5, 33), (13, 33), look.top, linestyle="--")
-    _arrow(ax, (43.5, 33), memory.top, linestyle="--")
-    _text(ax, (55, 35), "the mixture is the next step's $h_{t-1}$")
+    _arrow(ax, mix.top, (108, 29), (14, 29), look.top, linestyle="--")
+    _arrow(ax, (45.5, 29), memory.top, linestyle="--")
+    _text(ax, (56, 31), "the mixture is the next step's $h_{t-1}$")
 
 
 def _sampling(ax: Axes) -> None:
     rule = r"$a = \delta\, a^T + (1 - \delta)\, a^S$"
-    _text(
-        ax,
-        (60, 55),
-        rf"The move taken is {rule}, where the coin $\delta$ is 1 with chance $\epsilon$.",
-        size=14,
-    )
-    _house(
-        ax, 1, "Teacher forcing", r"$\epsilon = 1$", "abcde", "1111", "It never meets a mistake."
-    )
-    _house(
-        ax,
-        41,
-        "Student forcing",
-        r"$\epsilon = 0$",
-        "abxyz",
-        "0000",
-        "It may stray far from the route.",
-    )
-    _house(
-        ax,
-        81,
-        "Stochastic sampling",
-        r"$0 < \epsilon < 1$",
-        "abxbcde",
-        "101011",
-        "It errs, and is led back.",
-    )
+    coin = r"the coin $\delta$ is 1 with chance $\epsilon$"
+    _text(ax, (60, 53.5), f"The move taken is {rule}, where {coin}.")
+    _house(ax, 1, "Teacher forcing", r"$\epsilon = 1$", "abcde", "1111")
+    _text(ax, (20, 10.5), "It never meets a mistake.")
+    _house(ax, 41, "Student forcing", r"$\epsilon = 0$", "abxyz", "0000")
+    _text(ax, (60, 10.5), "It may stray far from the route.")
+    _house(ax, 81, "Stochastic sampling", r"$0 < \epsilon < 1$", "abxbcde", "101011")
+    _text(ax, (100, 10.5), "It errs, and is led back.")
     key = {
-        3: (BLUE, "-", "the teacher moves, $a^T$"),
-        36: (ORANGE, "--", "the agent moves, $a^S$"),
-        68: (GREEN, "-", "the target to learn: always the teacher's action"),
+        1: (BLUE, "-", "the teacher moves, $a^T$"),
+        34: (ORANGE, "--", "the agent moves, $a^S$"),
+        65: (GREEN, "-", "the target to learn: always the teacher's action"),
     }
     for x, (colour, style, meaning) in key.items():
-        _arrow(ax, (x, 3), (x + 6, 3), color=colour, linestyle=style, linewidth=2.2)
-        _text(ax, (x + 7, 3), meaning, ha="left")
+        _arrow(ax, (x, 3), (x + 5, 3), color=colour, linestyle=style, linewidth=2.2)
+        _text(ax, (x + 6, 3), meaning, ha="left")
 
 
-def _house(ax: Axes, x: float, title: str, chance: str, walk: str, coins: str, moral: str) -> None:
+def _house(ax: Axes, x: float, title: str, chance: str, walk: str, coins: str) -> None:
     """One training walk in a house whose route is a to e, and whose side passage is x, y, z."""
     spots = {name: (x + 4 + 7.5 * k, 23.0) for k, name in enumerate("abcde")}
     spots |= {"x": (x + 11.5, 33), "y": (x + 20, 38), "z": (x + 30, 38)}
@@ -219,12 +184,11 @@ def _house(ax: Axes, x: float, title: str, chance: str, walk: str, coins: str, m
     _text(ax, (x + 4, 26.5), "start")
     _text(ax, (x + 34, 26.5), "goal")
     _text(ax, (x + 19, 15), rf"$\delta$ = {', '.join(coins)}")
-    _text(ax, (x + 19, 10.5), moral)
 
 
 def _text(ax: Axes, at: Point, text: str, **style: Any) -> None:
     usual: dict[str, Any] = dict(
-        size=12, color=INK, ha="center", va="center", math_fontfamily="dejavusans"
+        size=POINTS, color=INK, ha="center", va="center", math_fontfamily="dejavusans"
     )
     ax.text(*at, text, parse_math=True, **usual | style)
 
@@ -239,7 +203,7 @@ def _plate(ax: Axes, corner: Point, size: Point, colour: str, tint: float, edge:
 def _frame(ax: Axes, low: Point, high: Point, title: str, colour: str) -> None:
     """A pale ground for the boxes that belong together."""
     _plate(ax, low, (high[0] - low[0], high[1] - low[1]), colour, tint=0.07, edge=0)
-    _text(ax, (low[0] + 2, high[1] - 3), title, ha="left", size=13, weight="bold")
+    _text(ax, (low[0] + 2, high[1] - 3), title, ha="left", weight="bold")
 
 
 def _box(ax: Axes, middle: Point, size: Point, colour: str, title: str, *lines: str) -> Box:
@@ -270,8 +234,8 @@ def _arrow(ax: Axes, *points: Point, label: str = "", **style: Any) -> None:
 
 # What draws each diagram, and its width and height.
 DIAGRAMS: dict[str, tuple[Callable[[Axes], None], float, float]] = {
-    "loop": (_loop, 114, 52),
-    "l2stop": (_l2stop, 120, 62),
-    "press": (_press, 120, 64),
-    "sampling": (_sampling, 120, 58),
+    "loop": (_loop, 120, 52),
+    "l2stop": (_l2stop, 120, 57),
+    "press": (_press, 120, 57),
+    "sampling": (_sampling, 120, 56),
 }

@@ -12,6 +12,7 @@ from vlnlib.files import shipped
 from vlnlib.metrics import HEADLINE
 from vlnlib.outputs import plain
 from vlnlib.study import Run, summarise
+from vlnlib.viz.charts import with_unit
 from vlnlib.viz.text import say, say_table
 from vlnlib.viz.theme import (
     VERDICTS,
@@ -66,7 +67,7 @@ def plot_findings(findings: pd.DataFrame, profile: str) -> Figure:
 
 
 def plot_cost(runs: Sequence[Run], split: str) -> Figure:
-    """The headline score against the mean minutes of training, joined in the runs' order."""
+    """Each experiment's headline score against its mean minutes of training."""
     summary, names = summarise(runs, split), experiments_of(runs)
     table = summary.xs(metric := HEADLINE[runs[0].config.setting], level="metric")
     table["minutes"] = [
@@ -74,14 +75,13 @@ def plot_cost(runs: Sequence[Run], split: str) -> Figure:
         for name in names
     ]
     figure, (ax,) = panels(1, 8, 3.4)
-    ax.plot(table.minutes, table["mean"], color="0.8", zorder=1)
     for k, (name, colour) in enumerate(
         zip(labels(runs).values(), colours(runs).values(), strict=True)
     ):
         row = table.iloc[k]
         ax.vlines(row.minutes, row.low, row.high, color=colour)
         ax.plot(row.minutes, row["mean"], "os^DvP"[k % 6], color=colour, label=name)
-    ax.set(xlabel="minutes of training on one core", ylabel=metric, xlim=(0, None))
+    ax.set(xlabel="minutes of training on one core", ylabel=with_unit(metric), xlim=(0, None))
     heading_of_runs(ax, runs, split, "mean and 95% interval")
     legend(ax)
     return figure

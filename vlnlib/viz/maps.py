@@ -24,7 +24,7 @@ from vlnlib.errors import VLNError
 from vlnlib.metrics import ROOM_THRESHOLD, metres
 from vlnlib.viz.first_person import credit
 from vlnlib.viz.landmarks import HALO, Labels, Landmark, room_landmarks, street_landmarks
-from vlnlib.viz.theme import PALETTE, heading, palette, panels
+from vlnlib.viz.theme import PALETTE, WIDTH, heading, palette, panels
 
 MARGIN = {"streets": 35.0, "rooms": 4.0}  # metres of map around a route
 CLOSE = 36.0  # metres of map each way in a close-up: between three and four hops
@@ -67,7 +67,7 @@ def plot_paths(
     A path lists its nodes by their numbers, or by their ids as text.
     """
     paths = {name: _numbers(dataset, path) for name, path in (paths or {"": []}).items()}
-    size = min(10, 2 + 3.2 * len(paths)), 4.6 if len(paths) < 3 else 4.0
+    size = {1: (5.2, 4.6), 2: (WIDTH, 4.6), 3: (WIDTH, 3.5)}.get(len(paths), (10, 4.0))
     figure, axes = panels(len(paths), *size, sharey=True)
     draw_paths(axes, dataset, episode, paths, colours)
     for ax in axes:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from vlnlib.analysis import detours, ngrams
 from vlnlib.analysis.statistics import check_some, estimate, experiments_of
 from vlnlib.study import Run
-from vlnlib.viz.theme import colours, heading_of_runs, labels, legend, panels
+from vlnlib.viz.theme import WIDTH, colours, heading_of_runs, labels, legend, panels
 
 QUARTERS = ("most familiar", "second", "third", "least familiar")
 
@@ -33,14 +33,14 @@ def plot_novelty(runs: Sequence[Run], split: str, n: int) -> Figure:
 def plot_recovery(runs: Sequence[Run]) -> Figure:
     """SR after a forced wrong step, beside SR after the right one in the same episodes."""
     check_some(runs)
-    figure, axes = panels(2, 10, 3.6, sharey=True)
+    figure, axes = panels(2, WIDTH, 3.4, sharey=True)
     for ax, kind in zip(axes, ("wrong", "right"), strict=True):
         found = {name: detours.after_step(runs, name, kind) for name in experiments_of(runs)}
         _draw(ax, runs, {name: list(steps.values()) for name, steps in found.items()})
         steps = found[runs[0].experiment]
-        ax.set_xticks(range(len(steps)), [f"{k}\n{len(x)} routes" for k, x in steps.items()])
-        ax.set(title=f"step k is forced the {kind} way", xlabel="the forced step, k", ylim=(0, 100))
-    axes[0].set_ylabel("SR (%)")
+        ax.set_xticks(range(len(steps)), [f"{k}\n({len(x)})" for k, x in steps.items()])
+        ax.set(title=f"step k is forced the {kind} way", xlabel="k (and how many routes)")
+    axes[0].set(ylabel="SR (%)", ylim=(0, 100))
     axes[0].legend(frameon=False, loc="upper left")
     heading_of_runs(axes[0], runs, runs[0].config.splits[1], "mean and 95% interval")
     return figure

@@ -11,7 +11,7 @@ from torch import Tensor
 from vlnlib.datasets.streets import KINDS
 from vlnlib.envs.street_views import ZONES
 from vlnlib.training.navigator import Trace
-from vlnlib.viz.theme import panels
+from vlnlib.viz.theme import WIDTH, panels
 
 
 def plot_panorama(image: Tensor, title: str, degrees: float = 225) -> Figure:
@@ -68,7 +68,7 @@ def plot_attention(trace: Trace, steps: Sequence[str], title: str) -> Figure:
 
 
 def plot_matrix(table: pd.DataFrame, quantity: str, title: str) -> Figure:
-    figure, (ax,) = panels(1, min(10, 3.5 + 0.3 * table.shape[1]), 1.6 + 0.25 * len(table))
+    figure, (ax,) = panels(1, max(WIDTH, min(10, 0.3 * table.shape[1])), 1.4 + 0.2 * len(table))
     sns.heatmap(
         table,
         vmin=0,

@@ -17,6 +17,7 @@ from vlnlib.viz.theme import (
     PINK,
     RED,
     SKY,
+    WIDTH,
     colours,
     heading_of_runs,
     labels,
@@ -59,7 +60,7 @@ def oracle_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
 
 def plot_stop_probability(runs: Sequence[Run], split: str) -> Figure:
     """A line for each run: its mean p(STOP) near the goal, while the teacher steers it there."""
-    figure, (ax,) = panels(1, 8, 3.4)
+    figure, (ax,) = panels(1, WIDTH, 3.4)
     colour, label = colours(runs), labels(runs)
     lines: dict[str, Artist] = {}
     for run in runs:
@@ -79,7 +80,7 @@ def plot_stop_probability(runs: Sequence[Run], split: str) -> Figure:
 
 def plot_thresholds(runs: Sequence[Run], split: str) -> Figure:
     """TC against the stop threshold, with a band for its 95% interval."""
-    figure, (ax,) = panels(1, 8, 3.4)
+    figure, (ax,) = panels(1, WIDTH, 3.4)
     colour, label = colours(runs), labels(runs)
     for name in experiments_of(runs):
         scores = stopping.at_thresholds(runs, name, split)

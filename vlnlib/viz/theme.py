@@ -30,6 +30,7 @@ VERDICTS = {
     NO_VERDICT: (GREY, "."),
     FAILED: (ORANGE, "v"),
 }
+WIDTH = 7.8  # inches: in a figure no wider than this, text is 20 pixels high on a slide
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SKY)
 # Our shades of some colours. An experiment may also be declared with any of matplotlib's.
 COLOURS = dict(
