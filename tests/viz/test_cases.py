@@ -12,7 +12,7 @@ from tests.helpers import graph_of
 from vlnlib import viz
 from vlnlib.analysis.cases import decisive_move
 from vlnlib.datasets import Dataset, load_dataset
-from vlnlib.study import get_runs, plan
+from vlnlib.study import get_runs, pick, plan, recorded_runs
 from vlnlib.viz.landmarks import Labels
 
 
@@ -55,6 +55,24 @@ def test_a_case_without_weights_shows_the_recorded_mistake(shown):
     assert re.search(r"at the start: the route takes exit (\d).*, but it takes exit (?!\1)", text)
     assert "a doorway with" in text and "These are recorded paths" in text
     assert plt.get_fignums() == []
+
+
+def test_without_the_real_data_a_toy_stands_in_for_a_case(shown, capsys):
+    recorded, kind = pick(recorded_runs(), "room-random"), {"room-random": "wrong first step"}
+    viz.show_case(recorded, "val_unseen", kind)
+    assert shown() == "" and "Drawing this takes the real data" in capsys.readouterr().out
+    viz.show_case(recorded, "val_unseen", kind, toys=get_runs(plan(["room-random"])))
+    said = capsys.readouterr().out
+    assert "r2r val_unseen" in said and "toy agents in a generated world stand in" in said
+    assert re.search("of houses.*at the start: the route takes", shown())
+
+
+def test_the_line_of_a_cost_plot_runs_forwards():
+    runs = pick(recorded_runs(), "scout-rooms-committee", "scout-rooms", "scout-rooms-disguised")
+    figure = viz.plot_cost(runs, "val_unseen")
+    plt.close(figure)
+    first, second, third = figure.axes[0].lines[0].get_xdata()
+    assert first < second < third
 
 
 @pytest.mark.real_data

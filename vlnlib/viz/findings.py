@@ -67,7 +67,7 @@ def plot_findings(findings: pd.DataFrame, profile: str) -> Figure:
 
 
 def plot_cost(runs: Sequence[Run], split: str) -> Figure:
-    """Each experiment's headline score against its mean minutes of training."""
+    """Each experiment's headline score against its mean minutes of training, joined by time."""
     summary, names = summarise(runs, split), experiments_of(runs)
     table = summary.xs(metric := HEADLINE[runs[0].config.setting], level="metric")
     table["minutes"] = [
@@ -75,6 +75,8 @@ def plot_cost(runs: Sequence[Run], split: str) -> Figure:
         for name in names
     ]
     figure, (ax,) = panels(1, 8, 3.4)
+    by_time = table.sort_values("minutes")
+    ax.plot(by_time.minutes, by_time["mean"], color="0.8", zorder=1)
     for k, (name, colour) in enumerate(
         zip(labels(runs).values(), colours(runs).values(), strict=True)
     ):
