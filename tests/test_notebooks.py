@@ -11,6 +11,7 @@ import pytest
 from tests.helpers import ROOT, python
 from vlnlib.datasets import load_dataset
 from vlnlib.publish.checkout import changed_since_saved, stamp
+from vlnlib.publish.exhibits import exhibits_of
 from vlnlib.publish.notebooks import Notebook
 from vlnlib.publish.runner import jobs_of
 from vlnlib.study import get_runs, plan, recorded_runs
@@ -47,6 +48,9 @@ def test_a_first_run_needs_no_data_shows_the_recorded_findings_and_its_toys_lear
     for path, copy in zip(NOTEBOOKS, copies, strict=True):
         assert any("image/png" in output.get("data", {}) for output in outputs(copy))
         assert not [output for output in outputs(copy) if output.get("name") == "stderr"]
+        if path.stem.startswith("08"):  # toys stand in for the cases, and captions keep their place
+            captions = {x.name: x.caption for x in exhibits_of(nbformat.read(copy, 4))}
+            assert all(captions.values()) and {"arc-stops-late", "room-outcomes"} <= set(captions)
         if path.stem[:2] in ("12", "14", "15"):
             assert "<code>study</code> runs on" in words(copy)
         if "recorded" in Notebook.read(path).parameters:

@@ -74,7 +74,8 @@ def plot_paths(
         ax.label_outer()
     columns = min(7, 1 + 2 * len(paths))
     legend = axes[0].get_legend_handles_labels()
-    figure.legend(*legend, loc="outside lower center", ncols=columns, frameon=False)
+    close: dict[str, Any] = dict(columnspacing=1, handletextpad=0.4, frameon=False)
+    figure.legend(*legend, loc="outside lower center", ncols=columns, **close)
     heading(axes[0], f"{dataset.name}, episode {episode.id}{credit(dataset)}")
     return figure
 
