@@ -67,8 +67,9 @@ def plot_paths(
     A path lists its nodes by their numbers, or by their ids as text.
     """
     paths = {name: _numbers(dataset, path) for name, path in (paths or {"": []}).items()}
-    size = {1: (5.2, 4.6), 2: (WIDTH, 4.6), 3: (WIDTH, 3.5)}.get(len(paths), (10, 4.0))
+    size = {1: (5.2, 4.6), 2: (8.4, 4.6), 3: (WIDTH, 3.7)}.get(len(paths), (10, 4.0))
     figure, axes = panels(len(paths), *size, sharey=True)
+    figure.set_layout_engine("compressed")  # or square panels may push their titles too high
     draw_paths(axes, dataset, episode, paths, colours)
     for ax in axes:
         ax.label_outer()
