@@ -62,20 +62,21 @@ def test_the_decks_effects_and_conclusions_are_those_of_the_recorded_runs(tmp_pa
         "L2STOP helps ARC",
         "a heavier loss on STOP helps",
         "attention helps: ARC beats RCONCAT",
-        "BERT: after a wrong step, sampling beats teacher forcing",
-        "three instructions help PRESS",
+        "after a wrong step, sampling beats teacher forcing",
+        "sampling beats teacher forcing",
         "BERT beats LSTM",
     ]
     chosen = [claim for claim in claims.L2STOP + claims.PRESS if claim.text in names]
     found = claims.findings(recorded_runs(), chosen).set_index("claim")
-    l2stop, weight, attention, recovery, three, bert = (found.loc[name] for name in names)
+    l2stop, weight, attention, recovery, sampling, bert = (found.loc[name] for name in names)
     conclusions = {
         "L2STOP helps its own agent": l2stop.verdict == "holds",
         "by about as much as its paper says": l2stop["size"] == "compatible",
         "heavier loss on STOP clearly matters": weight.verdict == "holds",
         "words matters more than L2STOP does": attention.ours.low > l2stop.ours.high,
         "teaches an agent to recover": recovery.verdict == "holds",
-        "helps PRESS more than BERT does": three.ours.low > max(bert.ours.high, 0),
+        "gain in SPL is smaller than its paper's": sampling["size"] == "smaller",
+        "is open, because those runs are too short": bert.short,
     }
     assert [text for text, true in conclusions.items() if not (true and text in DECK)] == []
 
