@@ -20,6 +20,8 @@ test: $(READY)
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno lint
+	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno fmt --check
 	$(BIN)/mypy
 
 # JupyterLab saves as it goes, so it opens copies. Its root is here, for their links to docs/.

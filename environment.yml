@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python=3.11
   - pip
+  - anywidget>=0.9.13
   - cloudpickle>=3.0
   - filelock>=3.16
   - gymnasium>=1.0
@@ -40,6 +41,7 @@ dependencies:
   - sphinx-book-theme>=1.1
   - threadpoolctl>=3.5
   - tqdm>=4.66
+  - traitlets>=5.9
   - transformers>=5.0
   - urllib3>=2.0
   # for --scheduler, --tensorboard and the tests

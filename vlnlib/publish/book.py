@@ -8,7 +8,7 @@ from pathlib import Path
 from vlnlib.errors import VLNError
 from vlnlib.files import read_text, shipped
 from vlnlib.progress import announce
-from vlnlib.publish import pages, site
+from vlnlib.publish import pages, playable, site
 from vlnlib.publish.exhibits import exhibits_of
 from vlnlib.publish.exports import SUFFIXES, export, file_of
 from vlnlib.publish.folder import OutFolder, writing_to
@@ -55,6 +55,7 @@ def write_book(out: OutFolder, statuses: Sequence[Status], chosen: str) -> None:
 
     labels = {x.page: _label(profile(x.notebook)) for x in chapters} | {"index": _label(chosen)}
     made, warnings = site.build(sources, labels)
+    made |= playable.shipped_files()
     for chapter in chapters:
         for figure in (x for x, _ in chapter.exhibits if x.kind == "figure"):
             made[chapter.picture(figure)] = base64.b64decode(figure.output.data["image/png"])

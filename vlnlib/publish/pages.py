@@ -13,15 +13,28 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook, new_output
 
 from vlnlib.outputs import plain
+from vlnlib.publish import playable
 from vlnlib.publish.exhibits import Exhibit
-from vlnlib.publish.notebooks import tagged
+from vlnlib.publish.notebooks import kept, tagged
 from vlnlib.publish.site import TITLE
 from vlnlib.publish.status import Status, code, notice
 
 EXHIBITS = "tables-and-figures"  # the page that lists them
+PARTS = {  # of the contents, each by the notebook that opens it
+    "01_the_task": "The task",
+    "04_l2stop_training": "L2STOP, on streets",
+    "06_press_language_models": "PRESS, in rooms",
+    "08_case_studies": "The findings",
+    "11_your_own_agent": "Going further",
+}
+WIDE = "---\nhtml_theme.sidebar_secondary.remove: true\n---"  # no list of the page's own headings
+INVITATION = "Can you follow these directions? Try, and then watch two trained agents try."
 OPENING = """\
-An agent is given directions in English, and has to follow them through streets or rooms that it
-may never have seen. This book reruns two papers on that task, with small agents and error bars:
+That is the task: an agent is given directions in English, and has to follow them through streets or
+rooms that it may never have seen. The town is generated, and its two agents are toys, whose walks
+show how things work and not which is better.
+
+This book reruns two papers on real data, with small agents and error bars:
 [L2STOP](https://arxiv.org/abs/2009.13112) (Xiang, Wang and Wang, 2020), on learning when to stop
 in city streets, and [PRESS](https://arxiv.org/abs/1909.02244) (Li et al., 2019), on pretrained
 language models and recovering from mistakes in rooms. Each chapter is a Jupyter notebook."""
@@ -65,9 +78,11 @@ def chapter_page(chapter: Chapter, files: Mapping[str, str]) -> bytes:
             text = ANSWER.sub(r"\1\2\n\n\1\3\n\n\1</details>", _with_attachments(cell))
             cells.append(new_markdown_cell(relink(text, files)))
         elif cell.cell_type == "code" and not tagged(cell, "install"):
+            plays = any(playable.can_play(kept(x).get("recording")) for x in cell.outputs)
             outputs = [
                 _figure(chapter, *captioned[id(x)]) if id(x) in captioned else deepcopy(x)
                 for x in cell.outputs
+                if not (plays and kept(x).get("still"))  # the texts round a widget's still
             ]
             for data in (output.get("data", {}) for output in outputs):
                 data.pop(WIDGET, None)
@@ -80,9 +95,15 @@ def chapter_page(chapter: Chapter, files: Mapping[str, str]) -> bytes:
 
 
 def index_page(statuses: Sequence[Status], chapters: Sequence[Chapter], manual: list[str]) -> bytes:
-    lines, pages = [f"# {TITLE}", "", OPENING, "", "## Chapters", ""], [x.page for x in chapters]
+    lines = [WIDE, f"# {TITLE}", "", INVITATION, "", playable.front_game(), "", OPENING]
+    parts: dict[str, list[str]] = {}
+    part = "Chapters"
     for status in statuses:
+        part = PARTS.get(status.stem, part)
+        if part not in parts:
+            lines += ["", f"## {part}", ""]
         chapter = next((x for x in chapters if x.status is status), None)
+        parts.setdefault(part, []).extend([chapter.page] if chapter else [])
         link = chapter and f"[{chapter.title}](<{chapter.page}.ipynb>)"
         said = [f"**{status.state}**" * bool(status.state), plain(status.about)]
         about = ". ".join(filter(None, said))
@@ -92,7 +113,10 @@ def index_page(statuses: Sequence[Status], chapters: Sequence[Chapter], manual: 
         if status.problem:
             lines.append(f"    - {code(status.problem)}")
     lines += ["", f"All [tables and figures]({EXHIBITS}.md) are listed with their files.", ""]
-    lines += ["```{toctree}", ":caption: Chapters", ":hidden:", "", *pages, EXHIBITS, "```", ""]
+    parts.setdefault(part, []).append(EXHIBITS)
+    for part, pages in parts.items():
+        if pages:
+            lines += ["```{toctree}", f":caption: {part}", ":hidden:", "", *pages, "```", ""]
     lines += ["```{toctree}", ":caption: Manual", ":maxdepth: 1", "", *manual, "```", ""]
     return "\n".join(lines).encode()
 
@@ -132,6 +156,9 @@ def _figure(chapter: Chapter, exhibit: Exhibit, files: list[str]) -> NotebookNod
     if exhibit.kind == "figure":
         file = quote(chapter.picture(exhibit))
         shown = f'<a href="{file}"><img src="{file}" alt="{_line(exhibit.alt)}"></a>'
+        recording = kept(exhibit.output).get("recording")
+        if playable.can_play(recording):
+            shown = playable.place(recording, shown)
     elif "text/html" in data:
         table = re.sub(r"(?s)<style scoped>.*?</style>", "", data["text/html"])
         shown = f'<div class="output text_html">{" ".join(table.splitlines())}</div>'
@@ -156,7 +183,10 @@ def _anchor(exhibit: Exhibit) -> str:
 
 
 def _downloads(exhibit: Exhibit, files: list[str]) -> str:
-    links = [f'<a href="../{quote(x)}" download>{FORMATS[x[-3:]]}</a>' for x in files]
+    """From a disk a browser shows the file instead of saving it, and then does so in a new tab."""
+    links = [
+        f'<a href="../{quote(x)}" download target="_blank">{FORMATS[x[-3:]]}</a>' for x in files
+    ]
     return f"Download: {', '.join(links)}." if links else ""
 
 

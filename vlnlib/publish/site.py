@@ -12,7 +12,7 @@ from sphinx.errors import SphinxError
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from vlnlib.errors import VLNError
-from vlnlib.publish import maths
+from vlnlib.publish import excerpts, maths, playable
 
 TITLE = "Vision-and-language navigation, rerun on a laptop"
 STYLE = Path(__file__).with_name("book.css")
@@ -40,6 +40,7 @@ SETTINGS = {
     "html_use_index": False,
     "html_theme_options": {
         "home_page_in_toc": True,
+        "navigation_with_keys": False,  # the arrow keys are the game's
         "use_download_button": False,
         "footer_content_items": "",
         "navbar_persistent": [],  # or there is a second search box
@@ -54,7 +55,7 @@ def build(
 
     `labels` gives the HTML for the strip at the top of a page; that of "index" is the default.
     """
-    style = f"{STYLE.read_text(encoding='utf-8')}\n{maths.STYLE}\n".encode()
+    style = f"{STYLE.read_text(encoding='utf-8')}\n{maths.STYLE}\n{playable.style()}".encode()
     warnings = io.StringIO()
     with TemporaryDirectory() as scratch:
         source, site, trees = (Path(scratch).resolve() / x for x in ("source", "html", "trees"))
@@ -65,11 +66,13 @@ def build(
             with patch_docutils(source), docutils_namespace():
                 app = Sphinx(source, source, site, trees, "html", None, None, warnings)
                 app.connect("html-page-context", lambda *given: _label(labels, *given))
+                app.connect("html-page-context", _add_scripts)
                 app.build()
         except SphinxError as error:
             raise VLNError(f"cannot build the book's pages: {error}") from None
         made = {x.relative_to(site).as_posix(): x for x in site.rglob("*") if x.is_file()}
         files = {name: file.read_bytes() for name, file in made.items() if _needed(name)}
+    files[f"_static/{excerpts.FILE}"] = excerpts.excerpts(files)
     return files, warnings.getvalue().replace(f"{source}/", "").splitlines()
 
 
@@ -89,6 +92,13 @@ def _label(
     labels: Mapping[str, str], _: Sphinx, page: str, __: str, context: Any, *___: Any
 ) -> None:
     context["theme_announcement"] = labels.get(page, labels["index"])
+
+
+def _add_scripts(app: Sphinx, page: str, _: str, context: Any, *__: Any) -> None:
+    if page == "search":
+        app.add_js_file(excerpts.FILE)
+    if f"<div {playable.MARK}=" in context.get("body", ""):
+        app.add_js_file(None, body=playable.script(), type="module")
 
 
 def _conf() -> bytes:

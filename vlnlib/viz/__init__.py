@@ -45,8 +45,9 @@ from vlnlib.viz.text import (
     show_source,
 )
 from vlnlib.viz.theme import use_theme
-from vlnlib.viz.widgets.by_hand import BeTheAgent, MetricPlayground
+from vlnlib.viz.widgets.game import BeTheAgent
 from vlnlib.viz.widgets.player import EpisodePlayer, OwnInstruction
+from vlnlib.viz.widgets.playground import MetricPlayground
 from vlnlib.viz.widgets.sliders import EpsilonSlider, ThresholdSlider
 
 __all__ = [

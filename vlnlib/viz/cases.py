@@ -19,11 +19,10 @@ from vlnlib.study import Run, label
 from vlnlib.study.weights import SHOWCASE, with_weights
 from vlnlib.training.checkpoint import WEIGHTS
 from vlnlib.viz.export import label_figure, may_quote
-from vlnlib.viz.first_person import street_directions
 from vlnlib.viz.maps import plot_paths
 from vlnlib.viz.text import needs_data, say
 from vlnlib.viz.theme import colours, labels
-from vlnlib.viz.widgets.panel import paragraph
+from vlnlib.viz.widgets.markup import paragraph
 from vlnlib.viz.widgets.walks import (
     Walk,
     agent_of,
@@ -166,7 +165,7 @@ def _mistake(dataset: Dataset, episode: Episode, walk: Walk, moves: int) -> tupl
         t = steps[-1]  # Seq2seq turns on the spot before it moves
         names = sight.action_names(dataset, *walk.poses[t])
     else:
-        ways, came = street_directions(graph, node), path[moves - 1] if moves else None
+        ways, came = sight.street_directions(graph, node), path[moves - 1] if moves else None
         straight = ways[exits.index(came)] + 180 if came in exits else episode.heading
         names = [f"the street {sight.whereabouts(way - straight)}" for way in ways]
     return t, f"the route takes {names[right]}, but it takes {names[taken]}"

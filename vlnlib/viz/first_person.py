@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from PIL import Image
 
-from vlnlib import scenes
-from vlnlib.datasets import Dataset, Episode, Graph
+from vlnlib import scenes, sight
+from vlnlib.datasets import Dataset, Episode
 from vlnlib.datasets.catalogue import DATASETS
-from vlnlib.datasets.types import Floats, bearing
+from vlnlib.datasets.types import bearing
 from vlnlib.errors import VLNError
 from vlnlib.scenes.tracer import Pixels
 from vlnlib.vision import photograph, unroll
@@ -39,10 +39,11 @@ def credit(dataset: Dataset) -> str:
     return CREDIT if fetched and dataset.setting == "streets" else ""
 
 
-def street_directions(graph: Graph, node: int) -> Floats:
-    """[exits] the compass heading of the street that each exit leads into."""
-    exits = graph.neighbours[node, : graph.degree[node]].tolist()
-    return np.array([graph.street_direction(node, onward) for onward in exits])
+def exit_angles(dataset: Dataset, node: int, heading: float) -> list[float]:
+    """Where each exit lies in the picture, in degrees to the right of the heading."""
+    directions = sight.street_directions if dataset.setting == "streets" else sight.ways
+    left = WINDOWS[dataset.setting][0]
+    return [(way - heading - left) % 360 + left for way in directions(dataset.graph, node)]
 
 
 def plot_walk(dataset: Dataset, episode: Episode, show_text: bool = True) -> None:
@@ -80,19 +81,11 @@ def plot_walk(dataset: Dataset, episode: Episode, show_text: bool = True) -> Non
 
 
 def draw_view(
-    ax: Axes,
-    dataset: Dataset,
-    node: int,
-    heading: float,
-    mark_exits: bool = True,
-    back: int | None = None,
+    ax: Axes, dataset: Dataset, node: int, heading: float, mark_exits: bool = True
 ) -> None:
-    """The view, with a label that says what kind of picture it is. Rooms' exits get numbers.
-
-    The exit `back` is marked as the way that one came.
-    """
+    """The view, with a label that says what kind of picture it is. Rooms' exits get numbers."""
     left, right, bottom, top = WINDOWS[dataset.setting]
-    if not (found := _all_round(dataset, node)):
+    if not (found := all_round(dataset, node)):
         ax.text(0.5, 0.5, "There is no photograph of this spot." * has_view(dataset), ha="center")
         return ax.set_axis_off()
     (pixels, label), scale = found, WIDTH / 360
@@ -108,23 +101,15 @@ def draw_view(
     ax.spines[:].set_visible(False)
     plate = dict(facecolor="white", alpha=0.8, linewidth=0, pad=1.5)
     ax.text(right - 1, top - 1.5, label, size=7, ha="right", va="top", bbox=plate)
-    graph, streets = dataset.graph, dataset.setting == "streets"
-    ways = street_directions(graph, node) if streets else graph.headings[node]
-    ways = ways[: graph.degree[node] * mark_exits]
-    for k, x in enumerate((ways - heading - left) % 360 + left, 1):
-        if x < right:
-            mark, disc = (
-                str(k) if dataset.setting == "rooms" else "↑",
-                dict(boxstyle="circle", fc="white"),
-            )
+    for k, x in enumerate(exit_angles(dataset, node, heading), 1):
+        if mark_exits and x < right:
+            mark = str(k) if dataset.setting == "rooms" else "↑"
+            disc = dict(boxstyle="circle", fc="white")
             ax.text(x, bottom + 5, mark, size=9, ha="center", va="center", bbox=disc)
-            if k - 1 == back:
-                x = np.clip(x, left + 22, right - 22)
-                ax.text(x, bottom + 13, "you came from here", size=8, ha="center", bbox=plate)
 
 
 @lru_cache(64)  # at most 150 MB
-def _all_round(dataset: Dataset, node: int) -> tuple[Pixels, str] | None:
+def all_round(dataset: Dataset, node: int) -> tuple[Pixels, str] | None:
     """The rows that are shown of a node's panorama, with north in the middle, and their label."""
     _, _, bottom, top = WINDOWS[dataset.setting]
     rows = slice((90 - top) * WIDTH // 360, (90 - bottom) * WIDTH // 360)

@@ -36,7 +36,7 @@ def plot_world(dataset: Dataset, splits: Sequence[str]) -> None:
     axes = panels(1, 7, 5) * len(splits) if streets else panels(len(splits), 9, 3.6)
     for ax, split in zip(axes, splits, strict=True):
         episodes = dataset.episodes(split)
-        shown = _surroundings(dataset, episodes[0])
+        shown = surroundings(dataset, episodes[0])
         nodes = [n for n in {n for episode in episodes for n in episode.route} if shown[n]]
         _draw_graph(ax, dataset, shown)
         size = 12 if shown.sum() < 2000 else 0.8
@@ -104,7 +104,7 @@ def draw_paths(
             _draw_square(inset, dataset, episode, path, colour, goal, CLOSE, nodes)
             _frame(inset, "goal, enlarged")
         marks = xy[[episode.route[0], episode.route[-1], *path[-1:]]]
-        _draw_landmarks(ax, dataset, _landmarks(dataset, episode, [*path, *also]), marks)
+        _draw_landmarks(ax, dataset, landmarks_along(dataset, episode, [*path, *also]), marks)
 
 
 def draw_close_up(
@@ -171,7 +171,7 @@ def _draw_square(
 ) -> None:
     """The map within `reach` metres of `centre`, on the floors of `nodes`, with route and path."""
     xy, height = dataset.graph.position[:, :2], dataset.graph.position[:, 2]
-    shown = _surroundings(dataset, episode) & (abs(xy - centre) < 1.5 * reach).all(1)
+    shown = surroundings(dataset, episode) & (abs(xy - centre) < 1.5 * reach).all(1)
     shown &= (height > height[nodes].min() - 1) & (height < height[nodes].max() + 1)
     _draw_graph(ax, dataset, shown)
     ax.plot(*xy[shown].T, ".", color="0.75", markersize=3, zorder=1)
@@ -196,7 +196,7 @@ def _frame(ax: Axes, text: str) -> None:
     ax.spines[:].set(visible=True, color="0.5", linewidth=0.8)
 
 
-def _landmarks(dataset: Dataset, episode: Episode, walked: list[int]) -> list[Landmark]:
+def landmarks_along(dataset: Dataset, episode: Episode, walked: list[int]) -> list[Landmark]:
     """Those by the route, from its goal back, and then those by the nodes walked.
 
     A real map has too many to name, so it gets only those that the instruction names.
@@ -224,7 +224,7 @@ def _draw_route(ax: Axes, dataset: Dataset, route: list[int], ringed: bool) -> N
     ax.plot(*xy[route[0]], "ks", zorder=4, label="start")
     if len(route) == 1:
         return
-    goal, near = xy[route[-1]], xy[_successes(dataset, route[-1])]
+    goal, near = xy[route[-1]], xy[successes(dataset, route[-1])]
     radius = ROOM_THRESHOLD if dataset.setting == "rooms" else np.hypot(*(near - goal).T).max()
     ax.plot(*xy[route].T, color="#f0dfa0", linewidth=8, solid_capstyle="round", label="route")
     ax.plot(*goal, "k*", markersize=11, zorder=4, label="goal")
@@ -235,7 +235,7 @@ def _draw_route(ax: Axes, dataset: Dataset, route: list[int], ringed: bool) -> N
     ax.plot(*near.T, "ko", fillstyle="none", ms=8, mew=0.7, zorder=3, label="counts as success")
 
 
-def _surroundings(dataset: Dataset, episode: Episode) -> np.ndarray:
+def surroundings(dataset: Dataset, episode: Episode) -> np.ndarray:
     """[N] true in the episode's building, or everywhere on streets."""
     if dataset.setting == "streets":
         return np.ones(len(dataset.graph), bool)
@@ -243,7 +243,7 @@ def _surroundings(dataset: Dataset, episode: Episode) -> np.ndarray:
     return np.asarray(building == building[episode.route[0]])
 
 
-def _successes(dataset: Dataset, goal: int) -> list[int]:
+def successes(dataset: Dataset, goal: int) -> list[int]:
     if dataset.setting == "streets":
         return [goal, *dataset.graph.edges[[goal]].indices]
     distance = metres(dataset.graph)

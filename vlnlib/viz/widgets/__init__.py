@@ -1,1 +1,1 @@
-"""Widgets for JupyterLab. In a batch run each shows its static twin: its first view."""
+"""Widgets for notebooks and the book. `panel.py` says how Python and the browser share the work."""

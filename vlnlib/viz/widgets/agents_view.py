@@ -12,7 +12,7 @@ from vlnlib.recipes.observations import papers_cnn
 from vlnlib.sight import Rows, rows_in_view, strip_pixels
 from vlnlib.study import Run
 from vlnlib.viz.first_person import has_view
-from vlnlib.viz.widgets.panel import image, paragraph, table
+from vlnlib.viz.widgets.markup import image, paragraph, table
 
 
 def in_view(dataset: Dataset, run: Run, node: int, heading: float, quote: bool = True) -> Rows:

@@ -1,167 +1,122 @@
-"""What the widgets share: some controls, and under them one picture between two pieces of text."""
+"""What the widgets share: Python answers questions, and `widgets.js` draws the answers.
+
+A question is a JSON list, such as `["step","test-3",0]`: a method's name, and its arguments. Its
+answer depends on nothing else. So a notebook can ask its kernel, and the book can look the same
+answers up in a recording.
+"""
 
 import base64
 import io
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from html import escape
-from typing import Any, NamedTuple
+import json
+from pathlib import Path
+from typing import Any
 
-import ipywidgets as ui
+import anywidget
+import traitlets
 from IPython.display import HTML, display
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from vlnlib.errors import VLNError
-from vlnlib.metrics import METRICS
+from vlnlib.files import read_text
 from vlnlib.viz.export import files, in_batch, metadata
+from vlnlib.viz.widgets.markup import Texts, image, paragraph
 
-WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
-WIDTH = "830px"  # what JupyterLab leaves for an output on a screen 1280 pixels wide
-UNITS = dict.fromkeys(METRICS["streets"] + METRICS["rooms"], "%") | dict(SPD="hops", TL="m", NE="m")
+SCRIPT, STYLE = Path(__file__).with_name("widgets.js"), Path(__file__).with_name("widgets.css")
 SAVED = "This is a saved picture of a widget. Run the notebook to get its controls."
+Json = dict[str, Any]
 
 
-class Texts(NamedTuple):
-    """HTML for above the picture, where it stays in sight with the controls, and for below it."""
-
-    above: str
-    below: str = ""
+def question(name: str, *arguments: Any) -> str:
+    """Spelt as the browser spells it."""
+    return json.dumps([name, *arguments], separators=(",", ":"), ensure_ascii=False)
 
 
 class Panel:
-    """Each change replaces the picture. Figures are made without pyplot, so none can pile up.
+    """A widget. Where nothing can run, as on GitHub, its *still* shows its first view."""
 
-    The controls come first, so that nothing that changes its size can move them.
-    """
+    questions: tuple[str, ...] = ()  # the methods that the browser may call
+    size = (9.2, 3.6)  # of the still, in inches
 
-    size = (9.2, 3.6)  # inches
-
-    def __init__(self, *rows: Sequence[ui.Widget]) -> None:
-        self.text, self.picture, self.details = ui.HTML(), ui.Image(format="png"), ui.HTML()
-        self.picture.layout = ui.Layout(max_width="100%", align_self="flex-start")
-        self.twin = f"vln-twin-{self.picture.model_id}"
-        hide = ui.HTML(f"<style>.{self.twin} {{display: none}}</style>", layout={"display": "none"})
-        parts = [*map(row_of, rows), self.text, self.picture, self.details, hide]
-        self.box = ui.VBox(parts, layout=ui.Layout(max_width=WIDTH))
-        self.box.add_class(f"vln-{type(self).__name__}")
-        self.refresh()
-
-    def draw(self, figure: Figure) -> Texts:
-        """Draw the present state, and describe it."""
+    def opening(self) -> Json:
+        """What the browser starts from. Its "kind" names the function that draws the widget."""
         raise NotImplementedError
 
-    # A constrained layout would draw twice, and a $ in a label is a dollar.
+    def draw_still(self, figure: Figure) -> Texts:
+        raise NotImplementedError
+
+    def recording(self) -> Json | str | None:
+        """What the book plays in place of the still: a recording, or the name of a shipped one."""
+        return None
+
+    def answer(self, asked: str) -> Any:
+        name, *arguments = json.loads(asked)
+        if name not in self.questions:
+            raise VLNError(f"{type(self).__name__} answers {self.questions}; got {name!r}")
+        return getattr(self, name)(*arguments)
+
+    # The stills place their own axes, and a $ in a label is a dollar.
     @rc_context({"figure.constrained_layout.use": False, "text.parse_math": False})
-    def refresh(self, _: object = None) -> None:
-        self.figure, png = Figure(self.size), io.BytesIO()
+    def still(self) -> tuple[Texts, Figure, bytes]:
+        """The first view's texts, and its picture as a figure and as a PNG file."""
+        figure, png = Figure(self.size), io.BytesIO()
         try:
-            texts = self.draw(self.figure)
+            texts = self.draw_still(figure)
         except VLNError as error:
-            self.figure.clear()
+            figure.clear()
             texts = Texts(paragraph(str(error)))
-        if not self.figure.axes:
-            self.figure.set_size_inches(1, 0.1)
-        self.figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
-        self.picture.value = png.getvalue()
-        self.details.value, self.text.value = texts.below, texts.above
+        if not figure.axes:
+            figure.set_size_inches(1, 0.1)
+        figure.savefig(png, format="png")
+        return texts, figure, png.getvalue()
 
     def _ipython_display_(self) -> None:
+        texts, figure, png = self.still()
         if in_batch():
-            png = {"image/png": base64.b64encode(self.picture.value).decode()}
-            display(HTML(self.text.value))
-            display(png | files(self.figure), raw=True, metadata=metadata(self.figure))
-            if self.details.value:
-                display(HTML(self.details.value))
+            about, beside = metadata(figure), {"vlnlib": {"still": True}}
+            about["vlnlib"]["recording"] = self.recording()
+            picture = {"image/png": base64.b64encode(png).decode()} | files(figure)
+            display(HTML(texts.above), metadata=beside)
+            display(picture, raw=True, metadata=about)
+            if texts.below:
+                display(HTML(texts.below), metadata=beside)
         else:
-            # Written out, because ipywidgets 7, which Colab has, has no method that returns it.
-            view = {"version_major": 2, "version_minor": 0, "model_id": self.box.model_id}
-            display({WIDGET_VIEW: view, "text/plain": type(self).__name__}, raw=True)
-            display(HTML(self._first_view()))
-
-    def _first_view(self) -> str:
-        """A plain copy, which is saved with the notebook and outlives the kernel.
-
-        A live widget hides it. In turn it hides JupyterLab's complaint about a dead widget.
-        """
-        output, live = ".jp-OutputArea-child", f".vln-{type(self).__name__}"
-        dead = f"{output}:has(+ {output} .{self.twin}):not(:has({live}))"
-        picture = image(self.picture.value, "The widget's first view")
-        return (
-            f"<div class='{self.twin}'><style>{dead} {{display: none}}</style>{paragraph(SAVED)}"
-            f"{self.text.value}{picture}{self.details.value}</div>"
-        )
+            live = Live(self)
+            display(live)
+            display(HTML(_twin(live.model_id, texts, png)))
 
 
-class Pad:
-    """A button for each of eight directions, clockwise from ahead. Each always keeps its place.
+class Live(anywidget.AnyWidget):
+    """Carries questions and answers. They are messages, so no notebook saves them as its state."""
 
-    A direction without an exit is greyed out. One with several gets more buttons underneath.
+    _esm, _css = read_text(SCRIPT), read_text(STYLE)
+    opening = traitlets.Dict().tag(sync=True)
+
+    def __init__(self, panel: Panel) -> None:
+        super().__init__()
+        self.panel, self.opening = panel, panel.opening() | {"id": self.model_id}
+        self.on_msg(self._reply)
+
+    def __repr__(self) -> str:
+        return type(self.panel).__name__
+
+    def _reply(self, _: object, message: Json, __: object) -> None:
+        try:
+            self.send(message | {"answer": self.panel.answer(message["question"])})
+        except Exception as error:  # the browser would otherwise wait for ever, and say nothing
+            kind = "" if isinstance(error, VLNError) else f"{type(error).__name__}: "
+            self.send(message | {"problem": f"{kind}{error}"})
+
+
+def _twin(name: str, texts: Texts, png: bytes) -> str:
+    """The still as plain HTML, which is saved with the notebook and outlives the kernel.
+
+    A live widget hides it. In turn it hides JupyterLab's complaint about a dead widget.
     """
-
-    def __init__(self, names: Sequence[str], go: Callable[[int], object]) -> None:
-        self.names, self.go = names, go
-        self.exits: list[list[int]] = [[] for _ in names]
-        self.columns = [ui.VBox(layout=ui.Layout(width="12.5%", margin="0")) for _ in names]
-        self.row = self.columns[5:] + self.columns[:5]  # from left to right, as in the pictures
-
-    def offer(self, directions: Sequence[int], numbered: bool = False) -> None:
-        """Exit k lies in `directions[k]`."""
-        for way, (name, column) in enumerate(zip(self.names, self.columns, strict=True)):
-            exits = self.exits[way] = [k for k, found in enumerate(directions) if found == way]
-            while len(column.children) < max(len(exits), 1):
-                column.children += (button("", partial(self._press, way, len(column.children))),)
-            for i, one in enumerate(column.children):
-                one.disabled = i >= len(exits)
-                one.description = f"{exits[i] + 1}: {name}" if numbered and exits[i:] else name
-                one.layout.display = "none" if i and one.disabled else None
-
-    def _press(self, way: int, i: int) -> None:
-        if i < len(self.exits[way]):  # a fast second click may come before the button is greyed
-            self.go(self.exits[way][i])
-
-
-def row_of(controls: Sequence[ui.Widget]) -> ui.HBox:
-    return ui.HBox(list(controls), layout=ui.Layout(flex_flow="row wrap"))
-
-
-def button(text: str, action: Callable[[], object]) -> ui.Button:
-    layout = ui.Layout(width="auto", min_width="90px", padding="0 4px")
-    made = ui.Button(description=text, layout=layout)
-    made.on_click(lambda _: action())
-    return made
-
-
-def with_unit(name: str) -> str:
-    """A score's name with its unit. Any other name stays as it is."""
-    return f"{name} ({UNITS[name]})" if name in UNITS else name
-
-
-def paragraph(text: str, lead: str = "", html: str = "") -> str:
-    """Plain text as HTML, after a bold `lead`. The class keeps MathJax from reading $ as maths."""
-    content = f"<b>{escape(lead)}</b> " * bool(lead) + escape(text) + html
-    style = "line-height:1.5;margin:2px 0"
-    return f"<p class='tex2jax_ignore mathjax_ignore' style='{style}'>{content}</p>" * bool(content)
-
-
-def image(png: bytes, alt: str) -> str:
-    source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-    return f"<img src='{source}' alt='{escape(alt)}' style='max-width:100%'>"
-
-
-def table(header: Iterable[Any], rows: Iterable[Iterable[Any]]) -> str:
-    """Plain cells as an HTML table."""
-
-    def line(cells: Iterable[Any], tag: str) -> str:
-        start = f"<{tag} style='padding:0 8px;text-align:left;vertical-align:top;line-height:1.6'>"
-        return "<tr>" + "".join(f"{start}{escape(str(x))}</{tag}>" for x in cells) + "</tr>"
-
-    lines = line(header, "th") + "".join(line(row, "td") for row in rows)
-    return f"<table class='tex2jax_ignore mathjax_ignore' style='margin-left:0'>{lines}</table>"
-
-
-def side_by_side(columns: Sequence[str]) -> str:
-    """On a narrow screen the columns follow each other."""
-    column = "flex:1 1 240px;min-width:0;overflow-wrap:anywhere"
-    cells = "".join(f"<div style='{column}'>{x}</div>" for x in columns)
-    return f"<div style='display:flex;flex-wrap:wrap;gap:0 16px;max-width:{WIDTH}'>{cells}</div>"
+    output = ".jp-OutputArea-child"
+    dead = f"{output}:has(+ {output} .vln-twin-{name}):not(:has(.vln))"
+    picture = image(png, "The widget's first view")
+    return (
+        f"<div class='vln-twin-{name}'><style>{dead} {{display: none}}</style>{paragraph(SAVED)}"
+        f"{texts.above}{picture}{texts.below}</div>"
+    )

@@ -1,58 +1,68 @@
-"""A person's walk through an environment, with a sentence on what each action did."""
+"""How a person gets about: where each action leads, and a sentence on what it did."""
 
-import numpy as np
+from typing import NamedTuple
 
 from vlnlib import sight
-from vlnlib.datasets import Episode
-from vlnlib.envs import Env
-from vlnlib.envs.streets import FORWARD, LEFT
-from vlnlib.viz.first_person import street_directions
+from vlnlib.datasets import Episode, Graph
+from vlnlib.envs import RoomEnv, StreetEnv
 
 STRAIGHT = 45  # degrees: the most that a street may bend at a junction and still go straight on
+NOTICED = 20  # degrees: a lesser bend is not worth a word
 
 
-class Person:
+class Stance(NamedTuple):
+    """All that decides what a person sees and can do. It holds nothing of the route."""
+
+    node: int
+    heading: int
+    came_from: int | None = None  # a node
+    facing: int | None = None  # on streets, the exit that forward takes
+
+
+class Move(NamedTuple):
+    name: str
+    side: int  # a place in `sight.SIDES`
+    to: Stance
+    said: str
+    turn: float = 0  # degrees to the right, for a turn on the spot
+    steps: int = 1  # how many of the episode's steps it uses up
+
+
+def way_back(graph: Graph, node: int, came_from: int | None) -> int | None:
+    """The exit that leads to where they came from, if there is one."""
+    exits = graph.neighbours[node].tolist()
+    return exits.index(came_from) if came_from in exits else None
+
+
+class Visitor:
     """In rooms, a person moves exactly as an agent does."""
 
-    def __init__(self, env: Env, episode: Episode) -> None:
-        self.env, self.pose, self.steps = env, env.start_pose(episode), 0
-        self.path, self.heading = [episode.route[0]], float(env.heading[self.pose])
-        self.stopped, self.did = False, "You are at the start."
+    max_steps = RoomEnv.max_steps
 
-    @property
-    def node(self) -> int:
-        return self.path[-1]
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.env = graph, RoomEnv(graph)
 
-    @property
-    def ended(self) -> bool:
-        return self.stopped or self.steps == self.env.max_steps
+    def start(self, episode: Episode) -> Stance:
+        return self._stance(self.env.start_pose(episode), None)
 
-    @property
-    def way_back(self) -> int | None:
-        """The exit that leads to where they came from, if there is one."""
-        exits = self.env.graph.neighbours[self.node].tolist()
-        return exits.index(self.path[-2]) if self.path[1:] and self.path[-2] in exits else None
+    def moves(self, at: Stance) -> list[Move]:
+        pose = self.env.start_pose(Episode("", "", "", (at.node,), at.heading))
+        moves = []
+        for k, side in enumerate(sight.exit_sides(self.graph, at.node, at.heading)):
+            to = self._stance(int(self.env.after[pose, k]), at.node)
+            moves.append(Move(f"exit {k + 1} ({sight.SIDES[side]})", side, to, "You walked on."))
+        return moves
 
-    def can(self, action: int) -> bool:
-        return not self.ended
+    def bearings(self, at: Stance) -> str:
+        """Where the way back lies."""
+        back = way_back(self.graph, at.node, at.came_from)
+        return "" if back is None else f"Exit {back + 1} leads back."
 
-    def act(self, action: int) -> None:
-        if self.can(action):
-            self.stopped = action == self.env.stop
-            if not self.stopped:
-                self._move(action)
-
-    def news(self) -> str:
-        """What the last action did, and where the way back lies."""
-        return self.did if self.way_back is None else f"Exit {self.way_back + 1} leads back."
-
-    def _move(self, action: int) -> None:
-        self.steps, self.pose = self.steps + 1, int(self.env.after[self.pose, action])
-        self.path.append(int(self.env.node[self.pose]))
-        self.heading, self.did = float(self.env.heading[self.pose]), "You walked on."
+    def _stance(self, pose: int, came_from: int | None) -> Stance:
+        return Stance(int(self.env.node[pose]), int(self.env.heading[pose]), came_from)
 
 
-class Pedestrian(Person):
+class Pedestrian:
     """On streets a person has the agents' actions, but is never turned into a side street unasked.
 
     An agent that arrives at a junction is turned to the nearest exit, even at a right angle. A
@@ -60,53 +70,64 @@ class Pedestrian(Person):
     faces straight on. If no street goes that way they must turn, and that turn costs no step.
     """
 
-    def __init__(self, env: Env, episode: Episode) -> None:
-        super().__init__(env, episode)
-        self.exit: int | None = None  # the one that they face
-        self._face(sight.nearest_exit(env.graph, self.node, self.heading))
+    max_steps = StreetEnv.max_steps
 
-    def can(self, action: int) -> bool:
-        return not self.ended and (action != FORWARD or self.exit is not None)
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
 
-    def news(self) -> str:
-        sides = [sight.whereabouts(way - self.heading) for way in self._ways()]
-        if (back := self.way_back) is None:
-            return self.did
-        others = "; ".join(side for k, side in enumerate(sides) if k != back)
-        warning = ", so forward leads back" * (self.exit == back)
-        news = f"{self.did} The street that you came from is {sides[back]}{warning}."
-        return news + f" Other streets: {others}." * (len(sides) > 2)
+    def start(self, episode: Episode) -> Stance:
+        node = episode.route[0]
+        facing = sight.nearest_exit(self.graph, node, episode.heading)
+        if not self.graph.degree[node]:
+            return Stance(node, round(episode.heading))
+        return Stance(node, self._ways(node)[facing], None, facing)
 
-    def _ways(self) -> np.ndarray:
-        return street_directions(self.env.graph, self.node)
+    def moves(self, at: Stance) -> list[Move]:
+        if not self.graph.degree[at.node]:
+            return []
+        turns = [self._turn(at, "left"), self._turn(at, "right")]
+        return turns if at.facing is None else [self._forward(at), *turns]
 
-    def _face(self, exit_: int) -> None:
-        self.exit, self.heading = exit_, float(self._ways()[exit_])
+    def bearings(self, at: Stance) -> str:
+        """Where the way back lies, and at a junction the other streets."""
+        back = way_back(self.graph, at.node, at.came_from)
+        if back is None:
+            return ""
+        sides = [sight.whereabouts(way - at.heading) for way in self._ways(at.node)]
+        said = f"The street that you came from is {sides.pop(back)}"
+        said += ", so forward leads back." if at.facing == back else "."
+        return f"{said} Other streets: {'; '.join(sides)}." if len(sides) > 1 else said
 
-    def _move(self, action: int) -> None:
-        graph, before = self.env.graph, self.heading
-        self.steps += self.exit is not None
-        if action != FORWARD:
-            turns = (self._ways() - before) * (-1 if action == LEFT else 1) % 360
-            self._face(int(np.where(np.arange(len(turns)) == self.exit, 360, turns).argmin()))
-            self.did = f"You turned {sight.angle(self.heading - before)}."
-        elif graph.degree[there := int(graph.neighbours[self.node, self.exit])] < 2:
-            self.did = "That is a dead end, which an agent cannot enter either."
-        else:
-            self._arrive(there)
+    def _ways(self, node: int) -> list[int]:
+        return [round(way) % 360 for way in sight.street_directions(self.graph, node)]
 
-    def _arrive(self, node: int) -> None:
-        self.path.append(node)
-        ways, back = self._ways(), self.way_back
-        straight = self.heading if back is None else (ways[back] + 180) % 360
-        bends = [360 if k == back else abs(sight.turn(x - straight)) for k, x in enumerate(ways)]
-        if len(ways) == 2 or min(bends) <= STRAIGHT:
-            self._face(int(np.argmin(bends)))
-            bend = f", and the street bent {sight.angle(self.heading - straight)}"
-            self.did = f"You walked on{bend if min(bends) > STRAIGHT / 2 else ''}."
-        else:
-            self.exit, self.heading = None, float(straight)
-            self.did = (
-                "No street goes straight on, so turn left or right. "
-                "(An agent is turned to the nearest street here, without being asked.)"
-            )
+    def _turn(self, at: Stance, name: str) -> Move:
+        """To the next street on that side, however far round it is."""
+        ways, sign = self._ways(at.node), 1 if name == "right" else -1
+        angles = [sign * (way - at.heading) % 360 for way in ways]
+        if at.facing is not None:
+            # Two exits may lead the same way. Then right takes them in order, and left in reverse.
+            for k, angle in enumerate(angles):
+                if angle == 0 and sign * (k - at.facing) <= 0:
+                    angles[k] = 360
+        angle = min(angles)
+        facing = min((k for k, x in enumerate(angles) if x == angle), key=lambda k: sign * k)
+        to = at._replace(heading=ways[facing], facing=facing)
+        said = "You turned round." if abs(angle - 180) < 10 else f"You turned {angle}° {name}."
+        steps = 0 if at.facing is None else 1
+        return Move(name, sight.SIDES.index(name), to, said, sign * angle, steps)
+
+    def _forward(self, at: Stance) -> Move:
+        node = int(self.graph.neighbours[at.node, at.facing])
+        if self.graph.bars_dead_ends and self.graph.degree[node] < 2:
+            return Move("forward", 0, at, "That is a dead end, which an agent cannot enter either.")
+        ways, back = self._ways(node), way_back(self.graph, node, at.node)
+        bends = {k: abs(sight.turn(way - at.heading)) for k, way in enumerate(ways) if k != back}
+        if len(bends) != 1 and min(bends.values(), default=180) > STRAIGHT:
+            said = "No street goes straight on, so turn left or right."
+            return Move("forward", 0, Stance(node, at.heading, at.node), said)
+        facing = min(bends, key=lambda k: bends[k])
+        said = "You walked on."
+        if bends[facing] > NOTICED:
+            said = f"You walked on, and the street bent {sight.angle(ways[facing] - at.heading)}."
+        return Move("forward", 0, Stance(node, ways[facing], at.node, facing), said)

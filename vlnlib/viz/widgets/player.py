@@ -2,166 +2,200 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property, lru_cache
 
-import ipywidgets as ui
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from vlnlib.analysis import cases
-from vlnlib.datasets import load_dataset
+from vlnlib.datasets import Episode, load_dataset
 from vlnlib.errors import VLNError
 from vlnlib.study import Run
 from vlnlib.study.weights import SHOWCASE, with_weights
+from vlnlib.training.navigator import Navigator
+from vlnlib.viz import maps
 from vlnlib.viz.export import label_figure, may_quote
-from vlnlib.viz.theme import labels
-from vlnlib.viz.widgets.panel import Panel, Texts, button, paragraph
-from vlnlib.viz.widgets.walks import Walk, agent_of, draw_walks, follow, replay
+from vlnlib.viz.theme import colours, labels
+from vlnlib.viz.widgets import agents_view, walks
+from vlnlib.viz.widgets.markup import Texts, paragraph
+from vlnlib.viz.widgets.panel import Json, Panel
+from vlnlib.viz.widgets.scenery import panorama, scenery, view
+from vlnlib.viz.widgets.sketch import KEY, Sketch
+from vlnlib.viz.widgets.walks import Walk
 
-ANY, MAX_CHARACTERS = "anything", 1000
-WIDE = {"description_width": "initial"}
-
-
-def _stepper() -> tuple[ui.IntSlider, list[ui.Widget]]:
-    step = ui.IntSlider(1, 1, 1, description="step", continuous_update=False)
-
-    def move(by: int) -> None:
-        step.value += by
-
-    return step, [
-        step,
-        button("previous step", lambda: move(-1)),
-        button("next step", lambda: move(1)),
-    ]
+MAX_CHARACTERS = 1000
+Subject = tuple[str, ...]  # what the browser calls the thing that the agents are to walk
 
 
-class EpisodePlayer(Panel):
-    """Step through the reported split with two experiments' first seeds, side by side."""
+class Watching(Panel):
+    """Each experiment's first seed walks, and they are shown side by side, a step at a time."""
 
+    questions: tuple[str, ...] = ("step", "picture")
     size = (9.2, 4.5)
+
+    def __init__(self, runs: Run | Sequence[Run]) -> None:
+        first = cases.first_seeds([runs] if isinstance(runs, Run) else runs)
+        self.runs, self.split = [with_weights(run) for run in first], first[0].reported
+        self.dataset = load_dataset(first[0].config.dataset)
+        self.names = list(labels(self.runs).values())
+        self.colours = [to_hex(colour) for colour in colours(self.runs).values()]
+        self.quote = may_quote(self.dataset), may_quote(self.dataset)  # instructions, and captions
+        self._walked = lru_cache(8)(self._with_map)
+
+    @cached_property
+    def agents(self) -> list[Navigator | str]:
+        """Each run's agent, or why it can't be had."""
+        return [walks.agent_of(run) for run in self.runs]
+
+    def walk(self, subject: Subject) -> tuple[Episode, list[Walk]]:
+        raise NotImplementedError
+
+    def picture(self, node: int) -> Json:
+        return panorama(self.dataset, node)
+
+    def step(self, subject: Sequence[str], t: int) -> Json:
+        """A column for each walk as it stands before step t. One that has ended stays there."""
+        episode, found, whole, endings = self._walked(tuple(subject))
+        columns, rooms = [], self.dataset.setting == "rooms"
+        for walk, name, colour, ending in zip(
+            found, self.names, self.colours, endings, strict=True
+        ):
+            own = min(t, len(walk.poses) - 1)
+            pose, path = walk.poses[own], [node for node, _ in walk.poses[: own + 1]]
+            sketches = [whole]
+            if maps.is_large(self.dataset):
+                sketches.append(Sketch.close_up(self.dataset, episode, pose[0]))
+            columns.append(
+                {
+                    "name": name,
+                    "colour": colour,
+                    "ending": ending,
+                    "view": view(self.dataset, *pose),
+                    "maps": [sketch.svg(path, colour, pose[1], rooms) for sketch in sketches],
+                    "decides": paragraph(walks.progress(walk, own))
+                    + walks.probabilities(self.dataset, walk, own),
+                    "reads": walks.reading(walk, own, self.quote[0]),
+                    "sees": agents_view.describe_view(self.dataset, walk.run, *pose, self.quote[1]),
+                }
+            )
+        spelt_out = all(walk.trace and walk.trace.attention.numel() for walk in found)
+        return {
+            "instruction": episode.instruction if self.quote[0] and not spelt_out else "",
+            "last": max(len(walk.poses) for walk in found) - 1,
+            "columns": columns,
+            "notes": " ".join(
+                [KEY, agents_view.more_than_agents_see(self.dataset, self.runs), *self.notes()]
+            ),
+        }
+
+    def notes(self) -> list[str]:
+        notes = [SHOWCASE] if any(run.origin == "showcase" for run in self.runs) else []
+        lacks = (agent for agent in self.agents if isinstance(agent, str))
+        return notes + [f"No attention or probabilities: {reason}." for reason in lacks]
+
+    def _with_map(self, subject: Subject) -> tuple[Episode, list[Walk], Sketch, list[str]]:
+        episode, found = self.walk(subject)
+        whole = Sketch.whole(self.dataset, episode, [node for x in found for node in x.path])
+        return episode, found, whole, [walks.ending(self.dataset, episode, x) for x in found]
+
+    def _draw_step(self, figure: Figure, subject: Subject, t: int, lead: str) -> Texts:
+        episode, found, *_ = self._walked(subject)
+        label_figure(self.runs, figure=figure)
+        steps = [t] * len(found)
+        above, below = walks.draw_walks(
+            figure, self.dataset, episode, found, steps, quote=self.quote
+        )
+        told = paragraph(episode.instruction if self.quote[0] else "", lead)
+        return Texts(told + above, below + paragraph(" ".join(self.notes())))
+
+
+class EpisodePlayer(Watching):
+    """Play the episodes of the reported split that all these runs have walked."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
-        first = [with_weights(run) for run in cases.first_seeds(runs)]
-        shown = dict(zip(labels(first).values(), first, strict=True))
-        if len(shown) > 2:
-            raise VLNError(f"the player shows at most two experiments; got {list(shown)}")
-        config, split = runs[0].config, runs[0].reported
-        self.dataset, self.runs = load_dataset(config.dataset), shown
-        self.episodes = {episode.id: episode for episode in cases.episodes_of(first, split)}
-        self.notes = [SHOWCASE] * any(run.origin == "showcase" for run in first)
-        self.tables = {name: cases.outcomes(run, split) for name, run in shown.items()}
-        self.agents = {
-            name: agent_of(run) if run.config.instructions == 1 else f"{run} hears several at once"
-            for name, run in shown.items()
-        }
-        self.notes += [
-            f"No attention or probabilities: {x}."
-            for x in self.agents.values()
-            if isinstance(x, str)
+        super().__init__(runs)
+        self.episodes = {x.id: x for x in cases.episodes_of(self.runs, self.split)}
+        self.tables = [cases.outcomes(run, self.split) for run in self.runs]
+        self.thoughts = [run.thoughts(self.split) for run in self.runs]
+
+    @cached_property
+    def agents(self) -> list[Navigator | str]:
+        return [
+            walks.agent_of(run) if run.config.instructions == 1 else f"{run} hears several at once"
+            for run in self.runs
         ]
-        options = [ANY, *cases.OUTCOMES[config.setting], cases.FAILURE]
-        self.filters = {
-            n: ui.Dropdown(options=options, description=n, style=WIDE, layout={"width": "auto"})
-            for n in shown
+
+    def opening(self) -> Json:
+        """Each run has a filter, which lists the episodes that have each outcome."""
+        filters = []
+        for name, table in zip(self.names, self.tables, strict=True):
+            found = table.outcome[list(self.episodes)]
+            kinds = [*cases.OUTCOMES[self.dataset.setting], cases.FAILURE]
+            ids = [[kind, found.index[cases.is_outcome(found, kind)].tolist()] for kind in kinds]
+            filters.append({"name": name, "outcomes": ids})
+        return {
+            "kind": "player",
+            "scenery": scenery(self.dataset),
+            "episodes": list(self.episodes),
+            "filters": filters,
         }
-        self.episode = ui.Dropdown(
-            options=list(self.episodes), description="episode", layout={"width": "230px"}
+
+    def walk(self, subject: Subject) -> tuple[Episode, list[Walk]]:
+        """The subject holds an episode's id."""
+        episode, found = self.episodes[subject[0]], []
+        for k, (run, agent) in enumerate(zip(self.runs, self.agents, strict=True)):
+            if isinstance(agent, str):
+                walk = walks.replay(run, self.dataset, episode, self.tables[k].path[episode.id])
+            else:
+                walk = walks.follow(run, agent, episode)
+            found.append(walk._replace(thoughts=self.thoughts[k].get(episode.id, ())))
+        return episode, found
+
+    def draw_still(self, figure: Figure) -> Texts:
+        first = next(iter(self.episodes))
+        return self._draw_step(
+            figure, (first,), 0, f"Episode {first}, one of {len(self.episodes)}:"
         )
-        self.step, stepper = _stepper()
-        self.walks: list[Walk] = []
-        self._walked = ""
-        for choice in self.filters.values():
-            choice.observe(self._filter, "value")
-        self.episode.observe(self._restart, "value")
-        self.step.observe(self.refresh, "value")
-        super().__init__(list(self.filters.values()), [self.episode, *stepper])
 
-    def _filter(self, _: object) -> None:
-        ids = set(self.episodes)
-        for name, choice in self.filters.items():
-            if choice.value != ANY:
-                found = self.tables[name].outcome
-                ids &= set(found.index[cases.is_outcome(found, choice.value)])
-        self.episode.unobserve(self._restart, "value")
-        self.episode.options = [key for key in self.episodes if key in ids]
-        self.episode.index = 0 if ids else None
-        self.episode.observe(self._restart, "value")
-        self._restart()
-
-    def _restart(self, _: object = None) -> None:
-        if self.step.value == 1:
-            self.refresh()
-        self.step.value = 1  # a change of step refreshes
-
-    def draw(self, figure: Figure) -> Texts:
-        if self.episode.value is None:
-            return Texts(paragraph("No episode has these outcomes."))
-        episode = self.episodes[self.episode.value]
-        if self._walked != episode.id:
-            self.walks = [
-                replay(self.runs[name], self.dataset, episode, self.tables[name].path[episode.id])
-                if isinstance(agent, str)
-                else follow(self.runs[name], agent, episode)
-                for name, agent in self.agents.items()
-            ]
-            self._walked = episode.id
-            self.step.max = max(len(walk.poses) for walk in self.walks)
-        steps = [self.step.value - 1] * len(self.walks)
-        free = may_quote(self.dataset)
-        label_figure(list(self.runs.values()), figure=figure)
-        above, below = draw_walks(
-            figure, self.dataset, episode, self.walks, steps, quote=(free, free)
-        )
-        which = f"Episode {episode.id}, one of {len(self.episode.options)}:"
-        told = paragraph(episode.instruction if free else "", which)
-        below += "".join(map(paragraph, self.notes))
-        if all(walk.trace and walk.trace.attention.numel() for walk in self.walks):
-            return Texts(above, told + below)  # the attention already spells the instruction out
-        return Texts(told + above, below)
+    def recording(self) -> str:
+        runs = [f"{run.experiment} seed {run.config.seed}" for run in self.runs]
+        return f"{type(self).__name__} in {self.dataset.name} with {', '.join(runs)}"
 
 
-class OwnInstruction(Panel):
-    """Write an instruction, choose one of the reported split's starts, and watch an agent go."""
+class OwnInstruction(Watching):
+    """Write an instruction, choose one of the reported split's starts, and watch agents go."""
 
-    size = (9.2, 4.5)
+    def __init__(
+        self, runs: Run | Sequence[Run], instruction: str = "Turn left, then stop."
+    ) -> None:
+        super().__init__(runs)
+        self.instruction, self.quote = instruction, (True, self.quote[1])
+        starts: dict[tuple[int, float], Episode] = {}
+        for episode in self.dataset.episodes(self.split):
+            starts.setdefault((episode.route[0], episode.heading), episode)
+        self.starts = {episode.id: episode for episode in starts.values()}
 
-    def __init__(self, run: Run, instruction: str = "Turn left, then stop.") -> None:
-        self.run = run = with_weights(run)
-        self.dataset, self.agent = load_dataset(run.config.dataset), agent_of(run)
-        episodes = self.dataset.episodes(run.reported)
-        self.starts = list({(e.route[0], e.heading): e for e in episodes}.values())
-        self.instruction = ui.Textarea(
-            instruction, description="instruction", layout={"width": "95%"}
-        )
-        self.start = ui.BoundedIntText(1, min=1, max=len(self.starts), description="start")
-        self.step, stepper = _stepper()
-        self._follow()
-        self.start.observe(self._go, "value")
-        self.step.observe(self.refresh, "value")
-        super().__init__([self.instruction], [self.start, button("follow it", self._go)], stepper)
+    def opening(self) -> Json:
+        return {
+            "kind": "writer",
+            "scenery": scenery(self.dataset),
+            "episodes": list(self.starts),
+            "instruction": self.instruction,
+        }
 
-    def _follow(self) -> None:
-        start, text = self.starts[self.start.value - 1], self.instruction.value.strip()
-        self.episode = replace(start, instruction=text, route=start.route[:1])  # there is no goal
-        self.walk: Walk | str
-        if isinstance(self.agent, str):
-            self.walk = f"{self.agent}."
-        elif not 0 < len(text) <= MAX_CHARACTERS:
-            self.walk = f"Write an instruction of 1 to {MAX_CHARACTERS:,} characters."
-        else:
-            self.walk = follow(self.run, self.agent, self.episode)
-            self.step.max = len(self.walk.poses)
-            self.step.value = len(self.walk.trace.actions if self.walk.trace else self.walk.poses)
+    def walk(self, subject: Subject) -> tuple[Episode, list[Walk]]:
+        """The subject holds the id of the episode whose start is taken, and the instruction."""
+        start, text = self.starts[subject[0]], subject[1].strip()
+        if not 0 < len(text) <= MAX_CHARACTERS:
+            raise VLNError(f"Write an instruction of 1 to {MAX_CHARACTERS:,} characters.")
+        episode, found = replace(start, instruction=text, route=start.route[:1]), []  # no goal
+        for run, agent in zip(self.runs, self.agents, strict=True):
+            if isinstance(agent, str):
+                raise VLNError(f"{agent}.")
+            found.append(walks.follow(run, agent, episode))
+        return episode, found
 
-    def _go(self, _: object = None) -> None:
-        self.step.unobserve(self.refresh, "value")
-        try:
-            self._follow()
-        finally:
-            self.step.observe(self.refresh, "value")
-        self.refresh()
-
-    def draw(self, figure: Figure) -> Texts:
-        if isinstance(self.walk, str):
-            return Texts(paragraph(self.walk))
-        label_figure([self.run], figure=figure)
-        steps, quote = [self.step.value - 1], (True, may_quote(self.dataset))
-        return draw_walks(figure, self.dataset, self.episode, [self.walk], steps, quote=quote)
+    def draw_still(self, figure: Figure) -> Texts:
+        subject = next(iter(self.starts)), self.instruction
+        last = max(len(x.trace.actions if x.trace else x.poses) for x in self._walked(subject)[1])
+        return self._draw_step(figure, subject, last - 1, "Instruction:")

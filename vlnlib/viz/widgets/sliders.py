@@ -1,9 +1,12 @@
 """Sliders over recorded results. Nothing is trained or walked again."""
 
+import io
 from collections.abc import Mapping, Sequence
 
-import ipywidgets as ui
 import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from vlnlib.analysis import stopping
@@ -14,7 +17,8 @@ from vlnlib.errors import VLNError
 from vlnlib.study import Run, summarise
 from vlnlib.viz.export import label_figure
 from vlnlib.viz.theme import colours, labels, legend, palette
-from vlnlib.viz.widgets.panel import Panel, Texts, paragraph, table, with_unit
+from vlnlib.viz.widgets.markup import Texts, data_address, paragraph, table, with_unit
+from vlnlib.viz.widgets.panel import Json, Panel
 
 Curves = dict[str, dict[float, Estimate]]
 
@@ -38,31 +42,55 @@ class _Slider(Panel):
         self.inks, self.runs, self.split = list(inks.values()), runs, split
         self.setting, self.drawn, self.listed = setting, drawn, drawn | listed
         self.about = lead + describe(runs, split)
-        values = sorted(next(iter(drawn.values())))
-        first = min(values, key=lambda value: abs(value - start))
-        self.slider = ui.SelectionSlider(
-            options=values, value=first, description=setting, continuous_update=False
-        )
-        self.slider.observe(self.refresh, "value")
-        super().__init__([self.slider])
+        self.values = sorted(next(iter(drawn.values())))
+        self.start = min(self.values, key=lambda value: abs(value - start))
 
-    def draw(self, figure: Figure) -> Texts:
-        ax, x, chosen = (
-            figure.add_axes((0.1, 0.18, 0.6, 0.78)),
-            self.slider.options,
-            self.slider.value,
-        )
-        for (name, curve), colour in zip(self.drawn.items(), self.inks, strict=True):
-            mean, low, high = np.array([curve[value] for value in x]).T
-            ax.plot(x, mean, ".-", color=colour, label=name.replace(" [", "\n["))
-            ax.fill_between(x, low, high, color=colour, alpha=0.12)
-        ax.axvline(chosen, color="black", linewidth=0.8)
-        ax.set(xlabel=self.setting, ylabel="score (%)", ylim=(0, None))
+    # Its letters stay text, and its ids are the same each time.
+    @rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "text.parse_math": False})
+    def opening(self) -> Json:
+        """One picture of the curves, and for each value its place across it and its readings."""
+        figure, svg = Figure((4.8, 2.9), layout="none"), io.BytesIO()
+        ax = self._plot(figure.add_axes((0.12, 0.16, 0.86, 0.81)))
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+        across = ax.transData + figure.transFigure.inverted()
+        stops = [
+            {
+                "text": f"{self.setting} = {value}",
+                "across": round(float(across.transform((value, 0))[0]), 4),
+                "readings": [str(curve[value]) for curve in self.listed.values()],
+            }
+            for value in self.values
+        ]
+        return {
+            "kind": "slider",
+            "setting": self.setting,
+            "picture": data_address(svg.getvalue(), "svg+xml"),
+            "names": [with_unit(name) for name in self.listed],
+            "colours": [to_hex(colour) for colour in self.inks],
+            "stops": stops,
+            "start": self.values.index(self.start),
+            "note": self.about,
+        }
+
+    def recording(self) -> Json:
+        return {"opening": self.opening(), "answers": {}}
+
+    def draw_still(self, figure: Figure) -> Texts:
+        ax = self._plot(figure.add_axes((0.1, 0.18, 0.6, 0.78)))
+        ax.axvline(self.start, color="black", linewidth=0.8)
         legend(ax)
         label_figure(self.runs, self.split, figure)
-        rows = [(with_unit(name), curve[chosen]) for name, curve in self.listed.items()]
-        header = [f"{self.setting} = {chosen}", "mean [95% interval]"]
+        rows = [(with_unit(name), curve[self.start]) for name, curve in self.listed.items()]
+        header = [f"{self.setting} = {self.start}", "mean [95% interval]"]
         return Texts(table(header, rows), paragraph(self.about))
+
+    def _plot(self, ax: Axes) -> Axes:
+        for (name, curve), colour in zip(self.drawn.items(), self.inks, strict=True):
+            mean, low, high = np.array([curve[value] for value in self.values]).T
+            ax.plot(self.values, mean, ".-", color=colour, label=name.replace(" [", "\n["))
+            ax.fill_between(self.values, low, high, color=colour, alpha=0.12)
+        ax.set(xlabel=self.setting, ylabel="score (%)", ylim=(0, None))
+        return ax
 
 
 class ThresholdSlider(_Slider):

@@ -1,6 +1,6 @@
 """Agents' walks, and one step of each: where it stands, what it sees, and what it decides."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from html import escape
 from itertools import groupby, pairwise
 from textwrap import fill
@@ -17,27 +17,34 @@ from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.envs.rooms import HEADINGS, RoomEnv
 from vlnlib.errors import VLNError
 from vlnlib.extras.rivals.seq2seq import TurningRooms
-from vlnlib.metrics import score
+from vlnlib.metrics import ROOM_THRESHOLD, score
 from vlnlib.study import Run, load_navigator
 from vlnlib.training.declarations import AGENTS
 from vlnlib.training.navigator import Navigator, Trace
+from vlnlib.training.readers import Vocabulary
 from vlnlib.viz import maps
 from vlnlib.viz.first_person import draw_view, has_view
 from vlnlib.viz.theme import colours, labels
 from vlnlib.viz.widgets import agents_view
-from vlnlib.viz.widgets.panel import Texts, paragraph, side_by_side
+from vlnlib.viz.widgets.markup import Texts, paragraph, side_by_side
 
 TITLE, LEGEND, TICKS = 0.42, 0.5, 0.27  # inches: over the maps, under them, and under the views
 TURNING_MOVES = ("turn left", "turn right", "forward")  # those of `TurningRooms`, in order
+SUCCESS = {
+    "streets": "A walk succeeds if it ends at the goal, or one hop from it.",
+    "rooms": f"A walk succeeds if it ends less than {ROOM_THRESHOLD:.0f} m from the goal, on foot.",
+}
 
 
 class Walk(NamedTuple):
     run: Run
     poses: list[tuple[int, float]]  # the node and heading before each step, and at the end
     out_of_steps: bool
-    trace: Trace | None = None  # only an agent with weights can say what it thought
+    trace: Trace | None = None  # only an agent with weights has attention and probabilities
     cut: bool = False  # whether the instruction fills all the tokens that the agent reads
     moves: Sequence[str] = ()  # what its moves are called, if they are not the task's usual ones
+    unknown: Collection[str] = ()  # the instruction's words that are not in its vocabulary
+    thoughts: Sequence[str] = ()  # what it wrote at each node of its path
 
     @property
     def path(self) -> list[int]:
@@ -64,7 +71,9 @@ def follow(run: Run, navigator: Navigator, episode: Episode) -> Walk:
     poses = [(int(env.node[s.pose]), float(env.heading[s.pose])) for s in states]
     cut = navigator.reader.tokens(episode.instruction + " more") == trace.words
     moves = TURNING_MOVES if isinstance(env, TurningRooms) else ()
-    return Walk(run, poses, trace.actions[-1] != env.stop, trace, cut, moves)
+    reader = navigator.reader
+    unknown = set(trace.words) - set(reader.ids) if isinstance(reader, Vocabulary) else set()
+    return Walk(run, poses, trace.actions[-1] != env.stop, trace, cut, moves, unknown)
 
 
 def replay(run: Run, dataset: Dataset, episode: Episode, path: Sequence[int]) -> Walk:
@@ -141,11 +150,10 @@ def draw_walks(
         for ax in axes[k]:
             maps.draw_pose(ax, dataset, *poses[k])
             maps.draw_scale(ax)
-        title = f"{fill(name, 120 // count, max_lines=1)}\n{_ending(dataset, episode, walk)}"
+        title = f"{fill(name, 120 // count, max_lines=1)}\n{ending(dataset, episode, walk)}"
         figure.text((k + 0.5) / count, 1 - 0.04 / height, title, ha="center", va="top", size=10)
-        thoughts.append(
-            paragraph(_progress(walk, t), f"{name}:") + _thoughts(dataset, walk, t, quote[0])
-        )
+        decides = paragraph(progress(walk, t), f"{name}:") + probabilities(dataset, walk, t)
+        thoughts.append(decides + reading(walk, t, quote[0]))
     maps.draw_legend(axes[0, 0], under / height)
     if under:
         shown = poses[:1] if len(set(poses)) == 1 else poses
@@ -162,13 +170,13 @@ def draw_walks(
     return Texts(side_by_side(thoughts), note + side_by_side(seen))
 
 
-def _ending(dataset: Dataset, episode: Episode, walk: Walk) -> str:
+def ending(dataset: Dataset, episode: Episode, walk: Walk) -> str:
     if len(episode.route) == 1:  # there is no goal
         return "out of steps" if walk.out_of_steps else f"stops at step {len(walk.poses)}"
     return verdict(outcome(dataset, episode, walk.path), walk.out_of_steps)
 
 
-def _progress(walk: Walk, t: int) -> str:
+def progress(walk: Walk, t: int) -> str:
     """A step is a decision, which may be a turn or STOP. A recorded path has only the moves."""
     if not walk.trace:
         return f"after {t} of {len(walk.poses) - 1} moves"
@@ -180,9 +188,10 @@ def _progress(walk: Walk, t: int) -> str:
     return text
 
 
-def _thoughts(dataset: Dataset, walk: Walk, t: int, quote: bool) -> str:
-    """Each action's probability, and the attention over the words."""
-    if not (trace := walk.trace) or t == len(trace.actions):
+def probabilities(dataset: Dataset, walk: Walk, t: int) -> str:
+    """Each action's probability, on a bar of that length."""
+    trace = walk.trace
+    if not trace or t == len(trace.actions):
         return ""
     p, bars = trace.probabilities[t].tolist(), []
     moves = walk.moves or sight.action_names(dataset, *walk.poses[t])
@@ -191,18 +200,36 @@ def _thoughts(dataset: Dataset, walk: Walk, t: int, quote: bool) -> str:
         text = f"<b>{text} (chosen)</b>" if k == trace.actions[t] else text
         bar = f"background:linear-gradient(90deg,#56b4e988 {p[k]:.0%},#8882 {p[k]:.0%})"
         bars.append(f"<span style='white-space:nowrap;padding:1px 4px;{bar}'>{text}</span>")
-    cut = (
-        f"This agent reads no more than {len(trace.words)} tokens (words, or pieces of words). "
-        "The instruction fills them all, and anything after them is left out."
-    )
-    return (
-        paragraph("probability: ", html=" ".join(bars))
-        + paragraph(cut, "Warning.") * walk.cut
-        + _attention(trace, t, quote)
-    )
+    return paragraph("probability: ", html=" ".join(bars))
 
 
-def _attention(trace: Trace, t: int, quote: bool) -> str:
+def reading(walk: Walk, t: int, quote: bool) -> str:
+    """What the agent made of the instruction: its attention, what it could not read, its thought.
+
+    A thought may repeat the instruction, so it too is left out unless one may `quote`.
+    """
+    said, trace = "", walk.trace
+    if trace and t < len(trace.actions):
+        said += _attention(trace, t, walk.unknown, quote)
+    if trace and walk.unknown:
+        words = [word for word in trace.words if word in walk.unknown]
+        count = f"The agent has not learned {len(words)} of these {len(trace.words)} tokens"
+        said += paragraph(f"{count}: {' '.join(words)}" if quote else f"{count}.")
+    if trace and walk.cut:
+        cut = (
+            f"This agent reads no more than {len(trace.words)} tokens (words, or pieces of words). "
+            "The instruction fills them all, and anything after them is left out."
+        )
+        said += paragraph(cut, "Warning.")
+    moves = len([node for node, _ in groupby(node for node, _ in walk.poses[: t + 1])]) - 1
+    if quote and moves < len(walk.thoughts) and walk.thoughts[moves]:
+        thought = f"<span style='white-space:pre-wrap'>{escape(walk.thoughts[moves])}</span>"
+        said += paragraph("", "It thinks:", thought)
+    return said
+
+
+def _attention(trace: Trace, t: int, unknown: Collection[str], quote: bool) -> str:
+    """The words, shaded by their weights. The `unknown` ones are struck out."""
     if not trace.attention.shape[1]:
         return paragraph("This agent has no attention.")
     weights, spans = (trace.attention[t] / trace.attention[t].max()).tolist(), []
@@ -210,7 +237,6 @@ def _attention(trace: Trace, t: int, quote: bool) -> str:
         return paragraph(f"attention: most on token {np.argmax(weights) + 1} of {len(weights)}")
     for word, weight in zip(trace.words, weights, strict=True):
         tag = "b" if weight > 0.5 else "span"  # bold survives where styles are dropped
-        spans.append(
-            f"<{tag} style='background:rgba(222,143,5,{0.7 * weight:.2f})'>{escape(word)}</{tag}>"
-        )
+        text = f"<s>{escape(word)}</s>" if word in unknown else escape(word)
+        spans.append(f"<{tag} style='background:rgba(222,143,5,{0.7 * weight:.2f})'>{text}</{tag}>")
     return paragraph("attention: ", html=" ".join(spans))
