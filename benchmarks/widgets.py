@@ -1,55 +1,106 @@
-"""How long each widget takes to answer its slowest control, in the kernel."""
+"""How long the widgets take to answer: in Python, and from a key to the screen in Chromium."""
 
+import json
+import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from statistics import median
 from typing import Any
 
 from vlnlib import viz
-from vlnlib.datasets import load_dataset
+from vlnlib.errors import VLNError
+from vlnlib.files import read_text
 from vlnlib.study import Run, get_runs, plan
-from vlnlib.training.checkpoint import WEIGHTS
+from vlnlib.viz.widgets.panel import SCRIPT, STYLE, Panel
 
-CLICKS = 10
+PAIRS = {"quick": ["arc", "arc-l2stop"], "study": ["scout-streets", "arc-l2stop"]}
+ROOMS = ["press-lstm", "press-bert"]
+TRIES = 10
+LOOK = 1000  # milliseconds between two keys, in which the widget asks ahead
+# From a key until its step, with its picture, has been painted.
+PRESS = """async (key) => {
+    const began = performance.now();
+    const widget = document.querySelector(".vln");
+    widget.dispatchEvent(new KeyboardEvent("keydown", {key}));
+    const tick = () => new Promise((done) => setTimeout(done));
+    do await tick(); while (document.querySelector("[aria-busy=true]"));
+    await new Promise(requestAnimationFrame);
+    await tick();
+    return performance.now() - began;
+}"""
 
 
 def widgets(profile: str) -> list[dict[str, Any]]:
-    """Without weights on disk the player only replays, and no instruction can be followed."""
     viz.use_theme()
     rows = []
-    for names in (["scout-streets", "scout-streets-stacked"], ["press-bert", "press-bert-tf"]):
+    for names in (PAIRS[profile], ROOMS):
         runs = get_runs(plan(names, profile, [0]))
-        about = {"task": runs[0].config.setting, "weights": (runs[0].folder / WEIGHTS).exists()}
-        for name, click in _clicks(runs).items():
-            times = [_milliseconds(click, k) for k in range(1, CLICKS + 1)]
-            rows.append(
-                about | {"control": name, "mean ms": sum(times) / CLICKS, "most": max(times)}
-            )
+        for name, times in [*_in_python(runs).items(), *_in_a_browser(runs)]:
+            about = {"task": runs[0].config.setting, "what": name}
+            rows.append(about | {"median ms": median(times), "most": max(times)})
     return rows
 
 
-def _clicks(runs: Sequence[Run]) -> dict[str, Callable[[int], object]]:
-    player, agent, own = viz.EpisodePlayer(runs), viz.BeTheAgent(runs), viz.OwnInstruction(runs[0])
-    playground = viz.MetricPlayground(load_dataset(runs[0].config.dataset), agent.episodes[0])
-    slider = (viz.ThresholdSlider if agent.streets else viz.EpsilonSlider)(runs)
+def _in_python(runs: Sequence[Run]) -> dict[str, list[float]]:
+    """Processor time. The first call of each, which loads the agents and the data, is left out."""
+    game, own = viz.BeTheAgent(runs), viz.OwnInstruction(runs[0])
+    episodes = list(game.episodes.values())[::7]
+    playground, start = viz.MetricPlayground(game.dataset, episodes[0]), next(iter(own.starts))
+    route = episodes[0].route
 
-    def write(k: int) -> None:
-        own.instruction.value = f"Pass {k} doors, turn left, and stop at the second corner."
-        own.start.value = k + 1
+    def stop(k: int) -> object:
+        name, path = episodes[k].id, episodes[k].route[:3]
+        return game.score(name, path), game.maps(name, path), game.rivals(name)
 
-    def stop(k: int) -> None:
-        agent.number.value = k + 1
-        agent.stop.click()
-
+    calls: dict[str, Callable[[int], object]] = {
+        "a step of the game": lambda k: game.stance(game.start(episodes[k].id)["to"]),
+        "a step of the player": lambda k: game.frame([episodes[0].id], k),
+        "a step in the playground": lambda k: playground.change(route, route[: k + 1]),
+        "a new spot's picture": lambda k: game.picture(episodes[k].route[1]),
+        "stopping, and being scored": stop,
+        "another episode in the player": lambda k: game.frame([episodes[k].id], 0),
+        "a new instruction": lambda k: own.frame([start, f"Pass {k} doors, and stop."], 0),
+    }
     return {
-        "player: another episode": lambda k: setattr(player.episode, "index", k),
-        "be the agent: another episode, and stop": stop,
-        "own instruction: a new one": write,
-        "playground: a step": lambda k: playground.extend(0),
-        "slider: a move": lambda k: setattr(slider.slider, "index", k % 2),
+        f"Python: {name}": [_milliseconds(call, k) for k in range(TRIES + 1)][1:]
+        for name, call in calls.items()
     }
 
 
-def _milliseconds(click: Callable[[int], object], k: int) -> float:
+def _milliseconds(call: Callable[[int], object], k: int) -> float:
     began = time.process_time()
-    click(k)
+    call(k)
     return 1000 * (time.process_time() - began)
+
+
+def _in_a_browser(runs: Sequence[Run]) -> Iterator[tuple[str, list[float]]]:
+    """Time on the clock. This process answers, as a notebook's kernel does."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        raise VLNError("the widgets' benchmark needs Chromium on the PATH")
+    game, player = viz.BeTheAgent(runs), viz.EpisodePlayer(runs)
+    walk = ["ArrowUp", "ArrowUp", "ArrowLeft"] * 3 if game.streets else ["1", "2"] * 3
+    trials: dict[str, tuple[Panel, list[str]]] = {
+        "a step of the game": (game, walk),
+        "a step of the player": (player, ["ArrowRight"] * 3 + ["ArrowLeft"] * 3),
+    }
+    with sync_playwright() as playwright:
+        options = ["--disable-gpu", "--disable-background-networking"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=options)
+        for name, (panel, keys) in trials.items():
+            page = browser.new_page(viewport={"width": 1280, "height": 720})
+            page.expose_function("lookUp", lambda x, panel=panel: json.dumps(panel.answer(x)))
+            page.add_style_tag(content=read_text(STYLE))
+            page.add_script_tag(content=f"{read_text(SCRIPT)}; window.mount = mount", type="module")
+            page.wait_for_function("'mount' in window")
+            mount = "x => mount(document.body, x, async (q) => JSON.parse(await lookUp(q)))"
+            page.evaluate(mount, panel.opening())
+            times = []
+            for key in keys:
+                page.wait_for_timeout(LOOK)
+                times.append(page.evaluate(PRESS, key))
+            yield f"key to screen: {name}", times
+            page.close()
+        browser.close()

@@ -49,9 +49,7 @@ def test_every_link_between_pages_leads_somewhere():
 def test_what_findings_and_results_print_at_once_is_what_they_would_work_out(cache):
     saved = (ROOT / "results" / printed.FILE).read_bytes()
     assert saved == printed.content(), "stale: run_all.py --profile study --publish --only 10"
-    program = (
-        "from vlnlib.__main__ import *; program(['findings']); program(['results'])"
-    )
+    program = "from vlnlib.__main__ import *; program(['findings']); program(['results'])"
     with python("-c", f"{program}; print('torch' in sys.modules)") as process:
         text = process.communicate()[0]
     assert text == json.loads(saved)["findings"] + json.loads(saved)["results"] + "False\n"

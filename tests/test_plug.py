@@ -147,10 +147,10 @@ def test_a_users_run_works_in_every_table_plot_and_widget(angles):
         drawn, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.05)
         assert page.contains(*drawn.min) and page.contains(*drawn.max), draw.func.__name__
         plt.close()
-    assert "This agent has no attention" in viz.EpisodePlayer(runs[:4]).text.value
-    assert "Step 1 of at most 8" in viz.BeTheAgent(mine).text.value
-    assert "probability" in viz.OwnInstruction(mine[0], "left").text.value
-    assert "100.0" in viz.MetricPlayground(grid(), episode).text.value
+    assert "This agent has no attention" in viz.EpisodePlayer(runs[:4]).still()[0].above
+    assert "Step 1 of at most 8" in viz.BeTheAgent(mine).still()[0].above
+    assert "probability" in viz.OwnInstruction(mine[0], "left").still()[0].above
+    assert "100.0" in viz.MetricPlayground(grid(), episode).still()[0].above
 
 
 def test_an_agents_own_setting_is_typed_and_part_of_its_name(angles):

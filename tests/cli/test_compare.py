@@ -59,7 +59,7 @@ def test_a_subset_is_compared_only_when_asked(write, capsys):
     found = answer(capsys, "compare", few, every, *HOUSES, "--partial")
     assert (found["episodes"], found["difference"], found["verdict"]) == (30, 100, "holds")
     runs = study.import_runs("few", few, "houses", "val_unseen", partial=True)
-    assert "one of 30" in viz.EpisodePlayer(runs).text.value
+    assert "one of 30" in viz.EpisodePlayer(runs).still()[0].above
     assert viz.describe(runs, "val_unseen") == (
         "generated houses val_unseen; 1 seed; with trajectories from files"
     )

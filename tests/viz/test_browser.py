@@ -29,7 +29,7 @@ town = load_dataset("town")
     "viz.EpisodePlayer(streets)",
     "viz.BeTheAgent(streets)",
     "viz.BeTheAgent(rooms)",
-    "viz.OwnInstruction(rooms[0])",
+    "viz.OwnInstruction(rooms)",
     "viz.MetricPlayground(town, town.episodes('dev')[0])",
     "viz.ThresholdSlider(streets)",
     "viz.EpsilonSlider(rooms)",
@@ -92,12 +92,11 @@ def press(widget, name):
     widget.get_by_role("button", name=name).click()
 
 
-def places(widget):
-    """Where each button is, measured from the widget's corner."""
-    return widget.evaluate("""box => [...box.querySelectorAll('button')].map(button => {
-        const [a, b] = [button, box].map(x => x.getBoundingClientRect());
-        return [a.x - b.x, a.y - b.y, a.width].map(Math.round);
-    })""")
+def fits(widget):
+    """Whether it all fits the notebook's part of the screen, and no button's text is cut off."""
+    return widget.evaluate("""box =>
+        box.offsetHeight <= box.closest('.jp-WindowedPanel-outer').clientHeight &&
+        [...box.querySelectorAll('button')].every(x => x.scrollWidth <= x.clientWidth)""")
 
 
 def keep_picture(page, name):
@@ -107,50 +106,45 @@ def keep_picture(page, name):
 
 def try_player(player, expect):
     expect(player).to_contain_text("one of 200")
-    picture = player.locator("img.widget-image")
-    first = picture.get_attribute("src")
     press(player, "next step")
     expect(player).to_contain_text("step 2 of")
-    expect(picture).not_to_have_attribute("src", first)
-    player.evaluate("box => box.scrollIntoView()")
-    together = player.get_by_role("button", name="next step"), picture
-    for part in (*together, *(player.get_by_text(x).last for x in ("STOP 0.", "attention:"))):
-        expect(part).to_be_in_viewport(ratio=0.99)
-    player.get_by_role("combobox").first.select_option("wrong turn")
+    expect(player.locator(".vln-layer:not(.vln-passed)")).to_have_count(2)
+    assert fits(player)
+    player.get_by_label("ARC", exact=True).select_option("wrong turn")
     expect(player).not_to_contain_text("one of 200")
+    expect(player.locator(".vln-title").first).to_contain_text("wrong turn")
     expect(player).to_contain_text("step 1 of")
+    press(player, "play")
+    expect(player.get_by_label("step")).not_to_have_value(re.compile("^[01]$"))
 
 
 def try_street_game(game, expect):
-    """Episode 11 turns left at a T-junction."""
-    game.get_by_label("episode").fill("11")
-    game.get_by_label("episode").press("Enter")
+    """This episode turns left at a T-junction. The keys come faster than the kernel answers."""
+    game.get_by_label("episode").select_option("test-10")
     expect(game).to_contain_text("At the junction make a left, and wait by the bank.")
-    before = places(game)
     press(game, "forward")
     expect(game).to_contain_text("No street goes straight on")
-    expect(game).to_contain_text("The street that you came from is behind")
-    expect(game.get_by_role("button", name="forward")).to_be_disabled()
-    press(game, "left")
+    expect(game.get_by_role("button", name="forward")).to_have_count(0)
+    game.page.keyboard.press("ArrowLeft")
     expect(game).to_contain_text(
         "You turned 90° left. The street that you came from is to the left"
     )
-    for _ in range(3):
-        press(game, "forward")
-    assert places(game) == before
-    press(game, "stop")
-    expect(game).to_contain_text("Success.")
-    assert places(game) == before
+    expect(game).to_contain_text("Step 2 of at most 55")
+    assert fits(game)
+    for key in ("ArrowUp", "ArrowUp", "ArrowUp", "Space"):
+        game.page.keyboard.press(key)
+    expect(game.get_by_role("row").filter(has_text="you")).to_contain_text("100.00.0100.0")
+    press(game, "Watch ARC and ARC + L2STOP")
+    expect(game).to_contain_text("attention: at the junction make a left")
 
 
 def try_room_game(game, expect):
-    expect(game).to_contain_text("Step 1 of at most 8")
-    before = places(game)
-    press(game, "1: ")
-    expect(game).to_contain_text(re.compile(r"Step 2 of at most 8. Exit \d leads back"))
-    assert places(game) == before
-    press(game, "stop")
-    expect(game.get_by_role("row").filter(has_text="you")).to_contain_text("failure")
+    for step in range(1, 9):
+        expect(game).to_contain_text(f"Step {step} of at most 8")
+        assert fits(game)
+        press(game, "exit 1")
+    expect(game).to_contain_text("Out of steps")
+    expect(game.get_by_role("status")).to_contain_text("out of steps")
     expect(game).to_contain_text("LSTM, teacher forcing")
 
 
@@ -158,18 +152,17 @@ def try_own_instruction(own, expect):
     own.get_by_label("instruction").fill("")
     press(own, "follow it")
     expect(own).to_contain_text("Write an instruction")
-    own.get_by_label("instruction").fill("Go <i>left</i> to the zebra for $5 or $6.")
-    press(own, "follow it")
+    own.get_by_label("instruction").press_sequentially("Go <i>left</i> to the zebra for $5 or $6.")
+    own.get_by_label("instruction").press("Enter")
     expect(own).to_contain_text("i left i to the zebra for 5 or 6")
+    expect(own).not_to_contain_text("Write an instruction")
 
 
 def try_playground(playground, expect):
     expect(playground).to_contain_text("Success.")
-    before = places(playground)
     for change in ("+1.0", "-100.0"):
         press(playground, "take back a step")
         expect(playground).to_contain_text(change)
-        assert places(playground) == before
     expect(playground).to_contain_text("Failure.")
 
 
@@ -182,7 +175,7 @@ def try_slider(after):
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the PATH")
-def test_widgets_links_and_saved_views_work_in_jupyterlab(lab):
+def test_widgets_links_and_saved_views_work_in_jupyterlab(lab, tmp_path):
     page, expect = lab
     trials = [try_player, try_street_game, try_room_game, try_own_instruction, try_playground]
     trials += [try_slider("threshold = 0.6"), try_slider("ε = 1.0")]
@@ -190,9 +183,8 @@ def test_widgets_links_and_saved_views_work_in_jupyterlab(lab):
     for cell, (source, trial) in enumerate(zip(CELLS[1:], trials, strict=True), 2):
         scroll_to(page, cell)
         name = source[4:].partition("(")[0]
-        widget = page.locator(".jp-CodeCell").filter(has_text=source).locator(f".vln-{name}")
+        widget = page.locator(".jp-CodeCell").filter(has_text=source).locator(".vln")
         trial(widget, expect)
-        expect(widget.locator("img.widget-image")).to_have_count(1)
         expect(saved).to_have_count(0)
         expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
         widget.evaluate("box => box.scrollIntoView()")
@@ -207,6 +199,7 @@ def test_widgets_links_and_saved_views_work_in_jupyterlab(lab):
         await jupyterapp.commands.execute('docmanager:open', {{path: '{NOTEBOOK}'}});
     }}""")
     wait_until_idle(page)
+    assert "widgets" not in nbformat.read(tmp_path / NOTEBOOK, 4).metadata  # GitHub fails on it
     scroll_to(page, 2)
     cell = page.locator(".jp-CodeCell").filter(has_text=CELLS[1])
     expect(cell.get_by_text("model not found")).to_be_attached()

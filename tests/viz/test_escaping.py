@@ -53,7 +53,7 @@ def test_a_batch_run_quotes_no_real_data_set_unless_asked(houses, monkeypatch, c
         viz.plot_episode(runs, first.id)
         viz.plot_walk(houses, replace(first, route=first.route[:2]))
         texts = [capsys.readouterr().out, plt.gca().figure.axes[0].get_title()]
-        texts += [widget(runs).text.value for widget in (viz.BeTheAgent, viz.EpisodePlayer)]
+        texts += [widget(runs).still()[0].above for widget in (viz.BeTheAgent, viz.EpisodePlayer)]
         plt.close("all")
         return [first.instruction[:15] in text for text in texts]
 

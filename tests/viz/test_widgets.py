@@ -1,7 +1,9 @@
 import base64
 import io
+import json
 import re
 from dataclasses import replace
+from itertools import groupby
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -10,59 +12,103 @@ import torch
 from PIL import Image
 
 from tests.helpers import ROOT, graph_of, tiny
+from tests.publish.conftest import text_of
 from vlnlib import sight, viz
-from vlnlib.datasets import Episode, load_dataset
+from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.render import COLOURS
 from vlnlib.datasets.streets import KINDS as REAL_KINDS
 from vlnlib.datasets.town import KINDS
 from vlnlib.envs import RoomEnv, StreetEnv
 from vlnlib.envs.baselines import demonstrate
 from vlnlib.envs.street_views import ZONES, PanoramaViews, PlaceViews
-from vlnlib.envs.streets import ACTIONS, FORWARD, LEFT
 from vlnlib.errors import VLNError
 from vlnlib.extras.rivals import seq2seq
+from vlnlib.records import Evaluation, Run
 from vlnlib.study import get_runs, load_navigator, plan
 from vlnlib.study.weights import with_weights
 from vlnlib.viz.widgets import agents_view
-from vlnlib.viz.widgets.panel import Pad
-from vlnlib.viz.widgets.person import Pedestrian
+from vlnlib.viz.widgets.panel import question
+from vlnlib.viz.widgets.sketch import Sketch
 from vlnlib.viz.widgets.walks import follow
 
 STREETS = ["arc", "scout-streets"]
 
 
+def shown(widget, subject, t=0):
+    """All the text of a step, as a browser gets it."""
+    step = json.loads(json.dumps(widget.answer(question("frame", subject, t))))
+    parts = [x[part] for x in step["columns"] for part in ("decides", "reads", "sees")]
+    return f"{text_of(' '.join(parts))} {step['notes']}"
+
+
+def nodes_shown(player, name):
+    steps = [player.frame([name], t) for t in range(player.frame([name], 0)["last"] + 1)]
+    views = zip(*([column["view"]["node"] for column in x["columns"]] for x in steps), strict=True)
+    return [[node for node, _ in groupby(own)] for own in views]
+
+
+def follows(runs, text):
+    own = viz.OwnInstruction(runs)
+    return shown(own, [own.opening()["episodes"][0], text])
+
+
 @pytest.mark.parametrize("experiment", ["arc", "press-bert"])
 def test_the_player_shows_the_recorded_walk_with_weights_or_without(experiment, cache):
     (run,) = get_runs(tiny(experiment, updates=30))
-    recorded = run.episodes(run.config.splits[1]).path
+    name, path = list(run.episodes(run.reported).path.items())[3]
     player, files = viz.EpisodePlayer([run]), set(cache.rglob("*"))
-    player.episode.value = recorded.index[3]
-    assert [walk.path for walk in player.walks] == [recorded.iloc[3]]
-    assert "probability" in player.text.value
-    own = viz.OwnInstruction(run, "Find the zebra.").text.value
+    assert nodes_shown(player, name) == [path]
+    assert "probability" in shown(player, [name])
+    own = follows(run, "Find the zebra.")
     assert "zebra" in own and "Warning" not in own
-    long = viz.OwnInstruction(run, "Go left. " * 40 + "Find the zebra.").text.value
+    long = follows(run, "Go left. " * 40 + "Find the zebra.")
     cut = experiment == "press-bert"
     assert ("reads no more than 80 tokens" in long, "zebra" not in long) == (cut, cut)
     assert set(cache.rglob("*")) == files
 
     (run.folder / "weights.safetensors").unlink()
     player = viz.EpisodePlayer([run])
-    assert [walk.path for walk in player.walks] == [recorded.iloc[0]]
-    assert f"after 0 of {len(recorded.iloc[0]) - 1} moves" in player.text.value
-    for text in (player.details.value, viz.OwnInstruction(run).text.value):
+    assert nodes_shown(player, name) == [path]
+    assert f"after 0 of {len(path) - 1} moves" in shown(player, [name])
+    for text in (shown(player, [name]), viz.OwnInstruction(run).still()[0].above):
         assert "takes about 1 min" in text and f"train {experiment} --profile quick" in text
     assert plt.get_fignums() == []
 
 
-def test_seq2seqs_actions_are_turns_and_a_step_forward():
-    (run,) = get_runs(tiny("seq2seq-tf"))
-    player = viz.EpisodePlayer([run])
-    p = player.walks[0].trace.probabilities[0]
+def test_own_instruction_takes_a_list_and_marks_the_words_that_an_agent_never_learned():
+    runs = get_runs(tiny("arc", updates=1) + tiny("rconcat", updates=1))
+    own, text = viz.OwnInstruction(runs), "Proceed through the crossroads; halt beside the gardens"
+    attends, does_not = own.frame(["test-0", text], 0)["columns"]
+    new = ["proceed", "through", "crossroads", ";", "halt", "beside", "gardens"]
+    assert re.findall("<s>(.*?)</s>", attends["reads"]) == new
+    for column in (attends, does_not):
+        assert f"has not learned 7 of these 9 tokens: {' '.join(new)}" in column["reads"]
+    assert "learned" not in shown(own, ["test-0", "Turn left at the corner."])
+
+
+def test_the_player_shows_thoughts_as_text_in_the_episodes_that_both_runs_have(houses):
+    (whole,) = get_runs(plan(["room-teacher"]))
+    table = whole.evaluation("val_unseen").iloc[[5, 2]]
+    said = [[f"<b>At</b> node {node} & on" for node in path] for path in table.path]
+    table = table.assign(thoughts=[json.dumps(said[0]), None])
+    record = whole.record | {"experiment": "thinker", "name": "thinker"}
+    thinker = Run.in_memory(whole.folder, record, [Evaluation("val_unseen", table)])
+    player, (name, silent) = viz.EpisodePlayer([whole, thinker]), table.index
+    assert player.opening()["episodes"] == [silent, name]
+    for t, thought in enumerate(said[0]):
+        other, own = (text_of(x["reads"]) for x in player.frame([name], t)["columns"])
+        assert (other, own) == ("", f"It thinks: {thought}")
+    assert "thinks" not in shown(player, [silent])
+
+
+def test_seq2seqs_actions_are_turns_and_a_step_forward(houses):
+    (run,), episode = get_runs(tiny("seq2seq-tf")), houses.episodes("val_unseen")[0]
+    p = load_navigator(run).trace(episode).probabilities[0]
+    text = viz.EpisodePlayer([run]).frame([episode.id], 0)["columns"][0]["decides"]
     names = {"turn left": seq2seq.LEFT, "turn right": seq2seq.RIGHT, "forward": seq2seq.FORWARD}
     for name, action in (names | {"STOP": seq2seq.STOP}).items():
-        assert f"{name} {p[action]:.2f}" in player.text.value
-    assert "exit" not in player.text.value
+        assert f"{name} {p[action]:.2f}" in text
+    assert "exit" not in text
 
 
 def test_an_agent_that_searches_is_shown_walking_its_search(houses):
@@ -73,70 +119,40 @@ def test_an_agent_that_searches_is_shown_walking_its_search(houses):
     assert follow(run, navigator, episode).path == there_and_back
 
 
-def test_one_who_acts_as_the_teacher_in_rooms_gets_full_marks():
-    game = viz.BeTheAgent(get_runs(plan(["room-random"])))
-    game.number.value = 2
-    for action in demonstrate(game.env, game.episodes[1:2])[1][0, :-1].tolist():
-        buttons = [one for column in game.pad.columns for one in column.children]
-        next(one for one in buttons if one.description.startswith(f"{action + 1}: ")).click()
-    assert ">you<" not in game.text.value
-    game.stop.click()
-    mine = game.text.value.split("<tr>")[2]
-    assert ">you<" in mine and mine.count(">100.0<") >= 5
-    assert "<b>Success.</b>" in game.text.value and "NE (m)" in game.text.value
+def test_one_who_acts_as_the_teacher_in_rooms_gets_full_marks(houses):
+    runs, episode = get_runs(plan(["room-random"])), houses.episodes("val_unseen")[1]
+    game = viz.BeTheAgent(runs)
+    assert game.opening()["episodes"] == viz.EpisodePlayer(runs).opening()["episodes"]
+    stances = [game.start(episode.id)["to"]]
+    for action in demonstrate(RoomEnv(houses.graph), [episode])[1][0, :-1].tolist():
+        moves = game.stance(stances[-1])["moves"]
+        stances += [move["to"] for move in moves if str(action + 1) in move["keys"]]
+    found = game.score(episode.id, [at.node for at in stances])
+    scores = dict(zip(game.opening()["scores"], found["scores"], strict=True))
+    assert found["verdict"] == "success" and (scores["SPL (%)"], scores["NE (m)"]) == (
+        "100.0",
+        "0.0",
+    )
 
 
-def test_a_game_says_failure_and_out_of_steps():
-    game = viz.BeTheAgent(get_runs(plan(["street-random"], max_steps=30)))
-    game.stop.click()
-    assert "Failure (stopped early)." in game.text.value and "SPD (hops)" in game.text.value
-    game.restart()
-    for _ in range(31):
-        game.person.act(LEFT)
-    game.refresh()
-    assert "Failure (out of steps)." in game.text.value and game.person.steps == 30
+def test_a_game_names_the_failure_and_the_end_alone_gives_only_its_own_scores(town):
+    game, episode = viz.BeTheAgent(get_runs(plan(["street-random"]))), town.episodes("test")[0]
+    assert game.score(episode.id, episode.route[:1])["verdict"] == "failure (stopped early)"
+    assert game.score(episode.id, episode.route[:1], True)["verdict"] == "failure (out of steps)"
+    assert game.score_at(episode.id, episode.route[-3])["scores"][:3] == ["0.0", "2.0", "–"]
+    assert game.score_at(episode.id, episode.route[-2])["won"]
 
 
-def test_a_person_who_obeys_the_towns_instructions_always_arrives(town):
-    """They go by the words, by the number of streets, and by the list of what is in view."""
-    episodes, (run,) = town.episodes("test"), get_runs(tiny("arc", updates=1))
-    env, had_to_turn = StreetEnv(town.graph, episodes), []
-
-    def seen():
-        return dict(agents_view.in_view(town, run, person.node, person.heading))
-
-    for episode in episodes:
-        person, text = Pedestrian(env, episode), episode.instruction.lower()
-        if re.match("turn around|face the other", text):
-            person.act(LEFT)
-        for way in re.findall("left|right|straight", text):
-            while seen()["streets"].count(",") == 1:
-                person.act(FORWARD)
-            had_to_turn += [episode.id] * (not person.can(FORWARD))
-            if way != "straight":
-                person.act(ACTIONS.index(way))
-            person.act(FORWARD)
-        kind = re.search("bank|park|cafe|church", text)[0]
-        while not any(x == kind and re.search(", [46] m", at) for at, x in seen().items()):
-            assert person.can(FORWARD), episode.id
-            person.act(FORWARD)
-        # At the town's outer corners a landmark may stand 4 m from the node before the goal.
-        corner = any(at.endswith(", 4 m") and x == kind for at, x in seen().items())
-        assert tuple(person.path) == episode.route[: -1 if corner else None]
-    assert episodes[10].id in had_to_turn
-
-
-def test_a_person_faces_along_a_street_whose_link_is_mislabelled():
-    """At a real junction, the link straight on may point further off than a side street."""
-    points = [(0, -20), (0, -10), (0, 0), (0, 10), (0, 20), (10, 0), (20, 0)]
-    graph = graph_of(points, [(0, 1), (1, 2), (2, 3), (3, 4), (2, 5), (5, 6)])
-    graph.headings[2, :2] = 309, 35
-    episode = Episode("e", "e", "Go straight.", (1, 2, 3), 0)
-    person = Pedestrian(StreetEnv(graph, [episode]), episode)
-    person.act(FORWARD)
-    assert person.news().endswith("came from is behind. Other streets: ahead; to the right.")
-    person.act(FORWARD)
-    assert person.path == [1, 2, 3]
+def test_the_playgrounds_buttons_all_differ_though_two_exits_lie_north():
+    graph = graph_of([(0, 0), (-1, 9), (1, 9), (9, 0)], [(0, 1), (0, 2), (0, 3)])
+    episode = Episode("e", "e", "Go.", (0, 3), 0)
+    found = viz.MetricPlayground(Dataset("fork", "rooms", graph, {}), episode).change([0, 3], [0])
+    assert [(x["text"], x["name"], x["keys"], x["to"]) for x in found["moves"]] == [
+        ("↑ 1", "exit 1 (north)", ["1"], 1),
+        ("↑ 2", "exit 2 (north)", ["2"], 2),
+        ("→ 3", "exit 3 (east)", ["3", "ArrowRight"], 3),
+    ]
+    assert "NE (m)9.0+9.0" in text_of(found["scores"])
 
 
 def test_the_towns_list_and_strip_hold_just_what_the_agents_pixels_do(town):
@@ -180,24 +196,12 @@ def test_in_r2r_each_exit_is_listed_with_all_three_captions_of_the_view_that_it_
             assert name == f"exit {k + 1} ({where.partition(',')[0]})"
 
 
-def test_a_pad_keeps_each_direction_in_its_place_and_ignores_a_click_that_comes_too_late():
-    pressed = []
-    pad = Pad(sight.SIDES, pressed.append)
-    pad.offer([2, 0, 2], numbered=True)
-    first, second = pad.columns[2].children
-    assert (first.description, second.description) == ("1: right", "3: right")
-    second.click()
-    pad.offer([4, 2])
-    for one in (first, second, pad.columns[0].children[0]):
-        one.click()
-    assert pressed == [2, 1]
-
-
-def test_an_instruction_stays_text():
-    widget = viz.BeTheAgent(get_runs(plan(["room-random"])))
-    widget.episodes[0] = replace(widget.episodes[0], instruction="<img src=x> & go")
-    widget.restart()
-    assert "&lt;img src=x&gt; &amp; go" in widget.text.value
+def test_an_instruction_and_a_places_name_stay_text(town):
+    widget, text = viz.BeTheAgent(get_runs(plan(["street-random"]))), "<img src=x> & go"
+    episode = widget.episodes["test-0"] = replace(widget.episodes["test-0"], instruction=text)
+    assert text in text_of(widget.still()[0].above)
+    place = text, town.graph.position[episode.route[0], :2] + (20, 0)
+    assert text in text_of(Sketch(town, episode, episode.route, 90, [place]).svg([0], "red"))
 
 
 def test_sides_are_relative_to_the_heading():
@@ -227,14 +231,13 @@ def test_runs_that_do_not_fit_are_named():
 def test_the_shipped_agents_walk_real_data_with_no_training_and_no_features(names, cache):
     runs = get_runs(plan(names, "study", [0]))
     player, same = viz.EpisodePlayer(runs), []
-    for episode in player.episode.options[:12:3]:
-        player.episode.value = episode
-        walks = zip(player.walks, player.tables.values(), strict=True)
-        same += [walk.path == table.path[episode] for walk, table in walks]
+    for name in list(player.episodes)[:12:3]:
+        walks = zip(nodes_shown(player, name), player.tables, strict=True)
+        same += [path == table.path[name] for path, table in walks]
     assert same.count(False) <= 1  # another processor's rounding may tip a close decision
-    assert "attention:" in player.text.value
-    assert ("showcase agent" in player.details.value) == ("arc" not in names)
-    assert "zebra" in viz.OwnInstruction(runs[-1], "Pass the zebra, and stop.").text.value
+    assert "attention:" in shown(player, [name])
+    assert ("showcase agent" in shown(player, [name])) == ("arc" not in names)
+    assert "zebra" in follows(runs[-1], "Pass the zebra, and stop.")
     assert not [path for path in cache.rglob("*") if path.is_file()]
 
 

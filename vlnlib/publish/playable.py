@@ -49,6 +49,4 @@ def script() -> str:
 
 
 def style() -> str:
-    """The front page's title is small, so that the game is in sight."""
-    title = ".bd-article section:has(> [data-focus]) > h1 { margin: 0 0 0.3em; font-size: 1.6rem; }"
-    return f"{read_text(WIDGETS / 'widgets.css')}\n{title}\n"
+    return read_text(WIDGETS / "widgets.css")

@@ -64,8 +64,8 @@ def record(widget: EpisodePlayer, count: int = EPISODES) -> Json:
 
     nodes = set()
     for episode in episodes:
-        for t in range(ask("step", [episode.id], 0)["last"] + 1):
-            nodes |= {column["view"]["node"] for column in ask("step", [episode.id], t)["columns"]}
+        for t in range(ask("frame", [episode.id], 0)["last"] + 1):
+            nodes |= {column["view"]["node"] for column in ask("frame", [episode.id], t)["columns"]}
     if isinstance(widget, BeTheAgent):
         paths = {x.id: list(likely_paths(widget.dataset.graph, x.route)) for x in episodes}
         nodes |= {path[-1] for own in paths.values() for path in own}
@@ -78,11 +78,13 @@ def record(widget: EpisodePlayer, count: int = EPISODES) -> Json:
             ask("maps", episode.id, [])
             for path in paths[episode.id]:
                 ask("score", episode.id, path, False)
-            for node in sorted(nodes):
+            within = maps.surroundings(widget.dataset, episode)
+            for node in sorted(node for node in nodes if within[node]):
                 ask("score_at", episode.id, node)
     for node in sorted(nodes):
         ask("picture", node)
-    return {"opening": widget.opening(), "answers": answers}
+    configs = [run.config.departures() for run in widget.runs]  # to tell when it is out of date
+    return {"opening": widget.opening(), "answers": answers, "configs": configs}
 
 
 def neighbours(dataset: Dataset, episodes: Sequence[Episode], count: int) -> list[Episode]:

@@ -33,6 +33,7 @@ SETTINGS = {
     "suppress_warnings": ["myst.header", "misc.highlighting_failure"],
     "html_theme": "sphinx_book_theme",
     "html_title": TITLE,
+    "html_context": {"default_mode": "auto"},
     "html_math_renderer": "mathml",
     "html_static_path": ["_static"],
     "html_css_files": ["book.css"],

@@ -9,6 +9,7 @@ from vlnlib.datasets import Dataset
 from vlnlib.envs.street_views import SIGHT
 from vlnlib.extras.scout.senses import SIGN_METRES, SIGN_WORDS
 from vlnlib.recipes.observations import papers_cnn
+from vlnlib.records import ANSWERS
 from vlnlib.sight import Rows, rows_in_view, strip_pixels
 from vlnlib.study import Run
 from vlnlib.viz.first_person import has_view
@@ -31,6 +32,7 @@ def describe_view(dataset: Dataset, run: Run, node: int, heading: float, quote: 
         "exits": "It has only the geometry of the graph.",
         "places": f"It has the nearest place of each kind in six zones, up to {SIGHT:.0f} m away.",
         "captions": "It has one vector for each side, made from all of that side's captions.",
+        "words": "It is told this, in words.",
         "panoramas": "It has this strip of pixels, in which each landmark is a coloured bar.",
     }.get(source, "It cannot be put into words, so this is what lies near by.")
     if _matches_words(run) and dataset.setting == "streets":
@@ -52,9 +54,9 @@ def more_than_agents_see(dataset: Dataset, runs: Sequence[Run]) -> str:
 
 
 def _source(run: Run) -> str:
-    return (
-        "unknown" if not run.trained else "blind" if run.config.blind else run.config.observations
-    )
+    if not run.trained:
+        return "words" if ANSWERS in run.record["evaluations"][0] else "unknown"
+    return "blind" if run.config.blind else run.config.observations
 
 
 def _gets(run: Run) -> str:

@@ -1,6 +1,6 @@
 """What the widgets share: Python answers questions, and `widgets.js` draws the answers.
 
-A question is a JSON list, such as `["step","test-3",0]`: a method's name, and its arguments. Its
+A question is a JSON list, such as `["frame",["test-3"],0]`: a method's name, and its arguments. Its
 answer depends on nothing else. So a notebook can ask its kernel, and the book can look the same
 answers up in a recording.
 """

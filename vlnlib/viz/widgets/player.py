@@ -1,7 +1,7 @@
 """Watching agents: in recorded episodes, and with an instruction of your own."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from matplotlib.colors import to_hex
@@ -27,10 +27,16 @@ MAX_CHARACTERS = 1000
 Subject = tuple[str, ...]  # what the browser calls the thing that the agents are to walk
 
 
+@dataclass
+class Step:
+    value: int  # from 1
+    max: int
+
+
 class Watching(Panel):
     """Each experiment's first seed walks, and they are shown side by side, a step at a time."""
 
-    questions: tuple[str, ...] = ("step", "picture")
+    questions: tuple[str, ...] = ("frame", "picture")
     size = (9.2, 4.5)
 
     def __init__(self, runs: Run | Sequence[Run]) -> None:
@@ -53,7 +59,7 @@ class Watching(Panel):
     def picture(self, node: int) -> Json:
         return panorama(self.dataset, node)
 
-    def step(self, subject: Sequence[str], t: int) -> Json:
+    def frame(self, subject: Sequence[str], t: int) -> Json:
         """A column for each walk as it stands before step t. One that has ended stays there."""
         episode, found, whole, endings = self._walked(tuple(subject))
         columns, rooms = [], self.dataset.setting == "rooms"
@@ -90,7 +96,8 @@ class Watching(Panel):
 
     def notes(self) -> list[str]:
         notes = [SHOWCASE] if any(run.origin == "showcase" for run in self.runs) else []
-        lacks = (agent for agent in self.agents if isinstance(agent, str))
+        pairs = zip(self.runs, self.agents, strict=True)
+        lacks = (agent for run, agent in pairs if run.trained and isinstance(agent, str))
         return notes + [f"No attention or probabilities: {reason}." for reason in lacks]
 
     def _with_map(self, subject: Subject) -> tuple[Episode, list[Walk], Sketch, list[str]]:
@@ -151,11 +158,20 @@ class EpisodePlayer(Watching):
             found.append(walk._replace(thoughts=self.thoughts[k].get(episode.id, ())))
         return episode, found
 
+    @cached_property
+    def step(self) -> Step:
+        """The step of the first episode that `figure` shows. Set its `value` to draw another."""
+        return Step(1, self.frame([next(iter(self.episodes))], 0)["last"] + 1)
+
+    @property
+    def figure(self) -> Figure:
+        """The player's still, to save as a file."""
+        return self.still()[1]
+
     def draw_still(self, figure: Figure) -> Texts:
         first = next(iter(self.episodes))
-        return self._draw_step(
-            figure, (first,), 0, f"Episode {first}, one of {len(self.episodes)}:"
-        )
+        lead = f"Episode {first}, one of {len(self.episodes)}:"
+        return self._draw_step(figure, (first,), self.step.value - 1, lead)
 
     def recording(self) -> str:
         runs = [f"{run.experiment} seed {run.config.seed}" for run in self.runs]

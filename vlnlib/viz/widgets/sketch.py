@@ -15,7 +15,7 @@ from vlnlib.viz import maps
 from vlnlib.viz.landmarks import Landmark, street_landmarks
 
 SIDE = 200  # of a map, in the units of its drawing
-LETTER, LINE = 5.6, 12  # the width of a label's letter, and its height, in those units
+LETTER, LINE = 6.0, 12  # the width of a label's letter, and its height, in those units
 KEY = (
     "On the maps, ■ is the start, ★ the goal and the yellow band the route. Rings count as success."
 )
@@ -95,18 +95,17 @@ class Sketch:
         graph = self.dataset.graph
         east, north, up = graph.position.T
         shown = maps.surroundings(self.dataset, episode)
-        shown &= (
-            np.maximum(abs(east - self.centre[0]), abs(north - self.centre[1])) < 1.5 * self.reach
-        )
+        shown &= np.maximum(abs(east - self.centre[0]), abs(north - self.centre[1])) < self.reach
         shown &= (up > heights.min() - 1) & (up < heights.max() + 1)
         nodes = np.flatnonzero(shown)
-        spot = dict(zip(nodes.tolist(), self._spots(nodes), strict=True))
         links = {
             (min(a, b), max(a, b))
-            for a, exits in zip(spot, graph.neighbours[nodes].tolist(), strict=True)
+            for a, exits in zip(nodes.tolist(), graph.neighbours[nodes].tolist(), strict=True)
             for b in exits
-            if b != NO_EXIT and b in spot
+            if b != NO_EXIT
         }
+        ends = list({node for link in links for node in link})
+        spot = dict(zip(ends, self._spots(ends), strict=True))
         lines = "".join(f"M{spot[a]}L{spot[b]}" for a, b in sorted(links))
         return f"<path class='links' d='{lines}'/>"
 
@@ -123,8 +122,8 @@ class Sketch:
 
     def _labels(self, landmarks: Sequence[Landmark], route: Sequence[int]) -> str:
         """Each name takes the first free spot round its point, or is left out."""
-        ends = self._at(self.dataset.graph.position[[route[0], route[-1]], :2])
-        taken, drawn = [(x - 6, y - 6, x + 6, y + 6) for x, y in ends], []
+        on_route = self._at(self.dataset.graph.position[list(route), :2]).tolist()
+        taken, drawn = [(x - 3, y - 3, x + 3, y + 3) for x, y in on_route], []
         for name, point in landmarks:
             text, (x, y) = shorten(name, 20, placeholder="…"), self._at(point)
             wide = LETTER * len(text)
@@ -136,7 +135,9 @@ class Sketch:
                 if free and min(left, top) > 0 and max(right, bottom + LINE) < SIDE:
                     taken.append((left, top, right, bottom))
                     drawn.append(f"<circle class='place' cx='{x:.1f}' cy='{y:.1f}' r='2'/>")
-                    drawn.append(f"<text x='{left:.1f}' y='{top + 9:.1f}'>{escape(text)}</text>")
+                    drawn.append(
+                        f"<text x='{left + wide / 2:.1f}' y='{top + 9:.1f}'>{escape(text)}</text>"
+                    )
                     break
         return "".join(drawn)
 
@@ -146,7 +147,7 @@ class Sketch:
         wide = metres * self.scale
         return (
             f"<path class='bar' d='M6 {SIDE - 7}h{wide:.1f}'/>"
-            f"<text x='{wide + 10:.1f}' y='{SIDE - 4}'>{metres} m</text>"
+            f"<text class='metres' x='{wide + 10:.1f}' y='{SIDE - 4}'>{metres} m</text>"
         )
 
     def _numbers(self, node: int) -> str:

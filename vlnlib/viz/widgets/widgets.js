@@ -3,6 +3,7 @@
 
 const { document, Option } = globalThis;
 const PACE = 700; // milliseconds from one step of a playing walk to the next
+const SIDEWAYS = { ArrowLeft: -1, ArrowRight: 1 };
 const STOP = { name: "stop", text: "stop", side: "middle", keys: [" "] };
 
 /** A new element, such as `make("p.note", {title}, "text")`. Children that are strings stay text. */
@@ -70,7 +71,10 @@ function scene({ opening: { scenery }, ask, report }) {
   return { element, show, prepare };
 }
 
-/** Buttons round a middle. Each side always keeps its place, and their keys work in `root`. */
+/** Buttons round a middle, whose keys work anywhere in `root`. Each side keeps its place.
+ *
+ * `go` gets a function that finds the move, to call once all earlier moves have been made.
+ */
 function pad(root, go) {
   const element = box("pad");
   let offered = [];
@@ -103,7 +107,7 @@ function pad(root, go) {
 function theatre(widget) {
   const { ask, task, foresee } = widget;
   const scrub = make("input", { type: "range", min: 0, value: 0, ariaLabel: "step" });
-  const play = button("play", () => (timer ? pause() : start(t === last ? 0 : t + 1)));
+  const play = button("play", () => (playing ? pause() : start(t === last ? 0 : t + 1)));
   const jump = (step) => (pause(), go(step));
   const controls = box(
     "bar",
@@ -115,12 +119,12 @@ function theatre(widget) {
   const [told, columns, notes] = [make("p.told"), box("columns"), make("p.note")];
   const element = box("theatre", controls, told, columns, notes);
   const scenes = [];
-  let [subject, t, last, timer] = [null, 0, 0, null];
+  let [subject, t, last, playing] = [null, 0, 0, null];
   play.classList.add("vln-main");
   scrub.oninput = () => jump(Number(scrub.value));
   widget.root.addEventListener("keydown", (event) => {
-    const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (!by || !element.offsetParent || event.target.matches("select, input, textarea")) return;
+    const by = SIDEWAYS[event.key];
+    if (!by || !element.offsetParent || event.target.matches("select, textarea")) return;
     event.preventDefault();
     jump(t + by);
   });
@@ -144,9 +148,9 @@ function theatre(widget) {
   function go(step) {
     const wanted = [subject, t = Math.max(0, Math.min(step, last))];
     return task(async () => {
-      if (wanted[0] !== subject || wanted[1] !== t) return; // a later wish has overtaken it
-      element.hidden = !subject;
-      const shown = await ask("step", ...wanted).catch((error) => {
+      const overtaken = wanted[0] !== subject || wanted[1] !== t;
+      if (overtaken || element.hidden) return;
+      const shown = await ask("frame", ...wanted).catch((error) => {
         element.hidden = true;
         throw error;
       });
@@ -154,32 +158,32 @@ function theatre(widget) {
       [told.textContent, notes.textContent] = [shown.instruction, shown.notes];
       shown.columns.forEach(column);
       foresee(async () => {
-        const next = await ask("step", subject, Math.min(t + 1, last));
+        const next = await ask("frame", subject, Math.min(t + 1, last));
         await Promise.all(next.columns.map(({ view }) => scenes[0].prepare(view.node)));
       });
     });
   }
 
   async function start(step) {
-    const mine = timer = setTimeout(() => {});
+    const mine = playing = Symbol();
     play.textContent = "pause";
-    await go(step);
-    if (timer !== mine) return;
-    if (t === last || !element.offsetParent) pause();
-    else timer = setTimeout(() => start(t + 1), PACE);
+    while (playing === mine) {
+      await go(step++);
+      if (playing === mine && (t === last || element.hidden)) pause();
+      await new Promise((done) => setTimeout(done, PACE));
+    }
   }
 
   function pause() {
-    clearTimeout(timer);
-    [timer, play.textContent] = [null, "play"];
+    [playing, play.textContent] = [null, "play"];
   }
 
-  function show(wanted, playing) {
+  function show(wanted, byItself) {
     pause();
-    subject = wanted;
-    return playing ? start(0) : go(0);
+    [subject, element.hidden] = [wanted, false];
+    return byItself ? start(0) : go(0);
   }
-  return { element, controls, show, pause };
+  return { element, show, pause };
 }
 
 function player(widget) {
@@ -197,7 +201,7 @@ function player(widget) {
     const left = episodes.filter((id) => sets.every((set) => set.has(id)));
     episode.replaceChildren(...options(left));
     count.textContent = left.length ? `one of ${left.length}` : "No episode has these outcomes.";
-    stage.element.style.display = left.length ? "" : "none";
+    stage.element.hidden = !left.length;
     return left.length ? stage.show([episode.value]) : stage.pause();
   }
   widget.root.append(box("bar", label, count, ...choices.map((pair) => pair[1])), stage.element);
@@ -206,7 +210,7 @@ function player(widget) {
 
 function writer(widget) {
   const stage = theatre(widget);
-  const follow = (playing = true) => stage.show([start.value, text.value], playing);
+  const follow = (byItself = true) => stage.show([start.value, text.value], byItself);
   const text = make("textarea", { value: widget.opening.instruction, ariaLabel: "instruction" });
   const [start, label] = chooser("start of", widget.opening.episodes, () => follow());
   text.onkeydown = (event) => {
@@ -328,7 +332,8 @@ function game(widget) {
 
 function playground({ root, opening, ask, task }) {
   const [map, scores] = [box("map"), box("readings")];
-  const keys = pad(root, (find) => change((move = find()) => move ? [...path, move.to] : null));
+  const extend = (move) => move && [...path, move.to];
+  const keys = pad(root, (find) => change(() => extend(find())));
   let path = opening.path;
 
   const change = (edit) =>
@@ -351,22 +356,35 @@ function playground({ root, opening, ask, task }) {
 }
 
 function slider({ root, opening }) {
-  const { stops, names, colours } = opening;
+  const { stops, names, colours, setting } = opening;
   const [line, readings] = [box("line"), make("table")];
-  const handle = make("input", { type: "range", min: 0, max: stops.length - 1 });
-  Object.assign(handle, { value: opening.start, ariaLabel: opening.setting, oninput: show });
+  const handle = make("input", { type: "range", max: 1, step: "any", ariaLabel: setting });
+  let chosen;
 
-  function show() {
-    const stop = stops[handle.value];
+  function show(index) {
+    chosen = Math.max(0, Math.min(index, stops.length - 1));
+    const stop = stops[chosen];
     const rows = names.map((name, k) => row("td", [name, stop.readings[k]]));
     colours.forEach((colour, k) => rows[k].firstChild.style.borderColor = colour);
     readings.replaceChildren(row("th", [stop.text, "mean [95% interval]"]), ...rows);
-    [line.style.left, handle.ariaValueText] = [`${100 * stop.across}%`, stop.text];
+    line.style.left = `${100 * stop.across}%`;
+    Object.assign(handle, { value: stop.across, ariaValueText: stop.text });
   }
-  const picture = make("img", { src: opening.picture, alt: `Scores against ${opening.setting}` });
+
+  // The handle stays under the line, and jumps from one recorded value to another.
+  handle.oninput = () => {
+    const gaps = stops.map(({ across }) => Math.abs(across - handle.value));
+    show(gaps.indexOf(Math.min(...gaps)));
+  };
+  root.addEventListener("keydown", (event) => {
+    if (!(event.key in SIDEWAYS)) return;
+    event.preventDefault();
+    show(chosen + SIDEWAYS[event.key]);
+  });
+  const picture = make("img", { src: opening.picture, alt: `Scores against ${setting}` });
   const chart = box("chart", box("plot", picture, line), handle);
   root.append(box("lower", chart, box("readings", readings)), make("p.note", {}, opening.note));
-  show();
+  show(opening.start);
 }
 
 /** Draw a widget in `place`. `lookUp` takes a question, and gives its answer if there is one. */
