@@ -93,7 +93,7 @@ def press(widget, name):
 
 
 def fits(widget):
-    """Whether it all fits the notebook's part of the screen, and no button's text is cut off."""
+    """Whether it fits the notebook's part of the screen, and no button's text is cut off."""
     return widget.evaluate("""box =>
         box.offsetHeight <= box.closest('.jp-WindowedPanel-outer').clientHeight &&
         [...box.querySelectorAll('button')].every(x => x.scrollWidth <= x.clientWidth)""")

@@ -81,8 +81,8 @@ def test_own_instruction_takes_a_list_and_marks_the_words_that_an_agent_never_le
     attends, does_not = own.frame(["test-0", text], 0)["columns"]
     new = ["proceed", "through", "crossroads", ";", "halt", "beside", "gardens"]
     assert re.findall("<s>(.*?)</s>", attends["reads"]) == new
-    for column in (attends, does_not):
-        assert f"has not learned 7 of these 9 tokens: {' '.join(new)}" in column["reads"]
+    assert "has not learned 7 of these 9 tokens." in attends["reads"]
+    assert f"has not learned 7 of these 9 tokens: {' '.join(new)}" in does_not["reads"]
     assert "learned" not in shown(own, ["test-0", "Turn left at the corner."])
 
 

@@ -84,7 +84,7 @@ class Watching(Panel):
                     "sees": agents_view.describe_view(self.dataset, walk.run, *pose, self.quote[1]),
                 }
             )
-        spelt_out = all(walk.trace and walk.trace.attention.numel() for walk in found)
+        spelt_out = any(walk.trace and walk.trace.attention.numel() for walk in found)
         return {
             "instruction": episode.instruction if self.quote[0] and not spelt_out else "",
             "last": max(len(walk.poses) for walk in found) - 1,

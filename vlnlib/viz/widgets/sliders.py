@@ -49,7 +49,8 @@ class _Slider(Panel):
     @rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "text.parse_math": False})
     def opening(self) -> Json:
         """One picture of the curves, and for each value its place across it and its readings."""
-        figure, svg = Figure((4.8, 2.9), layout="none"), io.BytesIO()
+        figure, svg = Figure((4.8, 2.9)), io.BytesIO()
+        figure.set_layout_engine("none")
         ax = self._plot(figure.add_axes((0.12, 0.16, 0.86, 0.81)))
         figure.savefig(svg, format="svg", metadata={"Date": None})
         across = ax.transData + figure.transFigure.inverted()

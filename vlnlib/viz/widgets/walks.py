@@ -214,7 +214,8 @@ def reading(walk: Walk, t: int, quote: bool) -> str:
     if trace and walk.unknown:
         words = [word for word in trace.words if word in walk.unknown]
         count = f"The agent has not learned {len(words)} of these {len(trace.words)} tokens"
-        said += paragraph(f"{count}: {' '.join(words)}" if quote else f"{count}.")
+        listed = quote and not trace.attention.numel()  # or else they are struck out above
+        said += paragraph(f"{count}: {' '.join(words)}" if listed else f"{count}.")
     if trace and walk.cut:
         cut = (
             f"This agent reads no more than {len(trace.words)} tokens (words, or pieces of words). "
