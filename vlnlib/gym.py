@@ -13,6 +13,7 @@ from gymnasium import spaces
 
 from vlnlib.analysis.learning import SUCCESS
 from vlnlib.datasets import DATASETS, Setting, has_goals, load_dataset
+from vlnlib.envs import State
 from vlnlib.errors import VLNError
 from vlnlib.metrics import score
 from vlnlib.sight import in_words
@@ -33,6 +34,9 @@ class Navigation(gymnasium.Env[Observation, int]):
     """
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}  # type: ignore[misc]
+    state: State
+    path: list[int]
+    over: bool
 
     def __init__(
         self,

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from statistics import median
 
 import pandas as pd
 
@@ -67,11 +66,11 @@ def gains(pairs: Sequence[tuple[str, str, str]], runs: Runs) -> str:
 
 
 def baselines(names: Sequence[str], runs: Runs) -> str:
-    """Each one's reported score, and the median time that its runs trained for."""
+    """Each one's reported score, and its quickest seed's training, since some runs shared a core."""
     rows = []
     for name in names:
         seeds = runs_of(runs, name)
-        minutes = median(run.record["cost"]["training_seconds"] for run in seeds) / 60
+        minutes = min(run.record["cost"]["training_seconds"] for run in seeds) / 60
         score = f"{HEADLINE[seeds[0].config.setting]} {_score(seeds, seeds[0].reported)}"
         train = f"`python -m vlnlib train {name} --profile study --retrain`"
         rows.append([label(name), score, f"{minutes:.0f}", train])

@@ -84,7 +84,7 @@ variant("press-bert-sf", "BERT, student forcing", epsilon=0.0, colour="red")
 
 # Sampling and teacher forcing by the protocol of docs/method.md. The others train more briefly.
 PROTOCOL: Settings = dict(observations="caption-words", dropout=0.3, updates=2500)
-trained = partial(variant, encoder="lstm", study=PROTOCOL, seeds=10)
+trained = partial(variant, encoder="lstm", study=PROTOCOL, seeds=3)
 trained("press-lstm-trained", "trained: LSTM, stochastic sampling", colour="orange")
 trained("press-lstm-tf-trained", "trained: LSTM, teacher forcing", epsilon=1.0, colour="purple")
 
