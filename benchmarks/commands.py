@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -50,10 +51,14 @@ def commands(profile: str) -> Rows:
 
 
 def notebooks(profile: str) -> Rows:
-    """`run_all.py` from an empty cache. It prints each notebook's wall-clock time itself."""
+    """`run_all.py` from an empty cache, a job at a time. It prints each notebook's time itself.
+
+    This is time on the clock, because the kernels' CPU time is not reported to the runner.
+    """
+    options, began = ["--profile", profile, "--jobs", "1"], time.perf_counter()
     with TemporaryDirectory() as folder:
-        seconds = _seconds(Path(folder), "-m", "vlnlib", "run", "--profile", profile, show=True)
-        return [{"command": f"run_all.py --profile {profile}", "seconds": seconds}]
+        _seconds(Path(folder), "-m", "vlnlib", "run", *options, show=True)
+    return [{"command": f"run_all.py {' '.join(options)}", "seconds": time.perf_counter() - began}]
 
 
 def _seconds(folder: Path, *arguments: str, show: bool = False) -> float:

@@ -64,7 +64,12 @@ def pairs(runs: Sequence[Run], *groups: str) -> dict[str, tuple[str, ...]]:
 def _test(claim: Claim, runs: Sequence[Run]) -> Comparison:
     own = [run for name in claim.experiments for run in runs_of(runs, name)]
     found = fit_to_say(claim.test(runs, *claim.experiments), own)
-    if claim.trained_to_the_end or any(run.origin != "published" for run in own):
+    return found if claim.trained_to_the_end else withheld(found)
+
+
+def withheld(found: Comparison) -> Comparison:
+    """For agents whose published runs are not trained to the end: those get no verdict."""
+    if any(run.origin != "published" for run in found.runs):
         return found
     return replace(found, verdict=NO_VERDICT, notes=(*found.notes, SHORT))
 

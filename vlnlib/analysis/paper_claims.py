@@ -23,7 +23,7 @@ from vlnlib.records import Run
 Test = Callable[..., Comparison]  # of the runs, and the names of a claim's experiments
 # How a paper's protocol differs from ours, beyond its image features and its larger agents.
 TOUCHDOWN = "the paper uses Touchdown's routes and instructions, and we use map2seq's"
-FULL_RECIPE = "Table 4 seems to use three instructions and speaker-made data, and we don't"
+FULL_RECIPE = "PRESS's Table 4 seems to use three instructions and speaker-made data, and we don't"
 SMALL = 3  # points within which a difference hardly matters
 
 

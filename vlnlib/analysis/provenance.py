@@ -29,7 +29,7 @@ def describe(runs: Sequence[Run], split: str) -> str:
     parts = [
         profile and f"{profile} profile",
         f"{_both(map(_data, runs))} {split}",
-        _both(run.config.source.label(run.config) for run in runs if run.trained),
+        _observations(runs),
         f"{' or '.join(map(str, seeds))} seed{'s' * (seeds[-1] > 1)}",
         f"from {updates[0]:,} to {updates[-1]:,} updates" if len(updates) > 1 else "",
         _remarks(runs),
@@ -74,6 +74,12 @@ def with_cautions(table: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
 def _data(run: Run) -> str:
     name = run.config.dataset
     return f"generated {name}" if is_generated(name) else name
+
+
+def _observations(runs: Sequence[Run]) -> str:
+    """If several stand in for images, that is said only of the last."""
+    named = _both(run.config.source.label(run.config) for run in runs if run.trained)
+    return named.replace(" in place of images and ", " and ")
 
 
 def _remarks(runs: Sequence[Run]) -> str:

@@ -129,7 +129,7 @@ def zero_shot(runs: Runs) -> str:
         "Random": runs_of(runs, "room-random"),
         "Flan-T5 small, zero-shot": [Run.load(folder / "flan-t5")],
         "NavGPT, zero-shot": [Run.in_memory(folder, record, [scored])],
-        "PRESS with BERT, trained": runs_of(runs, "press-bert"),
+        "PRESS with the LSTM, trained": runs_of(runs, "press-lstm-trained"),
     }
     summary = summarise([run for arm in arms.values() for run in arm], split, partial=True)
     cells = summary.apply(lambda row: Estimate(row["mean"], row.low, row.high), axis=1).map(str)

@@ -67,14 +67,16 @@ def plot_differences(
     """
     if not comparisons:
         return None
-    figure, (ax,) = panels(1, 9, 1.1 + 0.45 * len(comparisons))
-    for row, comparison in enumerate(fit_to_say(x, runs) for x in comparisons.values()):
+    found = [fit_to_say(x, runs) for x in comparisons.values()]
+    notes = [fill("; ".join(x.notes), 46).splitlines() for x in found]
+    inches = 0.45 + 0.2 * max(0, *(len(lines) - 1 for lines in notes))  # for each row
+    figure, (ax,) = panels(1, 9, 1.1 + inches * len(found))
+    for row, comparison in enumerate(found):
         difference, verdict = comparison
         colour, marker = VERDICTS[FAILED if FAILED in comparison.notes else verdict]
         ax.plot([difference.low, difference.high], [row, row], color=colour)
         ax.plot(difference.mean, row, marker, color=colour)
-        lines = [f"{difference} {verdict}".replace("-", "−"), "; ".join(comparison.notes)]
-        text = "\n".join(fill(line, 46) for line in lines if line)
+        text = "\n".join([f"{difference} {verdict}".replace("-", "−"), *notes[row]])
         ax.text(1.01, row, text, va="center", transform=ax.get_yaxis_transform())
         label_figure(comparison.runs, comparison.split)
     ax.axvline(0, color="black", linewidth=0.8)
@@ -104,7 +106,8 @@ def plot_gains(
     ax.set(xscale="log", xlabel=xlabel, ylabel=ylabel)
     ax.set_xticks(ticks, [f"{x:,g}" for x in ticks])
     ax.minorticks_off()
-    heading(ax, f"{title}\nmean and 95% interval; ⚠ marks an arm that did not learn")
+    key = "mean and 95% interval"
+    heading(ax, f"{title}\n{key}; {FAILED}" if ax.texts else f"{title}\n{key}")
     legend(ax)
     return figure
 

@@ -34,8 +34,11 @@ def room_landmarks(dataset: Dataset, nodes: Iterable[int]) -> list[Landmark]:
     xy, places, captions = dataset.graph.position[:, :2], dataset.places(), dataset.captions()
     if places:  # houses overlap in space, and room n holds place n
         return [(places[node].name, xy[node]) for node in nodes]
-    mentioned = {node: things_in(np.ravel(captions[node])) for node in nodes if captions}
-    return [(things[0], xy[node]) for node, things in mentioned.items() if things]
+    found: dict[str, Floats] = {}  # neighbouring viewpoints see the same thing, which is named once
+    for node in nodes if captions else ():
+        for thing in things_in(np.ravel(captions[node]))[:1]:
+            found.setdefault(thing, xy[node])
+    return list(found.items())
 
 
 class Labels(Artist):

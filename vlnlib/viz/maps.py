@@ -23,7 +23,7 @@ from vlnlib.envs.street_views import SIGHT
 from vlnlib.errors import VLNError
 from vlnlib.metrics import ROOM_THRESHOLD, metres
 from vlnlib.viz.first_person import credit
-from vlnlib.viz.landmarks import HALO, Labels, Landmark, room_landmarks, street_landmarks
+from vlnlib.viz.landmarks import Labels, Landmark, room_landmarks, street_landmarks
 from vlnlib.viz.theme import PALETTE, WIDTH, heading, palette, panels
 
 MARGIN = {"streets": 35.0, "rooms": 4.0}  # metres of map around a route
@@ -108,7 +108,8 @@ def draw_paths(
             inset, goal = _inset(ax, xy[nodes]), xy[episode.route[-1]]
             _draw_square(inset, dataset, episode, path, colour, goal, CLOSE, nodes)
             _frame(inset, "goal, enlarged")
-        marks = xy[[episode.route[0], episode.route[-1], *path[-1:]]]
+        ends = [episode.route[0], episode.route[-1], *path[-1:]]
+        marks = xy[[*episode.route, *path] if dataset.setting == "rooms" else ends]
         _draw_landmarks(ax, dataset, landmarks_along(dataset, episode, [*path, *also]), marks)
 
 
@@ -197,7 +198,8 @@ def _inset(ax: Axes, points: Floats) -> Axes:
 
 def _frame(ax: Axes, text: str) -> None:
     ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
-    ax.text(0.04, 0.03, text, size=7, transform=ax.transAxes, zorder=9, path_effects=HALO)
+    plate = dict(facecolor="white", linewidth=0, pad=1)
+    ax.text(0.04, 0.03, text, size=7, transform=ax.transAxes, zorder=9, bbox=plate)
     ax.spines[:].set(visible=True, color="0.5", linewidth=0.8)
 
 

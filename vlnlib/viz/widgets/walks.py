@@ -137,6 +137,8 @@ def draw_walks(
     above = edges | dict(top=1 - TITLE / height, bottom=(under + LEGEND) / height)
     axes = figure.subplots(1, count * per_walk, squeeze=False, gridspec_kw=above).reshape(count, -1)
     walked, thoughts = [node for walk in walks for node in walk.path], []
+    if dataset.setting == "rooms":  # the maps number the exits, and so must hold them
+        walked += [way for node, _ in poses for way in dataset.graph.edges[[node]].indices]
     for k, (name, colour) in enumerate(
         zip(labels(runs).values(), colours(runs).values(), strict=True)
     ):
@@ -165,7 +167,11 @@ def draw_walks(
         agents_view.describe_view(dataset, r, *p, quote[1])
         for r, p in zip(runs, poses, strict=True)
     ]
-    seen = seen[:1] if len(set(seen)) == 1 else seen
+    if len(set(seen)) == 1:
+        seen = seen[:1]
+    else:
+        named = zip(labels(runs).values(), seen, strict=True)
+        seen = [paragraph("", f"{name}:") + view for name, view in named]
     note = paragraph(agents_view.more_than_agents_see(dataset, runs))
     return Texts(side_by_side(thoughts), note + side_by_side(seen))
 
