@@ -67,7 +67,7 @@ def test_the_book_is_built_with_no_data_and_its_tables_can_be_downloaded(
 ):
     monkeypatch.setenv("VLN_DATA", str(tmp_path / "no data"))
     python("-m", "vlnlib", "book", "--out", "book")
-    assert [path.name for path in cache.iterdir()] == ["book"]  # nothing was trained or fetched
+    assert not cache.exists()  # nothing was trained or fetched
     pages = tmp_path / "book/html"
     assert {path.stem for path in NOTEBOOKS} < {path.stem for path in pages.glob("*.html")}
     links = re.findall(r'href="([^"]+\.csv)"', (pages / "10_findings.html").read_text("utf-8"))

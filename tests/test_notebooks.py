@@ -43,7 +43,7 @@ def test_a_first_run_needs_no_data_shows_the_recorded_findings_and_its_toys_lear
     tmp_path, monkeypatch
 ):
     monkeypatch.setenv("VLN_DATA", str(tmp_path / "no data"))
-    assert "5 runs to do" in run_all(tmp_path)
+    assert "4 runs to do" in run_all(tmp_path)
     copies = [tmp_path / "out/quick" / path.name for path in NOTEBOOKS]
     for path, copy in zip(NOTEBOOKS, copies, strict=True):
         assert any("image/png" in output.get("data", {}) for output in outputs(copy))

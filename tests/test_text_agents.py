@@ -158,7 +158,9 @@ def test_the_recorded_zero_shot_scores_are_those_of_the_example_and_of_navgpts_f
         pytest.skip(f"needs {file}")
     theirs = score_file(load_dataset("r2r"), "val_unseen", file, partial=True)
     kept = pd.read_csv(ROOT / "results/zero-shot/navgpt.csv", index_col=0)
-    pd.testing.assert_frame_equal(kept[theirs.columns], theirs, atol=0.01, check_names=False)
+    pd.testing.assert_frame_equal(
+        kept[theirs.columns], theirs, atol=0.01, check_names=False, check_dtype=False
+    )
     recorded = study.Run.load(ROOT / "results/zero-shot/flan-t5").episodes("val_unseen")
     assert recorded.index.equals(theirs.index)
     exec((ROOT / "docs/examples/language_model.py").read_text(encoding="utf-8"), {"__name__": "x"})

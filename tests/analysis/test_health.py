@@ -69,12 +69,12 @@ def test_what_counts_as_not_learning(signs, failure):
 def test_the_recorded_collapses_are_flagged_in_the_findings():
     runs = study.recorded_runs()
     caution = claims.findings(runs).set_index("claim").caution
-    record = runs_of(runs, "ga")[0].record
-    record["health"]["first_turn"] = 51.0
+    for run, first_turn in zip(runs_of(runs, "ga"), (51.0, 90, 90, 90, 90), strict=True):
+        run.record["health"] |= {"first_turn": first_turn, "training_success": 50.0}
     failed = claims.findings(study.pick(runs, "ga", "ga-l2stop")).iloc[0]
     assert failed.caution == "GA takes its first turn no better than a coin (1 of 5 seeds)"
     assert failed.verdict == "no verdict"
-    assert caution["L2STOP helps ARC"] == caution["BERT: sampling beats student forcing"] == ""
+    assert caution["L2STOP helps ARC"] == caution["sampling beats student forcing"] == ""
     on_touchdown = [run for run in runs if run.name.startswith("touchdown-")]
     assert learning.collapses(on_touchdown).startswith("every trained agent here sets off")
     assert not learning.collapses(study.pick(runs, "scout-touchdown", "speaker-follower-pragmatic"))

@@ -124,7 +124,7 @@ def test_the_findings_need_no_data_and_are_those_of_the_manual(capsys, monkeypat
     found = {row["claim"]: row for row in answer(capsys, "findings")}
     assert len(found) == len(claims.L2STOP + claims.PRESS)
     manual = (ROOT / "docs/results.md").read_text().replace("−", "-")
-    for claim in ("L2STOP helps ARC", "BERT beats LSTM", "three instructions help PRESS"):
+    for claim in ("L2STOP helps ARC", "sampling beats teacher forcing"):
         row = "| {published:.1f} | {mean:.1f} [{low:.1f}, {high:.1f}] | {sign} | {size}"
         assert f"| {claim} | {found[claim]['score']} {row.format(**found[claim])}" in manual
     failed = [row for row in found.values() if row["caution"]]

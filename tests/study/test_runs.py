@@ -104,8 +104,9 @@ def test_every_experiment_is_valid_in_every_profile():
         assert len(jobs) == len(list(EXPERIMENTS))
         # One that is meant for another profile may repeat one here: quick's BERT is the small one.
         meant = [job for job in jobs if EXPERIMENTS[job.name].profile in ("", profile)]
-        meant = [job.config for job in meant if profile == "study" or "short" not in job.name]
-        assert len(set(meant)) == len(meant)
+        if profile != "study":  # only there do these differ from the plain names
+            meant = [job for job in meant if not job.name.endswith(("-short", "-trained"))]
+        assert len({job.config for job in meant}) == len(meant)
 
 
 def test_only_the_study_profile_gives_an_experiment_more_seeds():

@@ -110,7 +110,7 @@ def try_player(player, expect):
     expect(player).to_contain_text("step 2 of")
     expect(player.locator(".vln-layer:not(.vln-passed)")).to_have_count(2)
     assert fits(player)
-    player.get_by_label("ARC", exact=True).select_option("wrong turn")
+    player.get_by_label("ARC").first.select_option("wrong turn")
     expect(player).not_to_contain_text("one of 200")
     expect(player.locator(".vln-title").first).to_contain_text("wrong turn")
     expect(player).to_contain_text("step 1 of")

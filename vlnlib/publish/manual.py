@@ -66,7 +66,7 @@ def gains(pairs: Sequence[tuple[str, str, str]], runs: Runs) -> str:
 
 
 def baselines(names: Sequence[str], runs: Runs) -> str:
-    """Each one's reported score, and its quickest seed's training, since some runs shared a core."""
+    """Each one's score, and its quickest seed's training time, as some runs shared a core."""
     rows = []
     for name in names:
         seeds = runs_of(runs, name)
