@@ -17,7 +17,6 @@ from vlnlib.analysis import (
 )
 from vlnlib.datasets import load_dataset
 from vlnlib.datasets.catalogue import is_generated
-from vlnlib.extras.templates.templated import TEMPLATED
 from vlnlib.files import shipped, write_atomically
 from vlnlib.study import recorded_runs
 
@@ -34,10 +33,11 @@ def compute_facts() -> dict[str, Any]:
             calls.append((learning.signs_from_paths, run))
     calls += product([intervals.places_of], ["r2r"], ["val_seen", "val_unseen"])
     calls += product([intervals.places_of], ["map2seq-small"], ["dev", "test", "touchdown"])
-    calls += product([intervals.places_of], ["touchdown-small", *TEMPLATED], ["dev", "test"])
+    others = ["touchdown-small", "templated-even", "templated-varied"]
+    calls += product([intervals.places_of], others, ["dev", "test"])
     counter = [stopping.hop_counter_successes]
     calls += product(counter, ["map2seq-small"], ["dev", "test", "touchdown"], [0])
-    calls += product(counter, ["touchdown-small", *TEMPLATED], ["dev", "test"], [0])
+    calls += product(counter, others, ["dev", "test"], [0])
     calls += product([ngrams.overlap], ["r2r"], ["val_seen", "val_unseen"], range(1, 5))
     calls += product([ngrams.share_new], ["r2r"], ["val_unseen"], range(1, 5))
     calls.append((ngrams.share_new, "r2r", "val_seen", 2))
