@@ -181,7 +181,8 @@ def _runs(system: str, dataset: str, split: str, options: argparse.Namespace) ->
             "data set, and --annotations and several splits are for files"
         )
     for profile in [options.profile] if options.profile else ("study", "quick", "paper"):
-        runs = [run for run in recorded_runs(profile) if run.config.dataset == options.dataset]
+        named = recorded_runs(profile, name=system.partition("[")[0])
+        runs = [run for run in named if run.config.dataset == options.dataset]
         exact = [run for run in runs if run.experiment == system]
         variants = [run for run in runs if run.name == system]
         if len(names := sorted({run.experiment for run in exact or variants})) > 1:

@@ -121,7 +121,8 @@ def verify(options: argparse.Namespace) -> int:
     name, config = jobs[0].experiment, jobs[0].config
     split, metric = config.splits[1], HEADLINE[config.setting]
     asked = jobs[0].name, jobs[0].changes
-    recorded = [run for run in recorded_runs(options.profile) if (run.name, run.changes) == asked]
+    named = recorded_runs(options.profile, name=asked[0])
+    recorded = [run for run in named if (run.name, run.changes) == asked]
     recorded = [run for run in recorded if run.origin == "published"] or recorded
     if len(recorded) < 2:
         raise VLNError(

@@ -44,12 +44,13 @@ def find(job: Job, apart: bool = False) -> Run | None:
     return None
 
 
-def recorded_runs(profile: str = "study", outdated: bool = False) -> list[Run]:
-    """A profile's finished runs. `outdated` adds those of earlier methods and settings.
+def recorded_runs(profile: str = "study", outdated: bool = False, name: str = "") -> list[Run]:
+    """A profile's finished runs, or only those of the experiment `name`, with any changes.
 
-    Each seed is there once, so your rerun of a published run is left out.
+    `outdated` adds those of earlier methods and settings. Each seed is there once, so your rerun
+    of a published run is left out.
     """
-    runs = every_run(profile)
+    runs = [run for run in every_run(profile) if name in ("", run.name)]
     published = {key_of(run) for run in runs if run.origin == "published"}
     runs = [run for run in runs if run.origin == "published" or key_of(run) not in published]
     return [run for run in runs if outdated or is_current(run)]

@@ -10,6 +10,7 @@ import inspect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from vlnlib.datasets.types import Setting
@@ -29,7 +30,7 @@ class Builder:
     function: Callable[..., Any]
     fixed: int
 
-    @property
+    @cached_property
     def _parameters(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.function).parameters.values())[self.fixed :]
 
