@@ -70,7 +70,7 @@ def lab(tmp_path):
         server = json.loads(next(found[0].parent.glob("jpserver-*.json")).read_text())
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
         page = browser.new_page(viewport={"width": 1280, "height": 720})
-        page.set_default_timeout(240_000)
+        page.set_default_timeout(120_000)
         sync_api.expect.set_options(timeout=60_000)
         page.goto(f"{server['url']}lab/tree/{NOTEBOOK}?token={server['token']}")
         wait_until_idle(page)
@@ -134,7 +134,7 @@ def try_street_game(game, expect):
     for key in ("ArrowUp", "ArrowUp", "ArrowUp", "Space"):
         game.page.keyboard.press(key)
     expect(game.get_by_role("row").filter(has_text="you")).to_contain_text("100.00.0100.0")
-    press(game, "Watch ARC and ARC + L2STOP")
+    press(game, "Watch ARC")
     expect(game).to_contain_text("attention: at the junction make a left")
 
 
