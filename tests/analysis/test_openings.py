@@ -47,3 +47,32 @@ def test_chapter_15_says_that_every_rival_is_below_a_plain_agent():
         f"train for {updates:,} updates": True,
     }
     assert untrue("15", statements) == []
+
+
+def test_chapters_4_and_14_say_what_l2stop_gains_and_when():
+    runs = recorded_runs()
+
+    def gains(first, second):
+        """With each agent's own rule for stopping, and then with tuned thresholds."""
+        return [x(runs, first, second) for x in (claims.beats, claims.at_best_thresholds)]
+
+    usual, tuned = gains("arc-l2stop", "arc")
+    gain, attention = usual.difference.mean, claims.beats(runs, "arc", "rconcat").difference.mean
+    statements = {
+        "between 2 and 3 points": usual.verdict == "holds" and 2 < gain < 3,
+        "About half of that": 0.4 < tuned.difference.mean / gain < 0.6,
+        "can't tell the rest from luck": tuned.verdict == "inconclusive",
+        "about five times as much": round(attention / gain) == 5,
+    }
+    assert untrue("04", statements) == []
+
+    early = gains("arc-l2stop[updates=700]", "arc[updates=700]")
+    even, varied = (gains(f"templated-{x}-l2stop", f"templated-{x}") for x in ("even", "varied"))
+    statements = {
+        "gains most early in training": early[0].difference.mean > usual.difference.high,
+        "on routes that vary in length": varied[0].difference.mean > even[0].difference.high,
+        "gains about as much from a lower threshold": all(
+            left.difference.mean < whole.difference.mean / 3 for whole, left in (early, varied)
+        ),
+    }
+    assert untrue("14", statements) == []

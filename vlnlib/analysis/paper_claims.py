@@ -165,7 +165,9 @@ PRESS = [
         "unseen buildings bring newer wording", 6, "wording", ("press-lstm",),
         test=_wording_is_newer, metric="new bigrams",
     ),
-    _short(_encoders("encoders", "BERT beats LSTM", "press-bert", "press-lstm")),
+    _encoders("encoders", "BERT beats LSTM", "press-bert", "press-lstm")._replace(
+        experiments=("press-bert-trained", "press-lstm-trained")
+    ),
     _short(_encoders("encoders", "GPT beats LSTM", "press-gpt", "press-lstm")),
     _short(Claim(
         "PRESS loses less in unseen buildings than the follower", 6, "follower",

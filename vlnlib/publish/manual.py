@@ -160,10 +160,11 @@ HEADLINES = [
     ("L2STOP, added to ARC", "arc-l2stop", "arc"),
     ("L2STOP, added to RCONCAT", "rconcat-l2stop", "rconcat"),
     ("stochastic sampling, in place of teacher forcing", *TRAINED),
+    ("BERT, in place of words learned from scratch", "press-bert-trained", "press-lstm-trained"),
 ]
 TEMPLATED = [f"templated-{x}{head}" for x in ("even", "varied") for head in ("", "-l2stop")]
 ROOMS = (
-    "room-random press-lstm-tf-trained press-lstm-trained "
+    "room-random press-lstm-tf-trained press-lstm-trained press-bert-trained "
     "follower follower-three press-lstm-tf press-lstm-sf press-lstm press-gpt-tf "
     "press-gpt-sf press-gpt press-bert-tf press-bert-sf press-bert press-three press-falling "
     "press-gpt-frozen press-gpt-two-stage press-gpt-tuned press-blind press-no-instruction "

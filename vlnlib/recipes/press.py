@@ -82,11 +82,15 @@ variant("press-bert", "BERT, stochastic sampling", seeds=5, colour="green")
 variant("press-bert-tf", "BERT, teacher forcing", epsilon=1.0, seeds=5, colour="purple")
 variant("press-bert-sf", "BERT, student forcing", epsilon=0.0, colour="red")
 
-# Sampling and teacher forcing by the protocol of docs/method.md. The others train more briefly.
+# Table 4's headline pairs by the protocol of docs/method.md. The others train more briefly.
 PROTOCOL: Settings = dict(observations="caption-words", dropout=0.3, updates=2500)
-trained = partial(variant, encoder="lstm", study=PROTOCOL, seeds=3)
+trained = partial(variant, encoder="lstm", study=PROTOCOL, seeds=10)
 trained("press-lstm-trained", "trained: LSTM, stochastic sampling", colour="orange")
 trained("press-lstm-tf-trained", "trained: LSTM, teacher forcing", epsilon=1.0, colour="purple")
+trained(
+    "press-bert-trained", "trained: BERT, stochastic sampling", encoder="bert", colour="green",
+    study=PROTOCOL | {"vector_dropout": 0.1},  # as much as the LSTM's word dropout
+)  # fmt: skip
 
 # Table 2: against the follower, with one instruction and with three
 baseline = partial(register_experiment, setting="rooms", agent="follower", epsilon=0.0)
