@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -11,6 +12,7 @@ from vlnlib.datasets import load_dataset
 from vlnlib.errors import VLNError
 from vlnlib.files import data_root
 from vlnlib.scoring import score_file
+from vlnlib.training.declarations import AGENTS
 
 
 def run(name, **changes):
@@ -100,6 +102,30 @@ def test_nothing_is_asked_twice_after_an_error_for_a_larger_sample_or_on_retrain
     run("wander", sample=5, moves=1)
     study.get_runs(study.plan(["wander"], seeds=[1], sample=5))
     assert len(asked) == 5 * 2 + 5 * 3
+
+
+def test_a_workers_copy_of_an_agent_finds_the_same_answers(cache):
+    """A worker is sent the declaration with its hash as its version."""
+    plug.register_text_agent("idle", "rooms")(lambda instruction, history, view, actions: "stop")
+    run("idle", sample=2)
+    declared = AGENTS["rooms"]["idle"]
+    sent = replace(declared, version=declared.identity)
+    AGENTS["rooms"].entries["idle"] = sent
+    run("idle", sample=3)
+    assert len(list(cache.glob("answers/idle/*/*.json"))) == 3
+
+
+def test_the_commands_know_which_episodes_a_text_agent_walked(asked, tmp_path, capsys):
+    sweep = ["sweep", "wander", "moves", "1", "2", "-p", "sample", "8"]
+    assert main([*sweep, "--split", "val_seen"]) != 0 and asked == []
+    assert main([*sweep, "--plot", str(tmp_path / "moves.png")]) == 0
+    assert "moves = 2: " in capsys.readouterr().out
+    export = ["export", "wander[sample=8]", str(tmp_path / "walks.json"), "--split", "val_unseen"]
+    assert main(export) != 0
+    assert "walked 8 of val_unseen's 360" in capsys.readouterr().err
+    assert main([*export, "--seed", "1"]) != 0
+    assert "train 'wander[sample=8]'" in capsys.readouterr().err
+    assert "view in words" in viz.protocol(run("wander", sample=8))
 
 
 def test_a_sampled_run_is_compared_with_a_whole_one_on_its_own_episodes(asked):

@@ -2,7 +2,7 @@
 
 A batch of B episodes is scored at once. Everything follows from `d[b, i, j]`, the distance from
 node i of route b to node j of path b. Short routes and paths are padded with their last node, and
-`n` and `m` count their real nodes.
+`route_nodes` and `path_nodes` [B], or `n` and `m`, count their real nodes.
 """
 
 from collections.abc import Sequence
@@ -41,6 +41,7 @@ def dtw(d: Floats, route_nodes: Ints, path_nodes: Ints) -> Floats:
     d = np.ascontiguousarray(d.transpose(1, 2, 0))  # episodes last, so that each step is a vector
     cost = np.full((d.shape[0] + 1, d.shape[1] + 1, d.shape[2]), np.inf)
     cost[0, 0] = 0
+    # A row at a time of: cost[i, j] = d[i, j] + min(cost[i-1, j], cost[i-1, j-1], cost[i, j-1])
     for i, row in enumerate(d):
         cost[i + 1, 1:] = row + np.minimum(cost[i, 1:], cost[i, :-1])  # advance R, or both
         walked = row.cumsum(0)  # then advance P alone, as far as it pays
@@ -136,7 +137,8 @@ def score(dataset: Dataset, episodes: Sequence[Episode], paths: Paths) -> pd.Dat
 def orar_scores(episodes: Sequence[Episode], scores: pd.DataFrame) -> pd.DataFrame:
     """Street `scores`, with nDTW and SDTW also as ORAR's and VLN-Transformer's code has them.
 
-    That code divides DTW by 2√|R|, where `ndtw` divides by θ|R|, so one is a power of the other.
+    That code divides DTW by 2√|R|, where `ndtw` divides by STREET_THRESHOLD · |R|. So one is a
+    power of the other.
     """
     nodes = np.array([len(episode.route) for episode in episodes])
     fidelity = (scores["nDTW"] / 100) ** (STREET_THRESHOLD * nodes / (2 * np.sqrt(nodes)))

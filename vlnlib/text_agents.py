@@ -19,7 +19,6 @@ from vlnlib.datasets.types import bearing
 from vlnlib.envs import ACTIONS, Env, State
 from vlnlib.errors import VLNError
 from vlnlib.files import cache_root, digest, read_json, write_atomically
-from vlnlib.fingerprint import Fingerprint
 from vlnlib.progress import progress
 from vlnlib.records import ANSWERS, ILLEGAL, THOUGHTS
 from vlnlib.registry import unknown
@@ -143,7 +142,7 @@ def remembering(config: Config) -> Ask:
     """The agent's function, which is called only for a question that it has never answered."""
     act = config.kind.act
     assert act is not None
-    code = config.kind.version or Fingerprint(act.function).hash
+    code = config.kind.identity
     settings = {name: dict(config).get(name, default) for name, default in act.settings.items()}
     folder = cache_root() / "answers" / config.agent / digest([code, settings, config.seed])[:12]
 

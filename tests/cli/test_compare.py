@@ -135,6 +135,13 @@ def test_the_findings_need_no_data_and_are_those_of_the_manual(capsys, monkeypat
     )
 
 
+def test_a_changed_setting_may_be_spelt_in_any_way(capsys):
+    where = ["arc", "--dataset", "map2seq-small", "--split", "test"]
+    names = [f"arc-l2stop[stop_weight={x}]" for x in ("20", "20.0")] + ["arc-l2stop"]
+    short, stored, usual = (answer(capsys, "compare", x, *where)["difference"] for x in names)
+    assert short == stored != usual
+
+
 @pytest.mark.real_data
 def test_the_stored_facts_are_those_of_the_real_data():
     assert compute_facts() == facts.stored(), "stale: python run_all.py --profile study --publish"

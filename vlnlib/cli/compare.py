@@ -164,7 +164,7 @@ def _runs(system: str, dataset: str, split: str, options: argparse.Namespace) ->
     """The recorded seeds of an experiment, or else the runs in some files."""
     from vlnlib.datasets.catalogue import DATASETS
     from vlnlib.files import user_path
-    from vlnlib.study import import_runs, recorded_runs
+    from vlnlib.study import import_runs, pick, recorded_runs
     from vlnlib.training.declarations import EXPERIMENTS
 
     usual = "quick" if DATASETS[options.dataset].generated else "study"
@@ -183,7 +183,7 @@ def _runs(system: str, dataset: str, split: str, options: argparse.Namespace) ->
     for profile in [options.profile] if options.profile else ("study", "quick", "paper"):
         named = recorded_runs(profile, name=system.partition("[")[0])
         runs = [run for run in named if run.config.dataset == options.dataset]
-        exact = [run for run in runs if run.experiment == system]
+        exact = [run for run in pick(runs, system) if len(run.changes) <= system.count("=")]
         variants = [run for run in runs if run.name == system]
         if len(names := sorted({run.experiment for run in exact or variants})) > 1:
             raise VLNError(f"{system} has several variants; name one of {', '.join(names)}")

@@ -80,7 +80,12 @@ def sweep(options: argparse.Namespace) -> None:
         raise VLNError(f"{name} never reads {setting}, so every value would score the same")
     config = jobs[0].config
     split, metric = options.split or config.splits[0], options.metric or HEADLINE[config.setting]
-    if split not in (choices := [x for x in load_dataset(config.dataset).splits if x != "train"]):
+    dataset = load_dataset(config.dataset)
+    choices = [x for x in dataset.splits if x != "train"]
+    if config.kind.episodes:  # such as a text agent, which walks only the split that it is given
+        choices = list(config.kind.episodes(config, dataset))
+        split = options.split or choices[0]
+    if split not in choices:
         raise VLNError(f"--split {split}: choose from {', '.join(choices)}")
     if metric not in METRICS[config.setting]:
         raise VLNError(f"--metric {metric}: choose from {', '.join(METRICS[config.setting])}")

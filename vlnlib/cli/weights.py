@@ -56,7 +56,7 @@ def _run(options: argparse.Namespace) -> "Run":
 
     (job,) = jobs_asked(options, [options.experiment], [options.seed])
     if not (found := find(job)):
-        words = [job.name, "--profile", job.profile, "--seed", options.seed]
+        words = [options.experiment, "--profile", job.profile, "--seed", options.seed]
         words += [word for pair in options.p for word in ("-p", *pair)]
         words += [word for file in options.plug for word in ("--plug", file)]
         code = " of the edited code" if edits_of(job.config) else ""

@@ -27,12 +27,16 @@ class State(NamedTuple):
 
 
 class Env(ABC):
-    """Tables of P poses. Routes are arguments of the teacher alone: observations can't see them."""
+    """A world as look-up tables, with a row for each of its P poses: a node and a heading.
+
+    B counts episodes, T steps, N nodes, and K a node's exits, padded to the most that any has.
+    Only the teacher is given the routes, so an observation cannot give them away.
+    """
 
     graph: Graph
     stop: int  # the STOP action, which comes after all the moves
     max_steps: int
-    follows_route = False  # the teacher keeps to the route even where a shorter way exists
+    follows_route = False  # in rooms: the teacher keeps to the route, even if a way is shorter
     panoramic = False  # action k walks to neighbour k
     node: Tensor  # [P]
     heading: Tensor  # [P] degrees
@@ -69,7 +73,7 @@ class Env(ABC):
 
     @cached_property
     def _moves(self) -> Ints:
-        """[N] how many moves each node has. One without any exit takes all, and stays put."""
+        """[N] how many moves are legal at each node. With no exit all are, and none leads away."""
         most = self.stop  # STOP comes after all the moves, so its number is also their count
         degree = self.graph.degree
         if not self.panoramic:
@@ -107,7 +111,7 @@ class Env(ABC):
         """[B] the right action."""
 
     def guide(self, state: State, routes: Tensor) -> Tensor:
-        """[B] the teacher's action, with advice off the route too: what sampling learns from."""
+        """[B] like `teacher`, but with advice off the route too. Sampling needs that."""
         return self.teacher(state, routes)
 
     @abstractmethod

@@ -44,7 +44,7 @@ class RoomEnv(Env):
         exits = torch.from_numpy(graph.headings)  # [N, K]
         self.is_exit = neighbours != NO_EXIT
 
-        # A pose is a node and one of its 12 headings. An agent arrives facing the way that it came.
+        # A pose is a node and one of its 12 headings. An agent arrives facing the way it walked.
         poses = torch.arange(len(graph) * HEADINGS)
         self.node = poses // HEADINGS
         self.heading = poses % HEADINGS * 360.0 / HEADINGS
@@ -76,7 +76,7 @@ class RoomEnv(Env):
         return way.masked_fill(arrived, self.stop)
 
     def next_exit(self, state: State, routes: Tensor) -> tuple[Tensor, Tensor]:
-        """[B] the first exit on the shortest path from here to the goal, and [B] if this is it.
+        """[B] the first exit on the shortest path to the goal, and [B] whether the agent is there.
 
         A teacher that `follows_route` heads for the next node of the `remaining` route instead.
         """

@@ -46,8 +46,8 @@ class StreetEnv(Env):
         views: "Callable[[StreetEnv], Views] | None" = None,
     ) -> None:
         self.graph = graph
-        self.neighbours = torch.from_numpy(graph.neighbours)
-        self.exits = torch.from_numpy(graph.headings)
+        self.neighbours = torch.from_numpy(graph.neighbours)  # [N, K] the node behind each exit
+        self.exits = torch.from_numpy(graph.headings)  # [N, K] each exit's heading in degrees
         is_exit = self.neighbours != NO_EXIT
         starts = sorted({(episode.route[0], episode.heading) for episode in episodes})
         is_pose = is_exit.clone()
@@ -74,6 +74,7 @@ class StreetEnv(Env):
         # A node's exits are numbered from 0, and such a number is called a slot.
         pose_of = torch.full(is_pose.shape, -1)  # [N, K] the pose that faces each slot
         pose_of[is_pose] = torch.arange(int(is_pose.sum()))
+        # Touchdown's dead ends are where its map was cut off, so no action leads into one.
         barred = (is_exit.sum(1) < 2) & self.graph.bars_dead_ends  # [N]
         here = self.node
         heading = self.heading[:, None]
@@ -102,6 +103,7 @@ class StreetEnv(Env):
     def teacher(self, state: State, routes: Tensor) -> Tensor:
         """Face the route's next node, go forward, stop at the goal. Off the route: IGNORE."""
         here = self.node[state.pose, None]
+        # The max of booleans says whether any is true, and which is the first.
         on_route, position = (routes == here).max(1, keepdim=True)
         following = routes.gather(1, (position + 1).clamp(max=routes.shape[1] - 1))
         slot = (self.neighbours[here[:, 0]] == following).byte().argmax(1, keepdim=True)
@@ -109,8 +111,11 @@ class StreetEnv(Env):
         return action.masked_fill(here == routes[:, -1:], STOP).masked_fill(~on_route, IGNORE)[:, 0]
 
     def guide(self, state: State, routes: Tensor) -> Tensor:
-        """Off the route, the way back to it. An agent may be unable to turn round between key
-        points, so there the advice is forward. Next to the goal, a stop still succeeds."""
+        """The teacher's action, and off the route the way back to it.
+
+        Between key points it never says to turn, as an agent may be unable to. Off the route but
+        next to the goal it says STOP, which still succeeds.
+        """
         advice = self.teacher(state, routes)
         neighbours = self.neighbours[self.node[state.pose]]  # [B, K]
         off_route = advice == IGNORE

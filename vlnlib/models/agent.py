@@ -25,7 +25,7 @@ class Agent(nn.Module):
     whole_walks = False  # whether `forward` takes many steps at once, which trains faster
 
     def read(self, tokens: Tensor, lengths: Tensor) -> Any:
-        """The memory before the first step."""
+        """The memory before the first step, from tokens [B, L, ...] and their lengths [B]."""
         raise NotImplementedError
 
     def forward(self, observation: Any, memory: Any) -> tuple[Decision, Any]:

@@ -55,7 +55,7 @@ class InstructionEncoder(nn.Module):
         self.width = 2 * hidden  # D, the width of a word in its context
         # Two padded LSTMs are much faster on a CPU than one packed bidirectional LSTM.
         self.onward = LSTM(width, hidden)
-        self.backward = LSTM(width, hidden)
+        self.backward = LSTM(width, hidden)  # reads from the last word to the first
         for lstm in (self.onward, self.backward):
             remember_at_first(lstm.get_parameter("bias_ih_l0"), 1.0)
 
@@ -69,7 +69,7 @@ class InstructionEncoder(nn.Module):
 
 
 class BackwardEncoder(nn.Module):
-    """The seq2seq follower's: one LSTM from the last word to the first, with the same width."""
+    """The follower's encoder: one LSTM from the last word to the first, 2 · hidden wide."""
 
     def __init__(self, embed: nn.Module, width: int, hidden: int) -> None:
         super().__init__()
@@ -128,9 +128,11 @@ class Whitening(NamedTuple):
         covariance = centred.T @ centred / len(vectors)
         variance, axes = torch.linalg.eigh(covariance.double())
         variance, axes = variance[-width:], axes[:, -width:]
-        sign = axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()  # libraries differ in it
+        # An eigenvector's sign is arbitrary, and libraries differ in it, so fix it.
+        sign = axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()
         projection = axes * sign / (variance + 1e-5 * variance[-1]).sqrt()
-        return cls(mean, projection.float().contiguous())  # as in a checkpoint: it rounds the same
+        # It is laid out as in a checkpoint, so that a resumed run rounds in the same way.
+        return cls(mean, projection.float().contiguous())
 
     def __call__(self, vectors: Tensor) -> Tensor:
         return (vectors.float() - self.mean) @ self.projection

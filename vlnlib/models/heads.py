@@ -30,7 +30,11 @@ class OneBranch(nn.Module):
 
 
 class L2Stop(nn.Module):
-    """Two branches: whether to stop, and, if not, which way to go."""
+    """Two branches: whether to stop, and, if not, which way to go.
+
+    s₁ and s₂ are the probabilities of going on and of stopping, and p_k that of move k. λ is the
+    weight of a missed stop, and γ that of the direction loss. Equation numbers are the paper's.
+    """
 
     def __init__(
         self,

@@ -1,4 +1,8 @@
-"""PRESS, the room agent: look around, update the memory, attend to words, score the candidates."""
+"""PRESS, the room agent: look around, update the memory, attend to words, score the candidates.
+
+M counts a route's instructions, D is a word's width, and S that of a view with its angles. PRESS's
+two ideas are elsewhere: its encoders in language_model.py, and sampling in training/rollout.py.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -24,7 +28,7 @@ class PRESS(Agent):
     that `angle_repeats` times, so that they weigh enough. `head` makes the policy head."""
 
     whole_walks = True
-    remembers_words = True  # whether the next step starts from h mixed with z, or from h
+    remembers_words = True  # whether the next step's h includes the words just attended to
 
     def __init__(
         self,
@@ -54,6 +58,7 @@ class PRESS(Agent):
 
     def read(self, tokens: Tensor, lengths: Tensor) -> Memory:
         """lengths is [B], or [B, M] for M instructions at once."""
+        # All B·M instructions are encoded as one batch, and then split up again.
         reading = self.text(tokens.flatten(0, lengths.ndim - 1), lengths.flatten())
         words, padding, summary = (x.unflatten(0, (len(lengths), -1)) for x in reading)
         h = self.first_h(summary).tanh().mean(1)
@@ -100,7 +105,7 @@ class PRESS(Agent):
             return attend(self.word_query(h), words.squeeze(1), padding.squeeze(1))
         query = self.word_query(h)[:, None].expand(-1, count, -1)
         contexts, alpha = attend(query.flatten(0, 1), words.flatten(0, 1), padding.flatten(0, 1))
-        return contexts.unflatten(0, (-1, count)).mean(1), alpha[::count]
+        return contexts.unflatten(0, (-1, count)).mean(1), alpha[::count]  # the first instruction's
 
     def _with_angles(self, views: Tensor, angles: Tensor) -> Tensor:
         return torch.cat([views, angles.tile(self.angle_repeats)], -1)

@@ -56,7 +56,7 @@ class StreetAgent(Agent):
         raise NotImplementedError
 
     def with_time(self, h: Tensor, steps: Tensor) -> Tensor:
-        """[h_t, t], from h [B, T, hidden] and the number of steps [B] taken before them."""
+        """Each h_t [B, T, hidden] joined to its step's embedding. `steps` [B] came before."""
         t = steps[:, None] + torch.arange(h.shape[1], device=steps.device)
         return torch.cat([self.dropout(h), self.time(t)], -1)
 
@@ -125,7 +125,7 @@ class ARC(StreetAgent):
     def attend_and_remember(
         self, words: Tensor, padding: Tensor, seen: Tensor, h: Tensor, c: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """From what is `seen` [B, T, S]: every h [B, T, hidden], the last c, and α [B, T, L]."""
+        """From what is `seen` [B, T, ...]: every h [B, T, hidden], the last c, and α [B, T, L]."""
         states = []
         attention = []
         for v_and_a in seen.unbind(1):
@@ -173,11 +173,13 @@ class Baseline(StreetAgent):
         states, (h, c) = self.trajectory(fused, (h[None], c[None]))
         state = self.with_time(states, steps)
         log_p = self.head(state, self.moves(state, observation.key_point))
-        no_attention = log_p[..., :0]
+        no_attention = log_p.new_zeros(*log_p.shape[:2], 0)  # [B, T, 0]
         return Decision(log_p, no_attention), BaselineMemory(x, h[0], c[0], steps + v.shape[1])
 
 
 class RCONCAT(Baseline):
+    """It joins the instruction to each view."""
+
     def make_layers(
         self, head: Callable[[int], Head], view_width: int, hidden: int, max_steps: int
     ) -> None:
@@ -190,6 +192,8 @@ class RCONCAT(Baseline):
 
 
 class GA(Baseline):
+    """Gated attention: the instruction scales the features of each view."""
+
     def make_layers(
         self, head: Callable[[int], Head], view_width: int, hidden: int, max_steps: int
     ) -> None:

@@ -127,7 +127,7 @@ def exhibits_page(chapters: Sequence[Chapter]) -> bytes:
         lines += ["", f"## {chapter.title}", "", "<ul>"]
         for exhibit, files in chapter.exhibits:
             link = f'<a href="{quote(chapter.page)}.html#{_anchor(exhibit)}">{_name(exhibit)}</a>'
-            lines.append(f"<li>{link} {_line(exhibit.caption)} {_downloads(exhibit, files)}</li>")
+            lines.append(f"<li>{link} {_line(exhibit.caption)} {_downloads(files)}</li>")
         lines.append("</ul>")
     return "\n".join([*lines, ""]).encode()
 
@@ -164,9 +164,7 @@ def _figure(chapter: Chapter, exhibit: Exhibit, files: list[str]) -> NotebookNod
         shown = shown.replace("](", "&#93;(")  # or `relink` would take a label for a link
     else:
         shown = data.get("text/markdown") or f"<pre>{_line(data.get('text/plain', ''))}</pre>"
-    about = (
-        f'<span class="provenance">{_line(exhibit.provenance)} {_downloads(exhibit, files)}</span>'
-    )
+    about = f'<span class="provenance">{_line(exhibit.provenance)} {_downloads(files)}</span>'
     caption = f"<figcaption><b>{_name(exhibit)}</b> {_line(exhibit.caption)} {about}</figcaption>"
     parts = [f'<figure class="exhibit" id="{_anchor(exhibit)}">', shown, f"{caption}</figure>"]
     return new_output("display_data", {"text/markdown": "\n\n".join(parts)})
@@ -181,7 +179,7 @@ def _anchor(exhibit: Exhibit) -> str:
     return f"{exhibit.kind}-{exhibit.name.removeprefix(f'{exhibit.kind}-')}"
 
 
-def _downloads(exhibit: Exhibit, files: list[str]) -> str:
+def _downloads(files: list[str]) -> str:
     """From a disk a browser shows the file instead of saving it, and then does so in a new tab."""
     links = [
         f'<a href="../{quote(x)}" download target="_blank">{FORMATS[x[-3:]]}</a>' for x in files

@@ -50,9 +50,9 @@ def renew() -> None:
     write_atomically(ARCHIVE, packed.getvalue())
 
 
-def record(widget: EpisodePlayer, count: int = EPISODES) -> Json:
-    """The opening and the answers of a player or a game, which keeps only `count` episodes."""
-    episodes = neighbours(widget.dataset, list(widget.episodes.values()), count)
+def record(widget: EpisodePlayer) -> Json:
+    """The opening and the answers of a player or a game, which keeps only a few episodes."""
+    episodes = neighbours(widget.dataset, list(widget.episodes.values()), EPISODES)
     widget.episodes = {episode.id: episode for episode in episodes}
     answers: Json = {}
 

@@ -88,7 +88,7 @@ def build_rconcat(parts: Parts, hidden: int, key_points: bool, dropout: float) -
     return RCONCAT(**street_arguments(parts), hidden=hidden, key_points=key_points, dropout=dropout)
 
 
-def gas_cnn(view: Tensor) -> tuple[nn.Module, int]:
+def cnn_of_ga(view: Tensor) -> tuple[nn.Module, int]:
     """GA's own layers for ResNet features. Each convolution is (channels, kernel, stride)."""
     return ImageEncoder(view.shape, ((128, 8, 4), (64, 4, 2)), 64), 64
 
@@ -103,11 +103,12 @@ def build_ga(
     arcs_cnn: bool = False,  # read ResNet features with ARC's layers, and not with its own
 ) -> Agent:
     sees_features = config.source.encoder.function is papers_cnn and not config.blind
-    arguments = street_arguments(parts, gas_cnn if sees_features and not arcs_cnn else None)
+    arguments = street_arguments(parts, cnn_of_ga if sees_features and not arcs_cnn else None)
     return GA(**arguments, hidden=hidden, key_points=key_points, dropout=dropout)
 
 
-# Table 1: three agents, each with the usual head and with L2STOP
+# Table 1: three agents, each with the usual head and with L2STOP. An experiment is a name, a label
+# and some settings, and `study=` holds those that are for that profile alone.
 plain = partial(register_experiment, setting="streets", seeds=5)
 with_l2stop = partial(plain, study=CHOSEN, **L2STOP)
 plain("arc", "ARC", agent="arc", seeds=10, colour="orange")

@@ -36,13 +36,14 @@ TUNING: dict[str, Settings] = {
     "study": dict(tuned_layers=1, tuning_rate=1e-4),
     "paper": dict(tuned_layers=0, tuning_rate=5e-5, tuning_batch_size=16),
 }
-# The models that stand behind the short names of encoders.
+# The models behind the short names of encoders. "street-bert" reads the street instructions.
 ENCODERS = {
     "quick": {"bert": SMALL_BERT, "gpt": SMALL_GPT, "street-bert": SMALL_BERT},
     "study": {"bert": BERT, "gpt": GPT, "street-bert": CAPTION_MODEL},
     "paper": {"bert": BERT, "gpt": GPT, "street-bert": BERT},
 }
-STUDENT_FORCING: Settings = dict(epsilon=0.0, stop_weight=8.0)  # this λ did best in trial runs
+# For the longer runs and the rivals, with the λ that did best in probes. Table 4's has λ = 1.
+STUDENT_FORCING: Settings = dict(epsilon=0.0, stop_weight=8.0)
 EPSILON = 0.6  # the paper gives none; this is from its released recipe for a frozen BERT
 
 

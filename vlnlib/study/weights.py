@@ -146,7 +146,10 @@ def submission(run: Run, split: str = "test", device: str = "cpu") -> list[dict[
     dataset = load_dataset(run.config.dataset)
     episodes, env = dataset.episodes(split), RoomEnv(dataset.graph)
     if split in run.splits:
-        paths = run.episodes(split).path[[episode.id for episode in episodes]].tolist()
+        walked = run.episodes(split).path
+        if len(walked) < len(episodes):
+            raise VLNError(f"{run} walked {len(walked):,} of {split}'s {len(episodes):,} episodes")
+        paths = walked[[episode.id for episode in episodes]].tolist()
     elif run.config.agent == "random":
         paths = random_paths(env, episodes, run.config.seed)
     else:

@@ -64,10 +64,11 @@ class Trainer:
         self._groups = training_episodes(config, world)
         own, extra, generated = self._groups
         self.episodes = own + extra + generated
-        # What the observations are fitted to the training data with, such as a whitening
+        # What the views fit to the training data, such as a whitening. It is saved with the agent.
         self.kept = saved_views(initial, device) if initial else {}
         self.env = build_env(config, world, self.episodes + world.held_out(), device, self.kept)
-        self.start, self.routes = self.env.reset(self.episodes)
+        self.start, self.routes = self.env.reset(self.episodes)  # [episodes], [episodes, nodes]
+        # The teacher's states [episodes, T + 1], and its actions [episodes, T]
         self.walks, self.actions = demonstrate(self.env, self.episodes)
         check_routes(config, self.env, own, self.walks.pose[: len(own)])
 
@@ -76,17 +77,17 @@ class Trainer:
         texts = [episode.instruction for episode in fitted_to]
         reader = saved_reader(initial, device) if initial else build_reader(config, texts, device)
         if config.training_share < 1:
-            reader(texts)
+            reader(texts)  # caches the whole split, so that every share reuses it
         self._read_with(reader)
         self.order = BatchOrder(config, [len(tokens) for tokens in self.tokens], len(generated))
 
-        # The agent, and how far its training has come
+        # A navigator keeps together the agent, its environment, and the reader of its words.
         torch.manual_seed(config.seed)
         self.navigator = build_navigator(config, self.env, reader, self.episodes[0], device)
         self.agent = self.navigator.agent
         self.optimiser = build_optimiser(config, self.agent)
         self.bfloat16 = saved.progress["bfloat16"] if saved else uses_bfloat16(config, device)
-        self.done = 0
+        self.done = 0  # updates made so far
         self.seconds = 0.0
         self.losses: list[float] = []  # since the curve's last point
         self.curve: list[dict[str, float]] = []
@@ -166,7 +167,7 @@ class Trainer:
             agent=self.agent,
             env=self.env,
             reader=self.navigator.reader,
-            generated=int(numbers[0]) >= self.order.real,
+            generated=int(numbers[0]) >= self.order.real,  # no batch mixes the two kinds
             episodes=self.episodes,
             tokens=self.heard,
             start=self.start,
@@ -180,11 +181,11 @@ class Trainer:
         return batch.imitation_loss(self.epsilon())
 
     def batch(self) -> Tensor:
-        """The numbers of the next update's episodes."""
+        """The indices of the next update's episodes."""
         return self.order[self.done]
 
     def epsilon(self) -> float:
-        """The chance of the teacher's action. If it falls, then in a line."""
+        """The chance of the teacher's action: constant, or falling evenly from 1 to its setting."""
         config = self.config
         if config.epsilon_schedule == "falling":
             return 1 - self.done / config.updates * (1 - config.epsilon)

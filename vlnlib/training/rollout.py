@@ -1,4 +1,7 @@
-"""An agent in an environment: the one loop behind training and testing, on streets and in rooms."""
+"""An agent in an environment. `roll_out` walks step by step, for scoring and for sampling.
+
+Teacher forcing needs no such loop, as its walks are known in advance.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,7 +24,7 @@ Policy = Callable[[Tensor, State, Tensor], Tensor]
 class Step(NamedTuple):
     """One time step of the n episodes that have not stopped yet."""
 
-    live: Tensor  # [n] their numbers
+    live: Tensor  # [n] their indices in the batch
     decision: Decision  # [n, 1, ...]
     state: State  # [n] before the action
     after: State  # [n] and after it
@@ -64,6 +67,7 @@ def greedy(agent: Agent) -> Policy:
 
 def stochastic_sampling(log_p: Tensor, teacher: Tensor, epsilon: float) -> Tensor:
     """PRESS's equation 4: with chance ε take the teacher's action, else draw the agent's own."""
+    # A NaN would crash multinomial, and `roll_out` ends such a walk anyway.
     student = torch.multinomial(log_p.float().exp().nan_to_num(1.0), 1)[:, 0]
     return torch.where(torch.rand(len(teacher)) < epsilon, teacher, student)
 
@@ -127,8 +131,9 @@ def decide_along(agent: Agent, walks: Any, memory: Any) -> Tensor:
         decision, _ = agent(walks, memory)
         return decision.log_p
     steps = []
-    for now in zip(*(field.split(1, 1) for field in walks), strict=True):
-        decision, memory = agent(type(walks)(*now), memory)
+    for t in range(walks[0].shape[1]):
+        now = type(walks)(*(field[:, t : t + 1] for field in walks))
+        decision, memory = agent(now, memory)
         steps.append(decision.log_p)
     return torch.cat(steps, 1)
 

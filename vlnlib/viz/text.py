@@ -82,6 +82,8 @@ def protocol(run: Run) -> str:
     config = run.config
     if run.origin == "file":
         return "not known: its trajectories come from a file"
+    if config.kind.act:
+        return "the view in words, one instruction; no training"
     if not run.trained:
         return "is told the route" if config.kind.oracle else "sees and reads nothing"
     heard = ("one instruction", "two instructions", "three instructions")[config.instructions - 1]
