@@ -1,7 +1,7 @@
 """What a chapter's opening says is what its recorded runs show."""
 
 from tests.helpers import ROOT
-from vlnlib.analysis import cases, claims, estimate
+from vlnlib.analysis import cases, claims, detours, estimate, ngrams
 from vlnlib.publish.notebooks import load
 from vlnlib.study import pick, recorded_runs
 
@@ -76,3 +76,26 @@ def test_chapters_4_and_14_say_what_l2stop_gains_and_when():
         ),
     }
     assert untrue("14", statements) == []
+
+
+def test_chapters_6_and_7_say_what_bert_and_sampling_gain():
+    names = bert, sampled, forced = [f"press-{x}-trained" for x in ("bert", "lstm", "lstm-tf")]
+    runs = [run for name in names for run in recorded_runs(name=name)]
+    gain, verdict = claims.beats(runs, bert, sampled)
+    growth = ngrams.gains_more_when_new(runs, bert, sampled, "val_unseen", 2)
+    statements = {
+        "is not clearly better": verdict == "inconclusive",
+        "under a third of the paper's 7": gain.high < 7 / 3,
+        "no clearer gain where the wording is new": growth.verdict != "holds",
+    }
+    assert untrue("06", statements) == []
+
+    def tries(name):
+        return round(100 / detours.after_any_step(runs, name, "wrong").mean(axis=None))
+
+    gain, verdict = claims.beats(runs, sampled, forced)
+    statements = {
+        "one time in four, in place of one in fifteen": (tries(sampled), tries(forced)) == (4, 15),
+        "about 4 points of SPL": round(gain.mean) == 4 and verdict == "holds",
+    }
+    assert untrue("07", statements) == []

@@ -76,7 +76,8 @@ def test_the_decks_effects_and_conclusions_are_those_of_the_recorded_runs(tmp_pa
         "words matters more than L2STOP does": attention.ours.low > l2stop.ours.high,
         "teaches an agent to recover": recovery.verdict == "holds",
         "gain in SPL is smaller than its paper's": sampling["size"] == "smaller",
-        "is open, because those runs are too short": bert.short,
+        "BERT brings no clear gain": bert.verdict == "inconclusive",
+        "far less than its paper reports": bert.ours.high < bert.published / 3,
     }
     assert [text for text, true in conclusions.items() if not (true and text in DECK)] == []
 
