@@ -101,7 +101,8 @@ class Navigation(gymnasium.Env[Observation, int]):
         terminated = bool(action == self.env.stop)
         truncated = not terminated and len(self.path) > self.env.max_steps
         self.over = terminated or truncated
-        info, reward = self._info() | {"illegal_action": not allowed}, 0.0
+        info: dict[str, Any] = self._info() | {"illegal_action": not allowed}
+        reward = 0.0
         if self.over and self.scored:
             info["scores"] = score(self.world, [self.episode], [self.path]).iloc[0].to_dict()
             reward = info["scores"][SUCCESS[self.world.setting]] / 100

@@ -92,8 +92,8 @@ def test_publishing_leaves_out_a_notebook_that_failed_or_was_saved_meanwhile(
     notebooks = (tmp_path / "src").rename(tmp_path / "notebooks")
     left = (notebooks / "01_a.ipynb").read_bytes() if source == "1 / 0" else b""
     monkeypatch.setattr(runner, "PACKAGE", tmp_path / "vlnlib")
-    for refresh in ("refresh_facts", "refresh_pages"):  # they would write to the real checkout
-        monkeypatch.setattr(runner, refresh, lambda: None)
+    for what in ("facts", "pages", "printed"):  # these would be written to the real checkout
+        monkeypatch.setattr(runner, f"refresh_{what}", lambda: None)
     monkeypatch.setattr(runner, "check_profile_data", lambda profile: None)  # these read none
     places = ["--notebooks", str(notebooks), "--out", str(tmp_path / "out")]
     assert main(["run", "--profile", "study", "--publish", *places]) == 1

@@ -12,7 +12,15 @@ import tempfile
 from collections.abc import Sequence
 
 from vlnlib.definitions import is_released, on_disk
-from vlnlib.files import PACKAGE, cache_root, digest, read_json, read_text, shipped
+from vlnlib.files import (
+    PACKAGE,
+    cache_root,
+    digest,
+    read_json,
+    read_text,
+    shipped,
+    write_atomically,
+)
 from vlnlib.registry import PLUGS
 
 FILE = "printed.json"
@@ -46,3 +54,7 @@ def content() -> bytes:
             output = subprocess.check_output([sys.executable, "-c", program], env=settings)
             printed[command] = output.decode().replace(os.linesep, "\n")
     return f"{json.dumps(printed, indent=1, ensure_ascii=False)}\n".encode()
+
+
+def refresh_printed() -> None:
+    write_atomically(shipped("results") / FILE, content())

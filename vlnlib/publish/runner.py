@@ -13,9 +13,9 @@ from nbformat import NotebookNode
 
 from vlnlib.edits import is_edited
 from vlnlib.errors import VLNError, python, quoted
-from vlnlib.files import PACKAGE, shipped, write_atomically
+from vlnlib.files import PACKAGE, shipped
 from vlnlib.progress import announce
-from vlnlib.publish import checkout, printed
+from vlnlib.publish import checkout
 from vlnlib.publish.book import write_book
 from vlnlib.publish.exports import save_executed
 from vlnlib.publish.facts import refresh_facts
@@ -25,6 +25,7 @@ from vlnlib.publish.kernel import execute, kernel_environment
 from vlnlib.publish.manual import refresh_pages
 from vlnlib.publish.needs import check_profile_data, gather_runs, without_data
 from vlnlib.publish.notebooks import NoParametersError, Notebook, find_notebooks, load
+from vlnlib.publish.printed import refresh_printed
 from vlnlib.publish.status import BLOCKED, Status, label, status_of
 from vlnlib.records import Run
 from vlnlib.study.experiments import Job, plan
@@ -213,7 +214,7 @@ def _publish_all(tasks: Sequence[_Task], out: OutFolder) -> None:
                 out.problems[task.name] = task.problem = f"was not published: {error}"
     refresh_facts()
     refresh_pages()
-    write_atomically(shipped("results") / printed.FILE, printed.content())
+    refresh_printed()
 
 
 def _summarise(
