@@ -13,6 +13,7 @@ from vlnlib import models
 from vlnlib.datasets import load_dataset
 from vlnlib.files import digest
 from vlnlib.fingerprint import Fingerprint
+from vlnlib.publish.checkout import WITH_WEIGHTS
 from vlnlib.study import Run, get_runs, load_navigator, plan, recorded_runs
 from vlnlib.study.experiments import Job
 from vlnlib.study.keys import folder_name
@@ -65,7 +66,7 @@ def test_an_unfinished_checkpoint_resumes_to_the_released_result(stored, monkeyp
 def test_every_released_experiment_keeps_its_key_or_has_its_equal_in_the_changelog():
     """A key hashes all the settings that depart from Config's defaults, so those are held too."""
     changelog = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
-    equals = dict(re.findall(r"(?m)^\| `([\w.-]+)` \| `([\w.,=\[\]-]+)` \|$", changelog))
+    equals = dict(re.findall(r"(?m)^\| `([\w.-]+)` \| `([\w.,=/\[\]-]+)` \|$", changelog))
     keys = (RELEASED / "keys.txt").read_text().split()
     assert len(keys) == 134
     for key in keys:
@@ -84,12 +85,12 @@ def test_a_stored_run_whose_experiment_is_gone_still_opens_and_walks(stored, tow
     assert load_navigator(run).paths(town.episodes("test")) == run.episodes("test").path.tolist()
 
 
-@pytest.mark.parametrize("twin", sorted(ROOT.glob("results/showcase/*")), ids=lambda f: f.name)
-def test_a_showcase_agent_serves_its_published_run(twin, monkeypatch):
-    monkeypatch.setattr("vlnlib.study.weights.restore_navigator", lambda saved, *_: saved.config)
-    published = Run.load(ROOT / "results/study" / twin.name)
-    with pytest.warns(match="showcase agent"):
-        assert load_navigator(published).agent == published.config.agent
+@pytest.mark.parametrize("name", WITH_WEIGHTS)
+def test_a_first_seed_is_shipped_with_its_own_weights(name):
+    (run,) = get_runs(plan([name], "study", [0]))
+    saved = Checkpoint.load(run.folder / "weights.safetensors")
+    assert run.origin == "published" and saved.config.departures() == run.config.departures()
+    assert saved.progress["curve"] == run.record["curve"]  # which no other training would share
 
 
 def test_a_users_agent_keeps_its_hash_when_a_library_name_that_it_uses_has_moved():

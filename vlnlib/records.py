@@ -114,12 +114,10 @@ class Run:
 
     @cached_property
     def origin(self) -> str:
-        """Whose run it is: "published", "showcase", "your rerun" (of a published one), "yours", or
-        "file" if it holds another system's trajectories."""
+        """Whose run it is: "published", "your rerun" (of a published one), "yours", or "file" if
+        it holds another system's trajectories."""
         if not self.record["profile"]:
             return "file"
-        if self.folder.parent == shipped("results") / "showcase":
-            return "showcase"
         store = shipped("results") / self.record["profile"]
         if self.folder.parent == store:
             return "published"

@@ -10,7 +10,6 @@ from vlnlib.errors import VLNError
 from vlnlib.scenes import features
 from vlnlib.scenes.features import drawn_streets
 from vlnlib.study import compare, get_runs, load_navigator, plan
-from vlnlib.study.weights import with_weights
 from vlnlib.vision import Panorama, view
 
 
@@ -37,9 +36,9 @@ def test_a_street_agent_gets_the_features_of_what_lies_ahead(town):
     )
 
 
-def test_the_showcase_agent_walks_todays_pictures_as_recorded_and_draws_no_others(houses, cache):
+def test_the_shipped_agent_walks_todays_pictures_as_recorded_and_draws_no_others(houses, cache):
     """If this fails after a change to the houses' pictures, raise `features.VERSION`."""
-    run = with_weights(get_runs(plan(["houses-pixels"], "study", [0]))[0])
+    run = get_runs(plan(["houses-pixels"], "study", [0]))[0]
     navigator, episodes = load_navigator(run), houses.episodes("val_unseen")[:9]
     recorded = run.episodes("val_unseen").path[[episode.id for episode in episodes]]
     paths = navigator.paths(episodes)

@@ -11,7 +11,7 @@ import pytest
 import torch
 from PIL import Image
 
-from tests.helpers import ROOT, graph_of, tiny
+from tests.helpers import graph_of, tiny
 from tests.publish.conftest import text_of
 from vlnlib import sight, viz
 from vlnlib.datasets import Dataset, Episode, load_dataset
@@ -25,7 +25,6 @@ from vlnlib.errors import VLNError
 from vlnlib.extras.rivals import seq2seq
 from vlnlib.records import Evaluation, Run
 from vlnlib.study import get_runs, load_navigator, plan
-from vlnlib.study.weights import with_weights
 from vlnlib.viz.widgets import agents_view
 from vlnlib.viz.widgets.panel import question
 from vlnlib.viz.widgets.sketch import Sketch
@@ -236,19 +235,5 @@ def test_the_shipped_agents_walk_real_data_with_no_training_and_no_features(name
         same += [path == table.path[name] for path, table in walks]
     assert same.count(False) <= 1  # another processor's rounding may tip a close decision
     assert "attention:" in shown(player, [name])
-    assert ("showcase agent" in shown(player, [name])) == ("arc" not in names)
     assert "zebra" in follows(runs[-1], "Pass the zebra, and stop.")
     assert not [path for path in cache.rglob("*") if path.is_file()]
-
-
-def test_the_showcase_is_small_and_is_never_passed_off_as_the_published_run():
-    assert sum(f.stat().st_size for f in ROOT.glob("results/showcase/*/*")) < 10**7
-    published, whole = get_runs(plan(["scout-streets", "arc"], "study", [0]))
-    assert with_weights(whole) is whole
-    twin = with_weights(published)
-    assert (published.origin, twin.origin, twin.config) == (
-        "published",
-        "showcase",
-        published.config,
-    )
-    assert "showcase agents" in viz.describe([twin], "test")

@@ -14,7 +14,6 @@ from vlnlib.training.declarations import label
 
 REMARKS = {  # by a run's origin; published runs and a user's new ones need none
     "your rerun": "with your reruns in place of published runs",
-    "showcase": "showcase agents",
     "file": "with trajectories from files",
 }
 

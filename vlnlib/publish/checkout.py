@@ -17,7 +17,11 @@ from vlnlib.records import EPISODES, RECORD, Run
 from vlnlib.training.checkpoint import WEIGHTS
 
 FORMAT = 1
-WITH_WEIGHTS = ("arc", "arc-l2stop")  # the experiments whose first seed is shipped with its agent
+# The experiments whose first seed is shipped with its agent, for the cases and the widgets.
+WITH_WEIGHTS = (
+    "arc", "arc-l2stop", "press-lstm", "press-bert", "scout-streets", "scout-rooms",
+    "houses-pixels",
+)  # fmt: skip
 
 
 def publish(notebook: Notebook, executed: NotebookNode, runs: Sequence[Run]) -> None:

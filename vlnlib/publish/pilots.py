@@ -17,7 +17,7 @@ from vlnlib.training.declarations import Settings
 FILE = "pilots.csv"
 SEEDS = (10, 11)  # besides the first few, which reported runs have too
 AGENTS = ("ga", "rconcat", "arc")
-ROOMS: Settings = dict(dataset="r2r-pilot", observations="caption-words", dropout=0.3)
+ROOMS: Settings = dict(dataset="r2r-pilot")
 
 
 def street_pilots() -> list[Job]:
@@ -38,7 +38,7 @@ def room_pilots() -> list[Job]:
     lengths = [*product(["press-lstm-tf", "press-lstm"], [1000, 2000, 4000])]
     lengths += product(["press-lstm-sf"], [2000, 4000, 8000])
     jobs = [x for name, n in lengths for x in plan([name], "study", SEEDS, updates=n, **ROOMS)]
-    return jobs + plan(["press-lstm"], "study", SEEDS, updates=4000, **ROOMS | {"dropout": 0.5})
+    return jobs + plan(["press-lstm"], "study", SEEDS, updates=4000, dropout=0.5, **ROOMS)
 
 
 def record() -> None:

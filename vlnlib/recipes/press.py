@@ -19,9 +19,9 @@ SIZES: dict[str, Settings] = {
         word_width=48, updates=100, optimiser="muon", learning_rate=0.03,
     ),
     "study": dict(
-        dataset="r2r", observations="captions", view_width=24, word_width=128, text_hidden=64,
-        hidden=128, updates=500, batch_size=64, optimiser="muon", learning_rate=0.01,
-        dropout=0.2, word_dropout=0.1, weight_decay=0.1,
+        dataset="r2r", observations="caption-words", view_width=24, word_width=128,
+        text_hidden=64, hidden=128, updates=2500, batch_size=64, optimiser="muon",
+        learning_rate=0.01, dropout=0.3, word_dropout=0.1, vector_dropout=0.1, weight_decay=0.1,
     ),
     "paper": dict(
         dataset="r2r", observations="resnet", angle_repeats=32, word_width=256, whiten=False,
@@ -42,8 +42,8 @@ ENCODERS = {
     "study": {"bert": BERT, "gpt": GPT, "street-bert": CAPTION_MODEL},
     "paper": {"bert": BERT, "gpt": GPT, "street-bert": BERT},
 }
-# For the longer runs and the rivals, with the λ that did best in probes. Table 4's has λ = 1.
-STUDENT_FORCING: Settings = dict(epsilon=0.0, stop_weight=8.0)
+# Under `study`, for the experiments that are not trained to the end.
+SHORT: Settings = dict(observations="captions", updates=500, dropout=0.2, vector_dropout=0.0)
 EPSILON = 0.6  # the paper gives none; this is from its released recipe for a frozen BERT
 
 
@@ -72,77 +72,42 @@ def variant(name: str, label: str, **changes: Any) -> None:
     register_experiment(name, label, "rooms", **settings | changes)
 
 
-# Table 4: three encoders, each trained in three ways
-variant("press-lstm", "LSTM, stochastic sampling", encoder="lstm", seeds=5, colour="orange")
-variant("press-lstm-tf", "LSTM, teacher forcing", encoder="lstm", epsilon=1.0, seeds=5)
-variant("press-lstm-sf", "LSTM, student forcing", encoder="lstm", epsilon=0.0)
+# Table 4: three encoders, each trained in three ways. An agent that makes all of its own moves
+# learns far more slowly, so under `study` it gets four times the updates.
+STUDENT_FORCING: Settings = dict(epsilon=0.0, study={"updates": 10_000})
+variant("press-lstm", "LSTM, stochastic sampling", encoder="lstm", seeds=10, colour="orange")
+variant(
+    "press-lstm-tf", "LSTM, teacher forcing", encoder="lstm", epsilon=1.0, seeds=10, colour="purple"
+)
+variant("press-lstm-sf", "LSTM, student forcing", encoder="lstm", colour="red", **STUDENT_FORCING)
 variant("press-gpt", "GPT, stochastic sampling", encoder="gpt", colour="blue")
 variant("press-gpt-tf", "GPT, teacher forcing", encoder="gpt", epsilon=1.0)
-variant("press-gpt-sf", "GPT, student forcing", encoder="gpt", epsilon=0.0)
-variant("press-bert", "BERT, stochastic sampling", seeds=5, colour="green")
-variant("press-bert-tf", "BERT, teacher forcing", epsilon=1.0, seeds=5, colour="purple")
-variant("press-bert-sf", "BERT, student forcing", epsilon=0.0, colour="red")
-
-# Table 4's headline pairs by the protocol of docs/method.md. The others train more briefly.
-PROTOCOL: Settings = dict(observations="caption-words", dropout=0.3, updates=2500)
-trained = partial(variant, encoder="lstm", study=PROTOCOL, seeds=10)
-trained("press-lstm-trained", "trained: LSTM, stochastic sampling", colour="orange")
-trained("press-lstm-tf-trained", "trained: LSTM, teacher forcing", epsilon=1.0, colour="purple")
-trained(
-    "press-bert-trained", "trained: BERT, stochastic sampling", encoder="bert", colour="green",
-    study=PROTOCOL | {"vector_dropout": 0.1},  # as much as the LSTM's word dropout
-)  # fmt: skip
+variant("press-gpt-sf", "GPT, student forcing", encoder="gpt", **STUDENT_FORCING)
+variant("press-bert", "BERT, stochastic sampling", seeds=10, colour="green")
+variant("press-bert-tf", "BERT, teacher forcing", epsilon=1.0)
+variant("press-bert-sf", "BERT, student forcing", **STUDENT_FORCING)
 
 # Table 2: against the follower, with one instruction and with three
-baseline = partial(register_experiment, setting="rooms", agent="follower", epsilon=0.0)
+baseline = partial(register_experiment, setting="rooms", agent="follower", **STUDENT_FORCING)
 baseline("follower", "Follower", colour="brown")
 baseline("follower-three", "Follower, three instructions", instructions=3)
 variant("press-three", "PRESS, three instructions", instructions=3)
 
-# Section 2.1: two-stage learning. An update that fine-tunes costs over ten times as much as one
-# that doesn't, so these get half the updates.
-half = partial(variant, budget=0.5)
-half("press-gpt-frozen", "GPT, frozen throughout", encoder="gpt")
-half("press-gpt-two-stage", "GPT, two stages", encoder="gpt", tuning_share=0.25)
-half("press-gpt-tuned", "GPT, fine-tuned from the start", encoder="gpt", tuning_share=1.0)
-half("press-bert-frozen", "BERT, frozen throughout")
-half("press-bert-two-stage", "BERT, two stages", tuning_share=0.25)
-half("press-bert-tuned", "BERT, fine-tuned from the start", tuning_share=1.0)
+# Section 2.1: two-stage learning, with a BERT that is small enough to fine-tune in every layer
+small = partial(variant, profile="study", encoder=SMALL_BERT, tuned_layers=0)
+small("small-bert-two-stage", "small BERT, two stages", tuning_share=0.25)
+small("small-bert-tuned", "small BERT, fine-tuned from the start", tuning_share=1.0)
 
-# The same three with a BERT that is small enough to fine-tune in every layer
-small = partial(variant, profile="study", encoder=SMALL_BERT)
-small("small-bert-frozen", "small BERT, frozen throughout")
-small("small-bert-two-stage", "small BERT, two stages", tuning_share=0.25, tuned_layers=0)
-small("small-bert-tuned", "small BERT, fine-tuned from the start", tuning_share=1.0, tuned_layers=0)
+# Our own questions start from short runs. First come two controls.
+variant("press-lstm-short", "LSTM, short", encoder="lstm", study=SHORT, seeds=5, colour="orange")
+variant("press-bert-short", "BERT, short", study=SHORT, seeds=5, colour="green")
+register_variant("press-blind", "blind", "press-bert-short", blind=True)
+register_variant("press-no-instruction", "no instruction", "press-lstm-short", no_instruction=True)
 
-# Table 4's three ways of training with twice the updates, each with the λ that suits it
-longer = partial(variant, budget=2, profile="study", encoder="lstm")
-longer("real-lstm", "longer: LSTM, stochastic sampling")
-longer("real-lstm-tf", "longer: LSTM, teacher forcing", epsilon=1.0)
-longer("real-lstm-sf", "longer: LSTM, student forcing", **STUDENT_FORCING)
-
-# Does pretraining help more when there are fewer routes to learn from?
-SHARES = (0.05, 0.25)
-for share in SHARES:
-    scarce = partial(variant, profile="study", training_share=share)
-    scarce(f"scarce-lstm-{share}", f"LSTM, {share:.0%} of the routes", encoder="lstm")
-    scarce(f"scarce-bert-{share}", f"BERT, {share:.0%} of the routes")
-
-# Table 4 where agents overfit: views five times as wide, and three times the updates. No encoder
-# has word dropout, and BERT's vectors are used whole. docs/method.md has the plan.
-wide = partial(variant, budget=3, profile="study", view_width=128, word_dropout=0.0)
-wide("wide-lstm", "wide: LSTM, stochastic sampling", encoder="lstm")
-wide("wide-lstm-tf", "wide: LSTM, teacher forcing", encoder="lstm", epsilon=1.0)
-wide("wide-lstm-sf", "wide: LSTM, student forcing", encoder="lstm", epsilon=0.0)
-wide("wide-bert", "wide: BERT, stochastic sampling", whiten=False)
-
-# Our own questions: other coins, and two controls
-variant("press-epsilon-0.2", "ε = 0.2", epsilon=0.2)
-variant("press-epsilon-0.4", "ε = 0.4", epsilon=0.4)
-variant("press-epsilon-0.8", "ε = 0.8", epsilon=0.8)
-variant("press-falling", "falling ε", epsilon=0.2, epsilon_schedule="falling")
-variant("press-blind", "blind", blind=True)
-variant("press-no-instruction", "no instruction", encoder="lstm", no_instruction=True)
+# L2STOP's head on PRESS's task
+branched = partial(register_variant, of="press-lstm-short", head="l2stop")
+branched("press-l2stop", "LSTM + L2STOP", stop_weight=20.0)
+branched("press-two-branches", "LSTM + two branches")
 
 # PRESS's two ideas on L2STOP's task, at half the usual length and with the published λ and γ
 register_variant(
@@ -152,8 +117,3 @@ register_variant(
 crossed = partial(register_variant, of="arc-l2stop-short")
 crossed("l2stop-sampling", "ARC + L2STOP, sampled", epsilon=EPSILON)
 crossed("l2stop-pretrained", "ARC + L2STOP, pretrained", encoder="street-bert", word_width=128)
-
-# L2STOP's head on PRESS's task
-variant("press-l2stop", "LSTM + L2STOP", encoder="lstm", head="l2stop", stop_weight=20.0)
-variant("press-two-branches", "LSTM + two branches", encoder="lstm", head="l2stop")
-wide("wide-l2stop", "wide: LSTM + L2STOP", encoder="lstm", head="l2stop", stop_weight=20.0)

@@ -151,4 +151,4 @@ def arms(of: str, world: str, agent: str, settings: Settings, symbols: str) -> N
 
 
 arms("arc-l2stop", "town", "ARC + L2STOP", TOWN | L2STOP, symbols="places")
-arms("press-bert", "houses", "PRESS", HOUSES, symbols="captions")
+arms("press-bert-short", "houses", "PRESS", HOUSES, symbols="captions")

@@ -13,7 +13,6 @@ from vlnlib.edits import check_in_effect, edited_since, edits_of, mark
 from vlnlib.envs import RoomEnv
 from vlnlib.envs.baselines import random_paths
 from vlnlib.errors import VLNError, command
-from vlnlib.files import shipped
 from vlnlib.records import Run
 from vlnlib.study.evaluation import evaluate_split
 from vlnlib.study.experiments import Job, changes_text
@@ -24,18 +23,6 @@ from vlnlib.training.device import one_core, pick_device
 from vlnlib.training.loading import restore_navigator
 from vlnlib.training.navigator import Navigator
 
-SHOWCASE = (
-    "This published run has no weights, so this is a showcase agent: the same settings and seed, "
-    "trained again on another processor. Its walks and scores differ as another seed's would."
-)
-
-
-def with_weights(run: Run) -> Run:
-    """The run itself, unless it lacks weights and the project ships a showcase twin of it."""
-    twin = shipped("results") / "showcase" / run.folder.name
-    lacks = run.origin == "published" and not (run.folder / WEIGHTS).exists()
-    return Run.load(twin) if lacks and twin.exists() else run
-
 
 def load_navigator(run: Run, device: str = "cpu", dataset: str = "") -> Navigator:
     """A run's trained agent, ready to follow instructions in its own data set, or in another."""
@@ -43,9 +30,8 @@ def load_navigator(run: Run, device: str = "cpu", dataset: str = "") -> Navigato
         raise VLNError(f"{run} was not trained here, so it has no agent")
     if folds := DATASETS[run.record.get("trained_on", run.config.dataset)].folds:
         raise VLNError(f"{run} has an agent for each fold; set dataset to one, such as {folds[0]}")
-    if (twin := with_weights(run)) is not run:
-        warnings.warn(f"{run}: {SHOWCASE}", stacklevel=2)
-    if not (path := twin.folder / WEIGHTS).exists():
+    path = run.folder / WEIGHTS
+    if not path.exists():
         raise VLNError(f"{run} has no weights here; {_how_to_retrain(run)}")
     saved, moved = Checkpoint.load(path), dict.fromkeys(["dataset", "max_steps"])  # by evaluate_run
     if saved.config.departures() | moved != run.config.departures() | moved:
@@ -70,7 +56,6 @@ def evaluate_run(
 
     The result works in tables and plots like any other run. It is not stored.
     """
-    run = with_weights(run)
     config = _config_on(run, dataset)
     check_in_effect([config])
     world, navigator, results = load_dataset(config.dataset), None, []

@@ -18,7 +18,6 @@ from vlnlib.datasets.catalogue import is_generated
 from vlnlib.errors import MissingData
 from vlnlib.outputs import plain
 from vlnlib.study import Run, label
-from vlnlib.study.weights import SHOWCASE, with_weights
 from vlnlib.training.checkpoint import WEIGHTS
 from vlnlib.viz.export import label_figure, may_quote
 from vlnlib.viz.maps import plot_paths
@@ -64,8 +63,7 @@ def show_case(
     """How common it is that these experiments have these outcomes, and the first such episode.
 
     The episode is explained as by `explain_episode`, with its instruction in `retold` if it has one
-    there. Where showcase agents stand in for the runs, it is the first such episode of theirs.
-    Without the real data it is that of the `toys`, if they include all these experiments.
+    there. Without the real data it is that of the `toys`, if they include all these experiments.
     """
     runs = [run for name in kind for run in runs_of(runs, name)]
     hits = cases.of_kind(runs, split, kind)
@@ -79,7 +77,7 @@ def show_case(
                 raise
             runs = pick(toys, *kind)
             say("*The real data is not here, so toy agents in a generated world stand in below.*")
-        shown = _with_weights(runs)
+        shown = cases.first_seeds(runs)
         if chosen := cases.choose(shown, split, cases.of_kind(shown, split, kind)):
             explain_episode(shown, chosen, show_text, (retold or {}).get(chosen, ""))
         else:
@@ -94,16 +92,15 @@ def explain_episode(
     An agent that succeeds is shown at the same spot. Given an `instruction`, the agents follow
     that in place of the episode's own. Without weights, only the recorded paths can be shown.
     """
-    shown, dataset = _with_weights(runs), load_dataset(runs[0].config.dataset)
+    shown, dataset = cases.first_seeds(runs), load_dataset(runs[0].config.dataset)
     split, episode = cases.find_episode(shown[0], episode_id)
     recorded = [cases.outcomes(run, split).loc[episode.id] for run in shown]
-    agents = [agent_of(run) for run in shown if _has_weights(run)]
+    agents = [agent_of(run) for run in shown] if all(map(_has_weights, shown)) else []
     navigators = [agent for agent in agents if not isinstance(agent, str)]
     notes = [f"No attention or probabilities: {x}." for x in agents if isinstance(x, str)]
     if len(navigators) == len(shown):
         episode = replace(episode, instruction=instruction or episode.instruction)
         walks = [follow(*pair, episode) for pair in zip(shown, navigators, strict=True)]
-        notes += [SHOWCASE] * any(run.origin == "showcase" for run in shown)
     else:
         instruction, notes = "", notes or [NO_WEIGHTS]
         walks = [replay(r, dataset, episode, x.path) for r, x in zip(shown, recorded, strict=True)]
@@ -131,13 +128,6 @@ def explain_episode(
 
 def _has_weights(run: Run) -> bool:
     return (run.folder / WEIGHTS).exists() and run.config.instructions == 1
-
-
-def _with_weights(runs: Sequence[Run]) -> list[Run]:
-    """The first seeds, or their showcase twins if then every one of them has weights."""
-    first = cases.first_seeds(runs)
-    twins = [with_weights(run) for run in first]
-    return twins if all(map(_has_weights, twins)) else first
 
 
 def _decisive_steps(dataset: Dataset, episode: Episode, walks: list[Walk]) -> tuple[list[int], str]:

@@ -2,10 +2,17 @@
 
 from functools import partial
 
-from vlnlib.recipes import STUDENT_FORCING
+from vlnlib.recipes import SHORT
 from vlnlib.training import Settings, register_experiment, register_variant
 
 SPOKEN = 10_000  # routes that the speaker describes
+LONGER: Settings = dict(profile="study", budget=2, study=SHORT | {"updates": 1000})
+# In so few updates, student forcing learns to stop only with a heavier loss on STOP.
+STUDENT_FORCING: Settings = dict(epsilon=0.0, stop_weight=8.0)
+
+# The plain agents that the others are set against
+register_variant("real-lstm", "longer: LSTM, stochastic sampling", "press-lstm", **LONGER)
+register_variant("real-lstm-tf", "longer: LSTM, teacher forcing", "press-lstm-tf", **LONGER)
 
 # PRESS's whole recipe: the first half of its updates is on the speaker's instructions
 register_variant(
@@ -17,10 +24,10 @@ spoken("spoken-bert", "PRESS, whole recipe")
 spoken("spoken-bert-tf", "speaker's data: BERT, teacher forcing", epsilon=1.0)
 spoken("spoken-three", "PRESS, whole recipe, three instructions", instructions=3)
 register_variant(
-    "press-retold", "LSTM, told by the speaker", "press-lstm", profile="study", retold=True
+    "press-retold", "LSTM, told by the speaker", "press-lstm-short", profile="study", retold=True
 )
 
-rival = partial(register_experiment, setting="rooms", budget=2, profile="study")
+rival = partial(register_experiment, setting="rooms", **LONGER)
 rival("seq2seq", "Seq2seq", agent="seq2seq", **STUDENT_FORCING)
 rival("seq2seq-tf", "Seq2seq, teacher forcing", agent="seq2seq")  # its paper has both
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vlnlib.recipes import EPSILON
+from vlnlib.recipes import EPSILON, SHORT
 from vlnlib.training import register_experiment, register_variant
 
 
@@ -45,8 +45,9 @@ ladder(
 )
 
 register_experiment(
-    "scout-rooms-candidates", "candidate network", "rooms", agent="scout", epsilon=EPSILON
-)
+    "scout-rooms-candidates", "candidate network", "rooms", agent="scout", epsilon=EPSILON,
+    study=SHORT,
+)  # fmt: skip
 ROOM_LADDER = ["scout-rooms-candidates"] + ladder(  # noqa: RUF005
     "scout-rooms-candidates",
     ("scout-rooms-odometry", "+ odometry", dict(odometry=True)),
@@ -66,7 +67,7 @@ UPPER_STREET_LADDER = ladder(
     ("scout-streets-district", "+ an invented district", DISTRICT),
     ("scout-streets-committee", "Scout committee on streets", dict(members=3, batch_size=3 * 32)),
 )
-DISGUISED = dict(profile="study", disguise=0.3, dropout=0.25, budget=3)
+DISGUISED = dict(profile="study", disguise=0.3, dropout=0.25) | trained_for(1500, 3)
 UPPER_ROOM_LADDER = ladder(
     "scout-rooms",
     ("scout-rooms-disguised", "+ updates, in disguise", DISGUISED),

@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from vlnlib.datasets import Episode
 from vlnlib.metrics import METRICS, score
 from vlnlib.study import Run
-from vlnlib.study.weights import SHOWCASE
 from vlnlib.viz.export import label_figure
 from vlnlib.viz.first_person import draw_view, has_view
 from vlnlib.viz.widgets import agents_view
@@ -43,7 +42,6 @@ class BeTheAgent(EpisodePlayer):
         self.eyes = max(self.runs, key=lambda run: run.trained and not run.config.blind)
 
     def opening(self) -> Json:
-        showcase = [SHOWCASE] if any(run.origin == "showcase" for run in self.runs) else []
         return {
             "kind": "game",
             "scenery": scenery(self.dataset),
@@ -53,7 +51,7 @@ class BeTheAgent(EpisodePlayer):
             "note": agents_view.more_than_agents_see(self.dataset, self.runs),
             "rivals": self.names,
             "scores": [with_unit(name) for name in METRICS[self.dataset.setting]],
-            "rules": " ".join([SUCCESS[self.dataset.setting], KEY, *showcase]),
+            "rules": f"{SUCCESS[self.dataset.setting]} {KEY}",
         }
 
     def start(self, name: str) -> Json:

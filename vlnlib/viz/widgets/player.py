@@ -11,7 +11,6 @@ from vlnlib.analysis import cases
 from vlnlib.datasets import Episode, load_dataset
 from vlnlib.errors import VLNError
 from vlnlib.study import Run
-from vlnlib.study.weights import SHOWCASE, with_weights
 from vlnlib.training.navigator import Navigator
 from vlnlib.viz import maps
 from vlnlib.viz.export import label_figure, may_quote
@@ -40,9 +39,9 @@ class Watching(Panel):
     size = (9.2, 4.5)
 
     def __init__(self, runs: Run | Sequence[Run]) -> None:
-        first = cases.first_seeds([runs] if isinstance(runs, Run) else runs)
-        self.runs, self.split = [with_weights(run) for run in first], first[0].reported
-        self.dataset = load_dataset(first[0].config.dataset)
+        self.runs = cases.first_seeds([runs] if isinstance(runs, Run) else runs)
+        self.split = self.runs[0].reported
+        self.dataset = load_dataset(self.runs[0].config.dataset)
         self.names = list(labels(self.runs).values())
         self.colours = [to_hex(colour) for colour in colours(self.runs).values()]
         self.quote = may_quote(self.dataset), may_quote(self.dataset)  # instructions, and captions
@@ -95,10 +94,9 @@ class Watching(Panel):
         }
 
     def notes(self) -> list[str]:
-        notes = [SHOWCASE] if any(run.origin == "showcase" for run in self.runs) else []
         pairs = zip(self.runs, self.agents, strict=True)
         lacks = (agent for run, agent in pairs if run.trained and isinstance(agent, str))
-        return notes + [f"No attention or probabilities: {reason}." for reason in lacks]
+        return [f"No attention or probabilities: {reason}." for reason in lacks]
 
     def _with_map(self, subject: Subject) -> tuple[Episode, list[Walk], Sketch, list[str]]:
         episode, found = self.walk(subject)
