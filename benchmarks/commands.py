@@ -30,7 +30,7 @@ WITH_DATA = [
     "breakdown 2349.json --dataset r2r --split val_unseen",
     "compare arc-l2stop arc --dataset map2seq-small --split test",
     "train arc --profile study -p updates 1",
-    "train press-lstm --profile study -p updates 1 -p observations caption-words",
+    "train press-lstm --profile study -p updates 1",
 ]
 
 

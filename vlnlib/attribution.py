@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from textwrap import fill
@@ -12,7 +12,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 from pypdf import PdfReader, PdfWriter, Transformation
 
-from vlnlib.outputs import without_formulas
+from vlnlib.outputs import joined, without_formulas
 
 SUFFIXES = {"table": ("csv", "tex"), "figure": ("pdf", "png")}
 SOURCES = {
@@ -49,13 +49,13 @@ def of_runs(groups: Sequence[dict[str, str]]) -> dict[str, str]:
     if not groups:
         return {"profile": "not stated", "split": "not stated", "caution": ""}
     cautions = []
-    if remarks := _both(group["remarks"] for group in groups):
+    if remarks := joined(group["remarks"] for group in groups):
         cautions.append(f"Remark: {remarks}.")
     if failed := dict.fromkeys(x for group in groups for x in group["failed"].split("; ") if x):
         cautions.append(f"Did not learn: {'; '.join(failed)}.")
     return {
-        "profile": _both(group["profile"] for group in groups) or "none",
-        "split": _both(f"{group['data']} {group['split']}" for group in groups),
+        "profile": joined(group["profile"] for group in groups) or "none",
+        "split": joined(f"{group['data']} {group['split']}" for group in groups),
         "caution": " ".join(cautions),
     }
 
@@ -115,7 +115,3 @@ def _text(text: str, suffix: str, inches: float, dpi: int) -> bytes:
     figure.text(0, 0, "\n".join(lines), size=9, color="0.25", parse_math=False)
     figure.savefig(file, format=suffix, dpi=dpi, bbox_inches="tight", pad_inches=0.04)
     return file.getvalue()
-
-
-def _both(texts: Iterable[str]) -> str:
-    return " and ".join(dict.fromkeys(filter(None, texts)))

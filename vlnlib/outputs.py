@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterable
 
 BATCH = "VLN_BATCH"  # set in the runner's kernels: widgets are static, and outputs carry FILES
 FILES = "application/vnd.vlnlib.files+json"  # "csv" and "tex", or "pdf" and "title", in base 64
@@ -16,6 +17,11 @@ NUMBER = re.compile(r"-|[-+]?(inf|[\d.]+(e[-+]?\d+)?)( \[-?[\d.]+, -?[\d.]+\])?"
 def plain(text: str) -> str:
     """One line that shows `text` as it is, both in Markdown and between two HTML tags."""
     return MARKUP.sub(lambda mark: f"&#{ord(mark[0])};", " ".join(text.split()))
+
+
+def joined(texts: Iterable[str]) -> str:
+    """The different texts with "and" between them. Empty ones are left out."""
+    return " and ".join(dict.fromkeys(filter(None, texts)))
 
 
 def without_formulas(table: str) -> str:

@@ -238,7 +238,7 @@ def test_speaker_and_follower_see_through_one_mask(grid, monkeypatch):
     assert (trainer.env.observe(trainer.start).views == 1).all()
 
 
-@pytest.mark.parametrize("name", ["seq2seq", "self-monitoring", "envdrop-rl"])
+@pytest.mark.parametrize("name", ["seq2seq", "self-monitoring", "regretful", "envdrop-rl"])
 def test_a_rival_learns_to_follow_simple_words(grid, name):
     sizes = dict(hidden=32, text_hidden=16, word_width=16, batch_size=30, dropout=0.0)
     trainer = trained(name, 0, updates=80, max_steps=7, word_dropout=0.0, **sizes | grid)

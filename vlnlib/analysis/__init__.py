@@ -1,6 +1,7 @@
 """What recorded runs show: statistics, the papers' claims and numbers, and kinds of failure."""
 
 from vlnlib.analysis import cases, claims, detours, ngrams, papers, stopping, transfer
+from vlnlib.analysis.checkpoints import gain_while_training
 from vlnlib.analysis.intervals import Estimate
 from vlnlib.analysis.learning import health
 from vlnlib.analysis.looking import first_look
@@ -17,6 +18,6 @@ from vlnlib.analysis.statistics import (
 
 __all__ = [
     "Estimate", "by_seed", "cases", "claims", "compare_twins", "detours", "estimate", "first_look",
-    "fit_to_say", "health", "judge", "judge_size", "judge_small", "ngrams", "papers", "runs_of",
-    "stopping", "transfer",
+    "fit_to_say", "gain_while_training", "health", "judge", "judge_size", "judge_small", "ngrams",
+    "papers", "runs_of", "stopping", "transfer",
 ]  # fmt: skip

@@ -28,8 +28,6 @@ from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE
 from vlnlib.records import Run
 
-SHORT = "short runs"
-
 
 def among(runs: Sequence[Run], *groups: str) -> list[Claim]:
     """The claims of these groups, or of all, whose experiments were run."""
@@ -63,30 +61,27 @@ def pairs(runs: Sequence[Run], *groups: str) -> dict[str, tuple[str, ...]]:
 
 def _test(claim: Claim, runs: Sequence[Run]) -> Comparison:
     own = [run for name in claim.experiments for run in runs_of(runs, name)]
-    found = fit_to_say(claim.test(runs, *claim.experiments), own)
-    return found if claim.trained_to_the_end else withheld(found)
+    return fit_to_say(claim.test(runs, *claim.experiments), own)
 
 
 def withheld(found: Comparison) -> Comparison:
     """For agents whose published runs are not trained to the end: those get no verdict."""
     if any(run.origin != "published" for run in found.runs):
         return found
-    return replace(found, verdict=NO_VERDICT, notes=(*found.notes, SHORT))
+    return replace(found, verdict=NO_VERDICT, notes=(*found.notes, "short runs"))
 
 
 def findings(runs: Sequence[Run], chosen: Sequence[Claim] = (*L2STOP, *PRESS)) -> pd.DataFrame:
     """A row for each claim whose experiments were run.
 
     `verdict` is about the effect's sign, and `size` sets its interval against the paper's effect.
-    `caution` names any arm that did not learn, in which case there is neither. Nor is there if
-    the runs are `short`.
+    `caution` names any arm that did not learn, in which case there is neither.
     """
     rows = []
     for claim in (claim for claim in among(runs) if claim in chosen):
         arms = [runs_of(runs, name) for name in claim.experiments]
         own, config = [run for arm in arms for run in arm], arms[0][0].config
-        comparison = _test(claim, runs)
-        ours, verdict = comparison
+        ours, verdict = _test(claim, runs)
         text = marked(claim.text, runs, claim.experiments)
         sized = claim.published is not None and verdict != NO_VERDICT
         row = {
@@ -96,7 +91,6 @@ def findings(runs: Sequence[Run], chosen: Sequence[Claim] = (*L2STOP, *PRESS)) -
             "published": claim.published,
             "ours": ours,
             "verdict": verdict,
-            "short": SHORT in comparison.notes,
             "notebook": claim.notebook,
             "seeds": min(map(len, arms)),
             "size": judge_size(ours, claim.published or 0) if sized else "",
@@ -109,14 +103,13 @@ def findings(runs: Sequence[Run], chosen: Sequence[Claim] = (*L2STOP, *PRESS)) -
 
 def as_text(found: pd.DataFrame) -> pd.DataFrame:
     """`findings` for reading. `footnotes` explains its marks."""
-    short = found.short.map({True: " ‡", False: ""})
     return pd.DataFrame(
         {
             "claim": found.claim,
             "score": found.score,
             "the paper's effect": found.published.map("{:.1f}".format).replace("nan", "-"),
             "ours [95% interval]": found.ours.map(str),
-            "sign": found.verdict + found.caution.map(lambda text: " ⚠" * bool(text)) + short,
+            "sign": found.verdict + found.caution.map(lambda text: " ⚠" * bool(text)),
             "size": found["size"].replace("", "-") + found.protocol.map(lambda x: " †" * bool(x)),
         }
     )
@@ -131,8 +124,6 @@ def footnotes(found: pd.DataFrame) -> list[str]:
         notes.append(f"† The protocols differ: {'; '.join(protocols)}.")
     if failed:
         notes.append(f"⚠ An arm did not learn, so there is no verdict: {'; '.join(failed)}.")
-    if found.short.any():
-        notes.append("‡ These agents are not trained to the end, so there is no verdict.")
     if (found.paper == "PRESS").any():
         notes.append(UNTESTED)
     return notes

@@ -42,7 +42,6 @@ class Claim(NamedTuple):
     protocol: str = ""  # how the protocol behind that effect differs from ours
     test: Test = beats
     metric: str = ""  # if not the task's headline
-    trained_to_the_end: bool = True  # if its recorded runs are not, it gets no verdict
 
 
 def _by_sed(runs: Sequence[Run], first: str, second: str) -> Comparison:
@@ -153,38 +152,31 @@ _gaps = _ROOM_SPL["val_seen"] - _ROOM_SPL["val_unseen"]
 _follower = _table(6, _ROOM_SPL["val_unseen"], "")
 _encoders = _table(6, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)
 _sampling = _table(7, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)
-_TRAINED = ("press-lstm-trained", "press-lstm-tf-trained")
-
-
-def _short(claim: Claim) -> Claim:
-    return claim._replace(trained_to_the_end=False)
-
 
 PRESS = [
     Claim(
         "unseen buildings bring newer wording", 6, "wording", ("press-lstm",),
         test=_wording_is_newer, metric="new bigrams",
     ),
-    _encoders("encoders", "BERT beats LSTM", "press-bert", "press-lstm")._replace(
-        experiments=("press-bert-trained", "press-lstm-trained")
-    ),
-    _short(_encoders("encoders", "GPT beats LSTM", "press-gpt", "press-lstm")),
-    _short(Claim(
+    _encoders("encoders", "BERT beats LSTM", "press-bert", "press-lstm"),
+    _encoders("encoders", "GPT beats LSTM", "press-gpt", "press-lstm"),
+    Claim(
         "PRESS loses less in unseen buildings than the follower", 6, "follower",
         ("press-bert", "follower"), _gaps["Follower"] - _gaps["PRESS"], test=_loses_less,
-    )),
-    _sampling("sampling", "sampling beats teacher forcing", "press-lstm", "press-lstm-tf")._replace(
-        experiments=_TRAINED
     ),
-    _short(_sampling("sampling", "sampling beats student forcing", "press-lstm", "press-lstm-sf")),
+    _sampling("sampling", "sampling beats teacher forcing", "press-lstm", "press-lstm-tf"),
+    _sampling("sampling", "sampling beats student forcing", "press-lstm", "press-lstm-sf"),
     Claim(
-        "after a wrong step, sampling beats teacher forcing", 7, "recovery", _TRAINED,
-        test=_recovers, metric="SR",
+        "after a wrong step, sampling beats teacher forcing", 7, "recovery",
+        ("press-lstm", "press-lstm-tf"), test=_recovers, metric="SR",
     ),
-    _short(_follower("follower", "three instructions help PRESS", "press-three", "press-bert")),
-    _short(Claim(
+    _follower("follower", "three instructions help PRESS", "press-three", "press-bert"),
+    Claim(
         "two stages beat fine-tuning a small BERT from the start", 6, "stages",
         ("small-bert-two-stage", "small-bert-tuned"),
-    )),
+    ),
 ]  # fmt: skip
-UNTESTED = "That PRESS beats earlier systems is untested here, as their runs are too short."
+UNTESTED = (
+    "Two claims are untested in the published runs: that two stages beat fine-tuning from the "
+    "start, and that PRESS beats earlier systems."
+)

@@ -1,7 +1,7 @@
 """Saying where some numbers come from."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -9,6 +9,7 @@ from vlnlib.analysis.learning import collapse, collapses
 from vlnlib.analysis.statistics import check_some, experiments_of, runs_of
 from vlnlib.datasets.catalogue import is_generated
 from vlnlib.edits import edited_since
+from vlnlib.outputs import joined
 from vlnlib.records import ANSWERS, ILLEGAL, Run
 from vlnlib.training.declarations import label
 
@@ -22,12 +23,12 @@ def describe(runs: Sequence[Run], split: str) -> str:
     """What a table or figure of these runs shows: profile, data, observations and seeds, and
     the range of their training budgets if those differ."""
     check_some(runs)
-    profile = _both(run.record["profile"] for run in runs)
+    profile = joined(run.record["profile"] for run in runs)
     updates = sorted({run.config.updates for run in runs if run.trained})
     seeds = sorted(set(Counter(run.experiment for run in runs).values()))
     parts = [
         profile and f"{profile} profile",
-        f"{_both(map(_data, runs))} {split}",
+        f"{joined(map(_data, runs))} {split}",
         _observations(runs),
         f"{' or '.join(map(str, seeds))} seed{'s' * (seeds[-1] > 1)}",
         f"from {updates[0]:,} to {updates[-1]:,} updates" if len(updates) > 1 else "",
@@ -77,14 +78,14 @@ def _data(run: Run) -> str:
 
 def _observations(runs: Sequence[Run]) -> str:
     """If several stand in for images, that is said only of the last."""
-    named = _both(run.config.source.label(run.config) for run in runs if run.trained)
+    named = joined(run.config.source.label(run.config) for run in runs if run.trained)
     return named.replace(" in place of images and ", " and ")
 
 
 def _remarks(runs: Sequence[Run]) -> str:
     origins = [REMARKS.get(run.origin, "") for run in runs]
     illegal = [_illegal_answers(runs_of(runs, name)) for name in _answering_in_words(runs)]
-    return _both([*origins, *illegal, edited_since(runs)])
+    return joined([*origins, *illegal, edited_since(runs)])
 
 
 def _answering_in_words(runs: Sequence[Run]) -> list[str]:
@@ -96,7 +97,3 @@ def _illegal_answers(seeds: Sequence[Run]) -> str:
     illegal, answers = counts[ILLEGAL].sum(), counts[ANSWERS].sum()
     name = label(seeds[0].experiment)
     return f"{illegal:,} of {name}'s {answers:,} answers were no legal action" if illegal else ""
-
-
-def _both(texts: Iterable[str]) -> str:
-    return " and ".join(dict.fromkeys(filter(None, texts)))

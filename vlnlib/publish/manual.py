@@ -129,7 +129,7 @@ def zero_shot(runs: Runs) -> str:
         "Random": runs_of(runs, "room-random"),
         "Flan-T5 small, zero-shot": [Run.load(folder / "flan-t5")],
         "NavGPT, zero-shot": [Run.in_memory(folder, record, [scored])],
-        "PRESS with the LSTM, trained": runs_of(runs, "press-lstm-trained"),
+        "PRESS with the LSTM, trained": runs_of(runs, "press-lstm"),
     }
     summary = summarise([run for arm in arms.values() for run in arm], split, partial=True)
     cells = summary.apply(lambda row: Estimate(row["mean"], row.low, row.high), axis=1).map(str)
@@ -154,25 +154,23 @@ def _score(seeds: Runs, split: str) -> str:
 PUBLISHED_PAIR = "arc-l2stop[direction_weight=0.6,stop_weight=20.0]"
 TABLE_1 = ["ga", "ga-l2stop", "rconcat", "rconcat-l2stop", "arc", "arc-l2stop", PUBLISHED_PAIR]
 STREETS = f"street-random {' '.join(TABLE_1)} l2stop-blind l2stop-no-instruction street-teacher"
-TRAINED = ("press-lstm-trained", "press-lstm-tf-trained")
 HEADLINES = [
     ("attention over the words: ARC, in place of RCONCAT", "arc", "rconcat"),
     ("L2STOP, added to ARC", "arc-l2stop", "arc"),
     ("L2STOP, added to RCONCAT", "rconcat-l2stop", "rconcat"),
-    ("stochastic sampling, in place of teacher forcing", *TRAINED),
-    ("BERT, in place of words learned from scratch", "press-bert-trained", "press-lstm-trained"),
+    ("stochastic sampling, in place of teacher forcing", "press-lstm", "press-lstm-tf"),
+    ("stochastic sampling, in place of student forcing", "press-lstm", "press-lstm-sf"),
+    ("BERT, in place of words learned from scratch", "press-bert", "press-lstm"),
+    ("GPT, in place of words learned from scratch", "press-gpt", "press-lstm"),
+    ("three instructions, in place of one", "press-three", "press-bert"),
 ]
 TEMPLATED = [f"templated-{x}{head}" for x in ("even", "varied") for head in ("", "-l2stop")]
 ROOMS = (
-    "room-random press-lstm-tf-trained press-lstm-trained press-bert-trained "
-    "follower follower-three press-lstm-tf press-lstm-sf press-lstm press-gpt-tf "
-    "press-gpt-sf press-gpt press-bert-tf press-bert-sf press-bert press-three press-falling "
-    "press-gpt-frozen press-gpt-two-stage press-gpt-tuned press-blind press-no-instruction "
-    "scout-rooms"
+    "room-random follower press-lstm-sf press-lstm-tf press-lstm press-gpt press-bert press-three"
 )
 CROSSED = [
-    ("L2STOP's head, added to PRESS with the LSTM", "press-l2stop", "press-lstm"),
-    ("only its two branches, with λ = 1", "press-two-branches", "press-lstm"),
+    ("L2STOP's head, added to PRESS with the LSTM", "press-l2stop", "press-lstm-short"),
+    ("only its two branches, with λ = 1", "press-two-branches", "press-lstm-short"),
     ("stochastic sampling, added to ARC + L2STOP", "l2stop-sampling", "arc-l2stop-short"),
     ("a frozen MiniLM encoder, added to ARC + L2STOP", "l2stop-pretrained", "arc-l2stop-short"),
 ]
@@ -187,7 +185,7 @@ DRAWN = [
     ("PRESS in the houses: symbols, in place of pixels", "houses-symbols", "houses-pixels"),
 ]
 TABLES: dict[str, Callable[[Runs], str]] = {
-    "baselines": partial(baselines, ["arc", "arc-l2stop", *TRAINED[::-1]]),
+    "baselines": partial(baselines, ["arc", "arc-l2stop", "press-lstm-tf", "press-lstm"]),
     "headlines": partial(gains, HEADLINES),
     "streets": partial(scores, STREETS, "dev test"),
     "rooms": partial(scores, ROOMS, "val_seen val_unseen"),
@@ -199,7 +197,7 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "PRESS": partial(findings, claims.PRESS),
     "crossed": partial(gains, CROSSED),
     "street ladder": partial(ladder, ["arc-short", *STREET_LADDER, *UPPER_STREET_LADDER]),
-    "room ladder": partial(ladder, ["press-lstm", *ROOM_LADDER, *UPPER_ROOM_LADDER]),
+    "room ladder": partial(ladder, ["press-lstm-short", *ROOM_LADDER, *UPPER_ROOM_LADDER]),
     "informed": partial(gains, INFORMED),
     "Scout on Touchdown": scout_on_touchdown,
     "templated": partial(thresholds, TEMPLATED),

@@ -199,8 +199,6 @@ def _configure(experiment: Experiment, profile_name: str, changes: Settings) -> 
     config = Config(
         **{k: x for k, x in settings.items() if k in Config.model_fields or k in departs}
     )
-    if (
-        "updates" in own | changes or not draft.learns
-    ):  # the budget scales only the profile's number
+    if "updates" in own | changes or not draft.learns:  # a budget scales only the profile's number
         return config
     return config.replace(updates=math.ceil(config.updates * experiment.budget))

@@ -26,13 +26,7 @@ from vlnlib.viz.theme import (
     palette,
     panels,
 )
-
-UNITS = {"TL": "metres", "NE": "metres", "SPD": "hops"}  # the other scores are percentages
-
-
-def with_unit(metric: str) -> str:
-    """A score's name as the label of an axis."""
-    return f"{metric} ({UNITS.get(metric, '%')})"
+from vlnlib.viz.widgets.markup import with_unit
 
 
 def plot_scores(
@@ -91,21 +85,21 @@ def plot_gains(
 ) -> Figure:
     """For each named curve, paired differences and their 95% intervals against some condition."""
     figure, (ax,) = panels(1, 8, 3.4)
+    ticks = sorted({x for points in curves.values() for x in points})
+    apart = (ticks[-1] - ticks[0]) / 80  # so that the curves' intervals don't hide each other
     for k, (name, colour) in enumerate(palette(curves).items()):
         points = curves[name]
         mean, low, high = np.array([point.difference for point in points.values()]).T
-        x = np.array(list(points)) * 1.03 ** (k - (len(curves) - 1) / 2)  # set slightly apart
+        x = np.array(list(points)) + apart * (k - (len(curves) - 1) / 2)
         ax.plot(x, mean, marker="os^Dv"[k % 5], color=colour, label=name)
         ax.vlines(x, low, high, color=colour)
         for at, y, point in zip(x, high, points.values(), strict=True):
             if FAILED in point.notes:
                 ax.text(at, y, "⚠", ha="center", va="bottom")
             label_figure(point.runs, point.split)
-    ticks = sorted({x for points in curves.values() for x in points})
     ax.axhline(0, color="black", linewidth=0.8)
-    ax.set(xscale="log", xlabel=xlabel, ylabel=ylabel)
+    ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.set_xticks(ticks, [f"{x:,g}" for x in ticks])
-    ax.minorticks_off()
     key = "mean and 95% interval"
     heading(ax, f"{title}\n{key}; {FAILED}" if ax.texts else f"{title}\n{key}")
     legend(ax)

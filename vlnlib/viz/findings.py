@@ -12,7 +12,6 @@ from vlnlib.files import shipped
 from vlnlib.metrics import HEADLINE
 from vlnlib.outputs import plain
 from vlnlib.study import Run, summarise
-from vlnlib.viz.charts import with_unit
 from vlnlib.viz.text import say, say_table
 from vlnlib.viz.theme import (
     VERDICTS,
@@ -22,6 +21,7 @@ from vlnlib.viz.theme import (
     legend,
     panels,
 )
+from vlnlib.viz.widgets.markup import with_unit
 
 
 def show_findings(findings: pd.DataFrame, profile: str) -> None:

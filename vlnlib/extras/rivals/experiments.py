@@ -37,6 +37,8 @@ rival("speaker-follower", "Speaker-Follower", **GREEDY)
 rival("speaker-follower-pragmatic", "Speaker-Follower, pragmatic", **PRAGMATIC)
 
 rival("self-monitoring", "Self-Monitoring", agent="self-monitoring", **STUDENT_FORCING)
+rival("regretful", "Regretful", agent="regretful", **STUDENT_FORCING)
+rival("fast", "FAST", agent="fast", **STUDENT_FORCING)
 
 BACK_TRANSLATION: Settings = dict(
     agent="envdrop", generated=SPOKEN, generated_schedule="alternating"

@@ -21,6 +21,7 @@ class Memory(NamedTuple):
     c: Tensor  # [B, hidden]
     candidates: Tensor  # [B, K, hidden] those of the last step; zeros before the first
     progress: Tensor  # [B] its estimate at the last step: 0 at the start, and 1 at the goal
+    moves: Tensor  # [B, K] its scores for those candidates, before the softmax
 
 
 def positions(length: int, width: int) -> Tensor:
@@ -57,13 +58,19 @@ class SelfMonitoring(Agent):
         words, padding, summary = self.text(tokens, lengths)
         words = self.dropout(words + positions(*words.shape[1:]).to(words))
         h, c = self.first_state(summary).chunk(2, -1)
-        return Memory(
-            words, padding, h.tanh(), c, torch.zeros_like(h)[:, None], h.new_zeros(len(h))
-        )
+        zeros = torch.zeros_like(h)
+        return Memory(words, padding, h.tanh(), c, zeros[:, None], zeros[:, 0], zeros[:, :1])
 
     def forward(self, observation: Any, memory: Memory) -> tuple[Decision, Memory]:
-        words, padding, before, c, last, _ = memory
         seen = type(observation)(*(field[:, 0] for field in observation))
+        state, alpha, memory = self.co_ground(seen, memory)
+        moves = (memory.candidates @ self.candidate_query(state)[..., None])[..., 0]
+        log_p = self.head(state, moves.masked_fill(~seen.is_candidate, NEVER))
+        return Decision(log_p[:, None], alpha[:, None]), memory._replace(moves=moves)
+
+    def co_ground(self, seen: Any, memory: Memory) -> tuple[Tensor, Tensor, Memory]:
+        """The state [B, hidden + D] that it acts on, its attention [B, L], and its next memory."""
+        words, padding, before, c, last, *_ = memory
         ahead = self.vision(seen.views).take_along_dim(seen.candidate_view[..., None], 1)
         candidates = torch.cat([ahead, seen.candidate_angles.tile(self.angle_repeats)], -1)
         candidates = self.describe(self.dropout(candidates)).relu()  # [B, K, hidden]
@@ -74,15 +81,12 @@ class SelfMonitoring(Agent):
         a = last[torch.arange(len(z)), seen.previous_action.clamp(max=last.shape[1] - 1)]
         h, c = self.decoder(self.dropout(torch.cat([z, s, a], -1)), (before, c))
         state = self.dropout(torch.cat([h, z], -1))
-        moves = (candidates @ self.candidate_query(state)[..., None])[..., 0]
-        log_p = self.head(state, moves.masked_fill(~seen.is_candidate, NEVER))
 
         # The progress monitor: which words is it reading, and what does it remember?
         gated = self.gate(torch.cat([before, s], -1)).sigmoid() * c.tanh()
         reading = nn.functional.pad(alpha, (0, MONITORED_WORDS - alpha.shape[1]))
         progress = self.monitor(torch.cat([reading, gated], -1)).tanh()[:, 0]
-        memory = Memory(words, padding, h, c, candidates, progress)
-        return Decision(log_p[:, None], alpha[:, None]), memory
+        return state, alpha, memory._replace(h=h, c=c, candidates=candidates, progress=progress)
 
 
 def true_progress(at_first: Tensor, now: Tensor) -> Tensor:
