@@ -63,8 +63,9 @@ def test_two_stages_with_extra_paths_from_the_tsv_to_the_leaderboard(root):
     extra = root / "speaker.json"
     extra.write_text(json.dumps([dict(path_id=9, path=["d", "a"], heading=0, instructions=TEXTS)]))
     settings = dict(updates=4, encoder=SMALL_BERT, extra_paths=extra, precision="float32")
+    settings["tuning_share"] = 0.25
     options = ["--profile", "paper", *(str(x) for item in settings.items() for x in ("-p", *item))]
-    assert main(["train", "press-bert-two-stage", "--jobs", "1", *options]) == 0
+    assert main(["train", "press-bert", "--jobs", "1", *options]) == 0
     (run,) = recorded_runs("paper")
     assert (run.config.optimiser, run.config.tuned_layers) == ("adamax", 0)
     weights = load_navigator(run).agent.state_dict()
@@ -72,7 +73,7 @@ def test_two_stages_with_extra_paths_from_the_tsv_to_the_leaderboard(root):
     assert weights["text.onward.weight_hh_l0"].shape == (4 * 1024, 1024)
     assert any(name.startswith("text.embed.model.") for name in weights)
 
-    assert main(["export", "press-bert-two-stage", str(root / "out.json"), *options]) == 0
+    assert main(["export", "press-bert", str(root / "out.json"), *options]) == 0
     entries = json.loads((root / "out.json").read_text())
     assert [(e["instr_id"], e["trajectory"][0]) for e in entries] == [
         (f"4_{k}", ["d", 0, 0]) for k in range(3)

@@ -74,7 +74,7 @@ def test_the_recorded_collapses_are_flagged_in_the_findings():
     failed = claims.findings(study.pick(runs, "ga", "ga-l2stop")).iloc[0]
     assert failed.caution == "GA takes its first turn no better than a coin (1 of 5 seeds)"
     assert failed.verdict == "no verdict"
-    assert caution["L2STOP helps ARC"] == caution["sampling beats student forcing"] == ""
+    assert caution["L2STOP helps ARC"] == caution.filter(like="student forcing").item() == ""
     on_touchdown = [run for run in runs if run.name.startswith("touchdown-")]
     assert learning.collapses(on_touchdown).startswith("every trained agent here sets off")
     assert not learning.collapses(study.pick(runs, "scout-touchdown", "speaker-follower-pragmatic"))

@@ -79,7 +79,7 @@ def test_chapters_4_and_14_say_what_l2stop_gains_and_when():
 
 
 def test_chapters_6_and_7_say_what_bert_and_sampling_gain():
-    names = bert, sampled, forced = [f"press-{x}-trained" for x in ("bert", "lstm", "lstm-tf")]
+    names = bert, sampled, forced = ["press-bert", "press-lstm", "press-lstm-tf"]
     runs = [run for name in names for run in recorded_runs(name=name)]
     gain, verdict = claims.beats(runs, bert, sampled)
     growth = ngrams.gains_more_when_new(runs, bert, sampled, "val_unseen", 2)

@@ -33,7 +33,7 @@ def listed(capsys, profile):
         ("arc", "angle_repeats", 3, "press-lstm"),
         ("arc", "epsilon_schedule", "falling", "l2stop-sampling"),
         ("press-bert", "word_dropout", 0.5, "press-lstm"),
-        ("press-bert", "tuning_rate", 0.1, "press-bert-tuned"),
+        ("press-bert", "tuning_rate", 0.1, "small-bert-tuned"),
         ("press-lstm", "whiten", False, "press-bert"),
         ("press-blind", "view_width", 9, "press-bert"),
         ("street-random", "hidden", 9, "arc"),

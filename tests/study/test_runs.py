@@ -105,7 +105,7 @@ def test_every_experiment_is_valid_in_every_profile():
         # One that is meant for another profile may repeat one here: quick's BERT is the small one.
         meant = [job for job in jobs if EXPERIMENTS[job.name].profile in ("", profile)]
         if profile != "study":  # only there do these differ from the plain names
-            meant = [job for job in meant if not job.name.endswith(("-short", "-trained"))]
+            meant = [job for job in meant if not job.name.endswith("-short")]
         assert len({job.config for job in meant}) == len(meant)
 
 

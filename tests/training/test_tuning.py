@@ -15,6 +15,7 @@ from vlnlib.training.loop import Trainer
 from vlnlib.training.readers import FrozenReader, TuningReader
 
 TEXTS = ["stop", "pass the long table, and wait by the sink"]
+TWO_STAGES, TUNED = "press-bert[tuning_share=0.25]", "press-bert[tuning_share=1.0]"
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def test_an_untrained_model_gives_the_frozen_vectors_whatever_the_padding(name, 
 
 
 def test_stage_two_goes_on_from_stage_one_and_changes_only_the_top_layer(trainer):
-    frozen, staged = trainer("press-bert-frozen", 8), trainer("press-bert-two-stage", 8)
+    frozen, staged = trainer("press-bert", 8), trainer(TWO_STAGES, 8)
     assert staged.seen[:6] == frozen.seen[:6]
     assert staged.seen[6] == pytest.approx(frozen.seen[6], rel=1e-3)
     assert staged.seen[7] != pytest.approx(frozen.seen[7], rel=1e-5)
@@ -55,7 +56,7 @@ def test_stage_two_goes_on_from_stage_one_and_changes_only_the_top_layer(trainer
 
 
 def test_with_no_limit_every_layer_learns_from_the_first_update(trainer):
-    tuned = trainer("press-bert-tuned", 1, tuned_layers=0, weight_decay=0.0).agent.text.embed.model
+    tuned = trainer(TUNED, 1, tuned_layers=0, weight_decay=0.0).agent.text.embed.model
     before = LanguageModel(SMALL_BERT).model.state_dict()
     same = [name for name, x in tuned.state_dict().items() if torch.equal(x, before[name])]
     assert [name for name in same if "weight" in name] == ["pooler.dense.weight"]  # it is unused
@@ -63,7 +64,7 @@ def test_with_no_limit_every_layer_learns_from_the_first_update(trainer):
 
 @pytest.mark.parametrize("cut", [5, 6, 7])
 def test_a_run_resumes_exactly_on_either_side_of_the_change_of_stage(trainer, cut, tmp_path):
-    whole, part = (trainer("press-bert-two-stage", n, tuning_batch_size=3) for n in (8, cut))
+    whole, part = (trainer(TWO_STAGES, n, tuning_batch_size=3) for n in (8, cut))
     part.checkpoint().save(tmp_path / "saved")
     resumed = Trainer(part.config, CPU, Checkpoint.load(tmp_path / "saved"))
     assert [resumed.update() for _ in range(8 - cut)] == whole.seen[cut:]
@@ -71,7 +72,7 @@ def test_a_run_resumes_exactly_on_either_side_of_the_change_of_stage(trainer, cu
 
 
 def test_the_papers_rates_and_batches_change_with_the_stage(trainer):
-    (job,) = plan(["press-bert-two-stage"], "paper", [0])
+    (job,) = plan([TWO_STAGES], "paper", [0])
     names = ["schedule", "learning_rate", "batch_size", "tuning_rate", "tuning_batch_size"]
     staged, seen = trainer(job.experiment, 0, **{k: getattr(job.config, k) for k in names}), []
     for _ in range(8):
@@ -84,7 +85,7 @@ def test_the_papers_rates_and_batches_change_with_the_stage(trainer):
 
 def test_tuning_works_in_bfloat16_with_three_instructions(trainer):
     full, half = (
-        trainer("press-bert-tuned", 1, precision=p, instructions=3, dropout=0.0, epsilon=1.0).seen
+        trainer(TUNED, 1, precision=p, instructions=3, dropout=0.0, epsilon=1.0).seen
         for p in ("float32", "bfloat16")
     )
     assert half != full and half == pytest.approx(full, rel=0.05)
@@ -113,6 +114,6 @@ def test_what_cannot_be_tuned_is_refused_by_name():
     )
     with pytest.raises(VLNError, match=refusal):
         Config(dataset="houses", agent="press", observations="captions", tuning_share=0.5)
-    (job,) = tiny("press-bert-two-stage", tuned_layers=3)
+    (job,) = tiny(TWO_STAGES, tuned_layers=3)
     with pytest.raises(VLNError, match=r"tuned_layers = 3, but .* has 2 layers"):
         Trainer(job.config, CPU)
