@@ -1,7 +1,7 @@
 """What a chapter's opening says is what its recorded runs show."""
 
 from tests.helpers import ROOT
-from vlnlib.analysis import cases, claims, detours, estimate, ngrams
+from vlnlib.analysis import cases, claims, detours, estimate, gain_while_training, ngrams
 from vlnlib.publish.notebooks import load
 from vlnlib.study import pick, recorded_runs
 
@@ -74,6 +74,16 @@ def test_chapters_4_and_14_say_what_l2stop_gains_and_when():
         "gains about as much from a lower threshold": all(
             left.difference.mean < whole.difference.mean / 3 for whole, left in (early, varied)
         ),
+    }
+    sampling = gain_while_training(runs, "press-lstm", "press-lstm-tf")
+    bert = [
+        x.difference.mean for x in gain_while_training(runs, "press-bert", "press-lstm").values()
+    ]
+    statements |= {
+        "only in the second half of training": all(
+            (gain.difference.low > 0) == (update >= 1250) for update, gain in sampling.items()
+        ),
+        "early lead is gone by then": min(bert[:4]) > 0 > max(bert[4:]),
     }
     assert untrue("14", statements) == []
 

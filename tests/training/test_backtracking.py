@@ -15,9 +15,9 @@ from vlnlib.training.rollout import greedy
 CORRIDOR = {0: [1, 2], 1: [3, 0], 2: [0, 4], 3: [1], 4: [2]}  # 3 — 1 — 0 — 2 — 4
 
 
-def searched(logits):
+def searched(logits, longest=8):
     """The path of a search from node 0. Each node has logits for its exits, and then for STOP."""
-    search = fast.Search(0)
+    search = fast.Search(0, longest)
     while not search.taken[-1].stops:
         here = search.taken[-1].route[-1]
         search.expand(logits[here], CORRIDOR[here], 0)
@@ -35,7 +35,8 @@ def test_fast_walks_back_to_the_best_move_that_it_passed_over():
     assert searched(logits | {1: [1, 0, 0.5]}) == [0, 1, 3, 1]  # stopping at 1 now sums to 2.5
 
 
-def test_fast_takes_its_best_stop_when_the_expansions_are_spent(monkeypatch):
+def test_fast_keeps_to_the_step_limit_and_to_its_expansions(monkeypatch):
+    assert searched({0: [2, 1, 0], 1: [1, 0, -3], 2: [0, 1, 0]}, longest=1) == [0, 1, 0, 2]
     monkeypatch.setattr(fast, "EXPANSIONS", 2)
     assert searched({0: [2, 1, 0], 1: [1, 0, -3]}) == [0, 1, 0]
 
@@ -69,14 +70,14 @@ def test_a_candidates_marker_is_the_latest_one_left_there():
     assert markers_of(torch.tensor([[7, 9, 5]]), trail, markers).tolist() == [[0.5, 1.0, 0.25]]
 
 
-def test_regretful_steps_back_but_never_undoes_that(houses):
+def test_regretful_steps_back_and_then_tries_another_way(houses):
     def goes(name, pattern):
-        """How many walks of an untrained agent that never stops have this many hops to and fro."""
+        """How often an agent that never stops goes so many hops to and fro from a fork."""
         navigator = trained(name, 0, updates=1).navigator
         torch.nn.init.constant_(navigator.agent.head.stop.bias, -50)
         paths = navigator.paths(houses.episodes("val_unseen"))
         windows = (path[k : k + pattern + 1] for path in paths for k in range(len(path) - pattern))
-        return sum(len(set(window)) == 2 for window in windows)
+        return sum(len(set(x)) == 2 and houses.graph.degree[x[0]] > 1 for x in windows)
 
     assert goes("self-monitoring", 3) > 0
     assert goes("regretful", 2) > 0 and goes("regretful", 3) == 0

@@ -3,7 +3,9 @@
 import pytest
 import torch
 
-from tests.helpers import CPU, tiny
+from tests.helpers import CPU, graph_of, tiny
+from vlnlib import plug
+from vlnlib.datasets import Dataset, Episode
 from vlnlib.study import plan
 from vlnlib.training.declarations import EXPERIMENTS
 from vlnlib.training.loop import Trainer
@@ -31,3 +33,23 @@ def test_vector_dropout_blanks_that_share_of_a_language_models_tokens_in_trainin
     assert blank() == pytest.approx(0.25, abs=0.04)
     embed.eval()
     assert blank() == 0
+
+
+def test_under_study_every_encoder_has_a_tenth_of_its_words_dropped():
+    for job in plan(["press-lstm", "press-bert", "press-gpt", "follower[encoder=bert]"], "study"):
+        dropouts = {"word_dropout", "vector_dropout"} & job.config.reads()
+        assert [getattr(job.config, name) for name in dropouts] == [0.1]
+
+
+def test_a_variants_budget_scales_the_updates_that_it_inherits_under_study():
+    plug.register_variant("patient", "Patient", "follower", budget=2)
+    updates = [plan(["patient"], profile)[0].config.updates for profile in ("quick", "study")]
+    assert updates == [200, 20_000]
+
+
+def test_a_short_run_sees_what_its_data_set_holds():
+    graph = graph_of([(0, 0), (4, 0)], [(0, 1)])
+    splits = {name: lambda: [Episode("e", "e", "go", (0, 1), 0)] for name in ("train", "test")}
+    plug.register_dataset("bare", Dataset("bare", "rooms", graph, splits, buildings=("a", "a")))
+    usual, short = plan(["press-lstm", "press-lstm-short"], "study", [0], dataset="bare")
+    assert short.config.observations == usual.config.observations != "caption-words"

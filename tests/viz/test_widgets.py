@@ -185,6 +185,7 @@ def test_on_real_streets_the_list_is_the_agents_vector_in_words():
 @pytest.mark.real_data
 def test_in_r2r_each_exit_is_listed_with_all_three_captions_of_the_view_that_it_gets():
     rooms, (run,) = load_dataset("r2r"), get_runs(plan(["press-lstm"], "study", [0]))
+    assert "counting its captions" in agents_view.describe_view(rooms, run, 0, 0.0)
     env = RoomEnv(rooms.graph, torch.zeros(len(rooms.graph), 8, 1))
     for pose in range(0, len(env.node), 499):
         node, heading = int(env.node[pose]), float(env.heading[pose])

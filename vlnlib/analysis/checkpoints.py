@@ -7,6 +7,7 @@ import pandas as pd
 
 from vlnlib.analysis.intervals import Estimate, interval
 from vlnlib.analysis.statistics import NO_VERDICT, Comparison, fit_to_say, runs_of
+from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE
 from vlnlib.records import Run
 
@@ -21,6 +22,8 @@ def gain_while_training(runs: Sequence[Run], first: str, second: str) -> dict[in
     metric, split = HEADLINE[ones[0].config.setting], ones[0].config.splits[0]
 
     def curves(seeds: list[Run]) -> pd.DataFrame:  # [points, seeds]
+        if not all(run.record["curve"] for run in seeds):
+            raise VLNError(f"{seeds[0].experiment} has no learning curve")
         return pd.concat([run.curve.set_index("update")[metric] for run in seeds], axis=1)
 
     ahead, behind = curves(ones), curves(others)
@@ -31,4 +34,6 @@ def gain_while_training(runs: Sequence[Run], first: str, second: str) -> dict[in
         if min(len(ones), len(others)) == 1:
             gain = Estimate(gain.mean)
         gains[update] = fit_to_say(Comparison(gain, NO_VERDICT), ones + others, split)
+    if not gains:
+        raise VLNError(f"{first} and {second} were never scored after the same number of updates")
     return gains

@@ -153,12 +153,12 @@ def _is_foreign(name: str) -> bool:
 
 def _configure(experiment: Experiment, profile_name: str, changes: Settings) -> Config:
     """The profile's settings give way to the data set's, those to the experiment's, and those to
-    the changes. What an experiment sets under one profile alone counts as that profile's."""
+    the changes. The observations that it has under `study` alone count as that profile's."""
     profile = get_profile(profile_name)
-    own = experiment.under(profile_name)
-    check_settings(own)
-    sizes = getattr(profile, experiment.setting) | own
-    asked = {name: own[name] for name in experiment.settings} | changes
+    check_settings(experiment.under(profile_name))
+    sizes, asked = getattr(profile, experiment.setting), experiment.under(profile_name) | changes
+    if "observations" in asked.keys() - experiment.settings.keys() - changes.keys():
+        sizes = sizes | {"observations": asked.pop("observations")}
     dataset = DATASETS[(sizes | asked)["dataset"]]
     check_settings(dataset.settings)
     if dataset.setting != experiment.setting:
@@ -180,9 +180,9 @@ def _configure(experiment: Experiment, profile_name: str, changes: Settings) -> 
         sizes = sizes | {"mirror": False}  # nobody has photographed the mirror image of a street
     if sizes.get("mirror") and _is_foreign((sizes | asked)["dataset"]):
         sizes = sizes | {"mirror": False}
-    if (sizes | asked).get("encoder", "lstm") == "lstm":
+    if (sizes | dataset.settings | asked).get("encoder", "lstm") == "lstm":
         sizes = sizes | {"vector_dropout": 0.0}  # learned words have `word_dropout` in its place
-    settings = (profile.tuning if (sizes | asked).get("tuning_share") else {}) | sizes
+    settings = (profile.tuning if asked.get("tuning_share") else {}) | sizes
     settings |= dataset.settings | asked
     if isinstance(encoder := settings.get("encoder"), str):
         settings["encoder"] = profile.encoders.get(encoder, encoder)
@@ -199,6 +199,6 @@ def _configure(experiment: Experiment, profile_name: str, changes: Settings) -> 
     config = Config(
         **{k: x for k, x in settings.items() if k in Config.model_fields or k in departs}
     )
-    if "updates" in own | changes or not draft.learns:  # a budget scales only the profile's number
+    if "updates" in asked or not draft.learns:  # the budget scales only the profile's number
         return config
     return config.replace(updates=math.ceil(config.updates * experiment.budget))

@@ -113,7 +113,10 @@ def register_variant(name: str, label: str, of: str, **changes: Any) -> None:
     `changes` are whatever `register_experiment` takes by name.
     """
     base = EXPERIMENTS[of]
-    study = {k: x for k, x in base.study.items() if k not in changes} | changes.pop("study", {})
+    study = {k: x for k, x in base.study.items() if k not in changes}
+    if "budget" in changes and "updates" in study:
+        study["updates"] = round(study["updates"] * changes["budget"] / base.budget)
+    study |= changes.pop("study", {})
     inherited: Settings = {"budget": base.budget, "profile": base.profile, "study": study}
     register_experiment(name, label, base.setting, **base.settings | inherited | changes)
 

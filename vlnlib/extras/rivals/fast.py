@@ -13,6 +13,7 @@ from torch import Tensor
 
 from vlnlib.datasets import Episode
 from vlnlib.envs import State
+from vlnlib.errors import VLNError
 from vlnlib.extras.rivals.self_monitoring import Memory, build_self_monitoring, monitored_loss
 from vlnlib.extras.rivals.speaker_follower import Route, walk_between
 from vlnlib.models import Agent
@@ -31,9 +32,10 @@ class Move(NamedTuple):
 
 
 class Search:
-    """The search of one episode."""
+    """The search of one episode, among routes of at most `longest` moves."""
 
-    def __init__(self, start: int) -> None:
+    def __init__(self, start: int, longest: int) -> None:
+        self.longest = longest
         self.taken = [Move(0.0, (start,), stops=False, action=0, row=0)]
         self.queue: list[Move] = []
 
@@ -46,12 +48,12 @@ class Search:
         ]
         moves.append(Move(total + logits[-1], route, True, len(logits) - 1, row))
         visited = {move.route[-1] for move in self.taken}
-        may_go_on = len(self.taken) < EXPANSIONS
-        self.queue = [
-            move
-            for move in self.queue + moves
-            if move.stops or (may_go_on and move.route[-1] not in visited)
-        ]
+
+        def is_open(move: Move) -> bool:
+            within_limits = len(self.taken) < EXPANSIONS and len(move.route) - 1 <= self.longest
+            return move.stops or (within_limits and move.route[-1] not in visited)
+
+        self.queue = [move for move in self.queue + moves if is_open(move)]
         best = max(moves)
         self.taken.append(best if best in self.queue else max(self.queue))
         return self.taken[-1]
@@ -61,12 +63,10 @@ class Search:
         return walk_between([move.route for move in self.taken])
 
 
-def search_all(
-    agent: Agent, navigator: Navigator, episodes: Sequence[Episode]
-) -> list[Search]:
+def search_all(agent: Agent, navigator: Navigator, episodes: Sequence[Episode]) -> list[Search]:
     """The searches take their steps in turn, so that the agent decides for all of them at once."""
     env = navigator.env
-    searches = [Search(episode.route[0]) for episode in episodes]
+    searches = [Search(episode.route[0], env.max_steps) for episode in episodes]
     first = memory = read(agent, navigator.reader([e.instruction for e in episodes]))
     state, live = env.reset(episodes)[0], list(range(len(episodes)))
     table: list[Tensor] = []  # a row for each expansion: its state, and its memory but the words
@@ -102,6 +102,13 @@ def fast_paths(navigator: Navigator, episodes: Sequence[Episode]) -> list[list[i
     return [x.path() for batch in batches for x in search_all(agent, navigator, batch)]
 
 
-@register_agent("fast", "rooms", version=1, loss=monitored_loss, search=fast_paths)
+def check_head(head: str) -> None:
+    if head != "one-branch":
+        raise VLNError(f"head = {head!r} is not possible: FAST adds up the logits of one softmax")
+
+
+@register_agent(
+    "fast", "rooms", version=1, loss=monitored_loss, search=fast_paths, check=check_head
+)
 def build_fast(parts: Parts, hidden: int, angle_repeats: int, dropout: float) -> Agent:
     return build_self_monitoring(parts, hidden, angle_repeats, dropout)

@@ -87,9 +87,10 @@ class Regretful(SelfMonitoring):
         gained = progress - markers_of(seen.leads_to, memory.trail, memory.markers)
         marked = torch.cat([candidates, gained[..., None].tile(MARKER_REPEATS)], -1)
         moves = (marked @ query[..., None])[..., 0].masked_fill(~seen.is_candidate, NEVER)
-        if not self.training:  # having just stepped back, it may not undo that
+        if not self.training:  # having just stepped back, it must try another way if there is one
             stepped_back = seen.here[:, None] == memory.trail[:, 1:2]
-            moves = moves.masked_fill(leads_back & stepped_back, NEVER)
+            has_choice = seen.is_candidate.sum(1, keepdim=True) > 1
+            moves = moves.masked_fill(leads_back & stepped_back & has_choice, NEVER)
 
         trail = torch.cat([seen.here[:, None], memory.trail], 1)
         memory = Memory(monitor, trail, torch.cat([progress, memory.markers], 1))

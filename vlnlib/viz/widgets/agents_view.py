@@ -32,6 +32,7 @@ def describe_view(dataset: Dataset, run: Run, node: int, heading: float, quote: 
         "exits": "It has only the geometry of the graph.",
         "places": f"It has the nearest place of each kind in six zones, up to {SIGHT:.0f} m away.",
         "captions": "It has one vector for each side, made from all of that side's captions.",
+        "caption-words": "It has one vector for each side, made by counting its captions' words.",
         "words": "It is told this, in words.",
         "panoramas": "It has this strip of pixels, in which each landmark is a coloured bar.",
     }.get(source, "It cannot be put into words, so this is what lies near by.")
