@@ -18,10 +18,11 @@ from vlnlib.analysis import (
 from vlnlib.datasets import load_dataset
 from vlnlib.datasets.catalogue import is_generated
 from vlnlib.files import shipped, write_atomically
-from vlnlib.study import recorded_runs
+from vlnlib.study import Run, recorded_runs
 
 
-def compute_facts() -> dict[str, Any]:
+def wanted_facts() -> dict[str, tuple[Any, ...]]:
+    """By its key, each fact's function, its run or data set, and its other arguments."""
     calls: list[tuple[Any, ...]] = []
     for run in (run for run in recorded_runs("study") if run.origin == "published"):
         if is_generated(run.config.dataset):  # its facts need no download
@@ -42,15 +43,16 @@ def compute_facts() -> dict[str, Any]:
     calls += product([ngrams.share_new], ["r2r"], ["val_unseen"], range(1, 5))
     calls.append((ngrams.share_new, "r2r", "val_seen", 2))
     calls += product([transfer.facts_of], ["map2seq-small"], ["dev", "test", "touchdown"])
-    return {
-        facts.key(function, subject, *arguments): function.__wrapped__(
-            load_dataset(subject) if isinstance(subject, str) else subject, *arguments
-        )
-        for function, subject, *arguments in calls
-    }
+    return {facts.key(*call): call for call in calls}
+
+
+def work_out(function: Any, subject: Run | str, *arguments: Any) -> Any:
+    loaded = load_dataset(subject) if isinstance(subject, str) else subject
+    return function.__wrapped__(loaded, *arguments)
 
 
 def refresh_facts() -> None:
-    if (found := compute_facts()) != facts.stored():
+    found = {key: work_out(*call) for key, call in wanted_facts().items()}
+    if found != facts.stored():
         write_atomically(shipped("results") / facts.FILE, lzma.compress(json.dumps(found).encode()))
         facts.stored.cache_clear()
