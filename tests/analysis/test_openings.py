@@ -89,7 +89,8 @@ def test_chapters_4_and_14_say_what_l2stop_gains_and_when():
 
 
 def test_chapters_6_and_7_say_what_bert_and_sampling_gain():
-    names = bert, sampled, forced = ["press-bert", "press-lstm", "press-lstm-tf"]
+    names = ["press-bert", "press-lstm", "press-lstm-tf", "press-lstm-sf"]
+    bert, sampled, forced, student = names
     runs = [run for name in names for run in recorded_runs(name=name)]
     gain, verdict = claims.beats(runs, bert, sampled)
     growth = ngrams.gains_more_when_new(runs, bert, sampled, "val_unseen", 2)
@@ -107,5 +108,7 @@ def test_chapters_6_and_7_say_what_bert_and_sampling_gain():
     statements = {
         "one time in four, in place of one in fifteen": (tries(sampled), tries(forced)) == (4, 15),
         "about 4 points of SPL": round(gain.mean) == 4 and verdict == "holds",
+        "recovers more often still": tries(student) < tries(sampled),
+        "about 9 points behind": round(claims.beats(runs, sampled, student).difference.mean) == 9,
     }
     assert untrue("07", statements) == []
