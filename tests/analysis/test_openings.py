@@ -91,11 +91,14 @@ def test_chapters_4_and_14_say_what_l2stop_gains_and_when():
 def test_chapters_6_and_7_say_what_bert_and_sampling_gain():
     names = ["press-bert", "press-lstm", "press-lstm-tf", "press-lstm-sf"]
     bert, sampled, forced, student = names
+    names += ["press-gpt", "press-three"]
     runs = [run for name in names for run in recorded_runs(name=name)]
     gain, verdict = claims.beats(runs, bert, sampled)
+    gpt, three = claims.beats(runs, "press-gpt", sampled), claims.beats(runs, "press-three", bert)
     growth = ngrams.gains_more_when_new(runs, bert, sampled, "val_unseen", 2)
     statements = {
-        "is not clearly better": verdict == "inconclusive",
+        "is not clearly better": verdict == gpt.verdict == "inconclusive",
+        "add about 5 points": three.verdict == "holds" and round(three.difference.mean) == 5,
         "under a third of the paper's 7": gain.high < 7 / 3,
         "no clearer gain where the wording is new": growth.verdict != "holds",
     }

@@ -80,18 +80,18 @@ variant(
     "press-lstm-tf", "LSTM, teacher forcing", encoder="lstm", epsilon=1.0, seeds=10, colour="purple"
 )
 variant("press-lstm-sf", "LSTM, student forcing", encoder="lstm", colour="red", **STUDENT_FORCING)
-variant("press-gpt", "GPT, stochastic sampling", encoder="gpt", seeds=5, colour="blue")
+variant("press-gpt", "GPT, stochastic sampling", encoder="gpt", colour="blue")
 variant("press-gpt-tf", "GPT, teacher forcing", encoder="gpt", epsilon=1.0)
 variant("press-gpt-sf", "GPT, student forcing", encoder="gpt", **STUDENT_FORCING)
 variant("press-bert", "BERT, stochastic sampling", seeds=10, colour="green")
 variant("press-bert-tf", "BERT, teacher forcing", epsilon=1.0)
 variant("press-bert-sf", "BERT, student forcing", **STUDENT_FORCING)
 
-# Table 2: against the follower, with one instruction and with three
+# Table 2: against the follower, with one instruction and with three. These are the slowest runs.
 baseline = partial(register_experiment, setting="rooms", agent="follower", **STUDENT_FORCING)
-baseline("follower", "Follower", colour="brown")
+baseline("follower", "Follower", seeds=2, colour="brown")
 baseline("follower-three", "Follower, three instructions", instructions=3)
-variant("press-three", "PRESS, three instructions", instructions=3)
+variant("press-three", "PRESS, three instructions", instructions=3, seeds=2)
 
 # Section 2.1: two-stage learning, with a BERT that is small enough to fine-tune in every layer
 small = partial(variant, profile="study", encoder=SMALL_BERT, tuned_layers=0)
