@@ -80,10 +80,10 @@ def test_chapters_4_and_14_say_what_l2stop_gains_and_when():
         x.difference.mean for x in gain_while_training(runs, "press-bert", "press-lstm").values()
     ]
     statements |= {
-        "only in the second half of training": all(
+        "small at first, and grows with training": all(
             (gain.difference.low > 0) == (update >= 1250) for update, gain in sampling.items()
         ),
-        "early lead is gone by then": min(bert[:4]) > 0 > max(bert[4:]),
+        "early lead is gone by the end": min(bert[:4]) > 0 > max(bert[4:]),
     }
     assert untrue("14", statements) == []
 
