@@ -73,7 +73,8 @@ def test_a_short_encoder_name_resolves_as_in_the_experiments():
     (changed,), (usual,) = (
         study.plan([name], "study", [0], encoder="gpt") for name in ("press-lstm", "press-gpt")
     )
-    assert changed.config == usual.config and changed.changes == {"encoder": GPT}
+    assert changed.config == usual.config
+    assert changed.changes == {"encoder": GPT, "vector_dropout": 0.1}
 
 
 def test_the_version_is_the_cited_one(capsys):

@@ -79,8 +79,8 @@ variant("press-lstm", "LSTM, stochastic sampling", encoder="lstm", seeds=10, col
 variant(
     "press-lstm-tf", "LSTM, teacher forcing", encoder="lstm", epsilon=1.0, seeds=10, colour="purple"
 )
-variant("press-lstm-sf", "LSTM, student forcing", encoder="lstm", colour="red", **STUDENT_FORCING)
-variant("press-gpt", "GPT, stochastic sampling", encoder="gpt", colour="blue")
+variant("press-lstm-sf", "LSTM, student forcing", encoder="lstm", colour="blue", **STUDENT_FORCING)
+variant("press-gpt", "GPT, stochastic sampling", encoder="gpt", colour="sky")
 variant("press-gpt-tf", "GPT, teacher forcing", encoder="gpt", epsilon=1.0)
 variant("press-gpt-sf", "GPT, student forcing", encoder="gpt", **STUDENT_FORCING)
 variant("press-bert", "BERT, stochastic sampling", seeds=10, colour="green")
