@@ -65,10 +65,11 @@ def test_the_decks_effects_and_conclusions_are_those_of_the_recorded_runs(tmp_pa
         "after a wrong step, sampling beats teacher forcing",
         "sampling beats teacher forcing",
         "BERT beats LSTM",
+        "GPT beats LSTM",
     ]
     chosen = [claim for claim in claims.L2STOP + claims.PRESS if claim.text in names]
     found = claims.findings(recorded_runs(), chosen).set_index("claim")
-    l2stop, weight, attention, recovery, sampling, bert = (found.loc[name] for name in names)
+    l2stop, weight, attention, recovery, sampling, bert, gpt = (found.loc[x] for x in names)
     conclusions = {
         "L2STOP helps its own agent": l2stop.verdict == "holds",
         "by about as much as its paper says": l2stop["size"] == "compatible",
@@ -76,8 +77,8 @@ def test_the_decks_effects_and_conclusions_are_those_of_the_recorded_runs(tmp_pa
         "words matters more than L2STOP does": attention.ours.low > l2stop.ours.high,
         "teaches an agent to recover": recovery.verdict == "holds",
         "gain in SPL is smaller than its paper's": sampling["size"] == "smaller",
-        "BERT brings no clear gain": bert.verdict == "inconclusive",
-        "far less than its paper reports": bert.ours.high < bert.published / 3,
+        "BERT and GPT bring no clear gain": bert.verdict == gpt.verdict == "inconclusive",
+        "less than the paper reports": bert["size"] == gpt["size"] == "smaller",
     }
     assert [text for text, true in conclusions.items() if not (true and text in DECK)] == []
 

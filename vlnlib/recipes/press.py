@@ -88,9 +88,9 @@ variant("press-bert-tf", "BERT, teacher forcing", epsilon=1.0)
 variant("press-bert-sf", "BERT, student forcing", **STUDENT_FORCING)
 
 # Table 2: against the follower, with one instruction and with three. These are the slowest runs.
-baseline = partial(register_experiment, setting="rooms", agent="follower", **STUDENT_FORCING)
-baseline("follower", "Follower", seeds=2, colour="brown")
-baseline("follower-three", "Follower, three instructions", instructions=3)
+baseline = partial(register_experiment, setting="rooms", agent="follower")
+baseline("follower", "Follower", seeds=2, colour="brown", **STUDENT_FORCING)
+baseline("follower-three", "Follower, three instructions", instructions=3, **STUDENT_FORCING)
 variant("press-three", "PRESS, three instructions", instructions=3, seeds=2)
 
 # Section 2.1: two-stage learning, with a BERT that is small enough to fine-tune in every layer

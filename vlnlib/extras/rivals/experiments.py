@@ -1,6 +1,7 @@
 """PRESS with a speaker's data, and its rivals. All get the same observations, sizes and updates."""
 
 from functools import partial
+from typing import Any
 
 from vlnlib.recipes import SHORT
 from vlnlib.training import Settings, register_experiment, register_variant
@@ -27,7 +28,11 @@ register_variant(
     "press-retold", "LSTM, told by the speaker", "press-lstm-short", profile="study", retold=True
 )
 
-rival = partial(register_experiment, setting="rooms", **LONGER)
+
+def rival(name: str, label: str, **settings: Any) -> None:
+    register_experiment(name, label, "rooms", **LONGER | settings)
+
+
 rival("seq2seq", "Seq2seq", agent="seq2seq", **STUDENT_FORCING)
 rival("seq2seq-tf", "Seq2seq, teacher forcing", agent="seq2seq")  # its paper has both
 
