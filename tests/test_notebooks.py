@@ -56,7 +56,8 @@ def test_a_first_run_needs_no_data_shows_the_recorded_findings_and_its_toys_lear
         if "recorded" in Notebook.read(path).parameters:
             assert "<code>study</code> runs on" in words(copy)
             verdicts = [re.findall(r"\| [^|]*\] \| \*\*\w+", words(x)) for x in (path, copy)]
-            assert verdicts[0] == verdicts[1] and (verdicts[0] or path.stem.startswith("08"))
+            assert verdicts[0] == verdicts[1]
+            assert verdicts[0] or path.stem[:2] in ("07", "08")  # 7 has its verdicts in figures
     printed = " ".join(o.get("text", "") for x in copies for o in outputs(x))
     learned = re.findall(r"completes (\d+)% of the episodes|SR is (\d+), SPL", printed)
     assert len(learned) == 4 and all(int(a or b) > 60 for a, b in learned)
