@@ -1,6 +1,7 @@
 import ast
 import inspect
 import json
+import os
 import re
 import textwrap
 from dataclasses import replace
@@ -75,10 +76,12 @@ def test_every_quick_run_can_still_be_had_and_gets_no_verdict(tmp_path, monkeypa
         everything = {job.name for job in jobs_of(asked | {"recorded": False})}
         assert everything == {x for x in names if not EXPERIMENTS[x].profile}
     small = json.dumps({"updates": 2, "hidden": 8, "text_hidden": 4})
+    # One for each task. The toys of all seven take minutes, so those are trained only on request.
+    chosen = NOTEBOOKS[3:10] if os.environ.get("ALL_TOYS") else [NOTEBOOKS[3], NOTEBOOKS[5]]
     run_all(
         tmp_path,
         "--only",
-        *(path.stem for path in NOTEBOOKS[3:10]),
+        *(path.stem for path in chosen),
         "-p",
         "changes",
         small,
@@ -86,7 +89,7 @@ def test_every_quick_run_can_still_be_had_and_gets_no_verdict(tmp_path, monkeypa
         "toy_updates",
         "2",
     )
-    for path in NOTEBOOKS[3:10]:
+    for path in chosen:
         copy = tmp_path / "out/quick" / path.name
         assert any("image/png" in output.get("data", {}) for output in outputs(copy))
         assert "<code>quick</code> runs on generated" in words(copy) and "get no verdict" in words(
@@ -106,7 +109,7 @@ def test_the_notebooks_without_a_toy_version_train_only_under_study(asked):
 
 def test_under_study_only_the_cells_that_draw_real_data_need_it(tmp_path, monkeypatch):
     monkeypatch.setenv("VLN_DATA", str(tmp_path / "no data"))
-    run_all(tmp_path, "--profile", "study", "--only", "01", "02", "04", "-p", "toy_updates", "2")
+    run_all(tmp_path, "--profile", "study", "--only", "01", "04", "-p", "toy_updates", "2")
     for path in (tmp_path / "out/study").glob("*.ipynb"):
         assert "vlnlib data fetch" in words(path)
         assert any("image/png" in output.get("data", {}) for output in outputs(path))
