@@ -9,7 +9,7 @@ import pytest
 
 from tests.helpers import graph_of
 from vlnlib import sight
-from vlnlib.datasets import Episode, load_dataset
+from vlnlib.datasets import Episode, load_dataset, turn
 from vlnlib.viz.widgets.person import Pedestrian
 
 
@@ -76,7 +76,7 @@ def test_along_every_real_route_each_sentence_tells_the_true_change_of_heading()
         found = {move.name: move for move in person.moves(at)}
         for name, move in found.items():
             change, within = claimed(move.said)
-            assert abs(sight.turn(move.to.heading - at.heading - change)) <= within, move
+            assert abs(turn(move.to.heading - at.heading - change)) <= within, move
             assert {"left": "right", "right": "left"}.get(name, "?") not in move.said, move
         return found
 

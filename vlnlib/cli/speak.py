@@ -27,7 +27,7 @@ def speak(options: argparse.Namespace) -> None:
         raise VLNError(f"there is no folder {options.file.parent} to write {options.file.name} in")
     if options.count is not None and options.count < 1:
         raise VLNError(f"--count {options.count}: it must be 1 or more")
-    (job,) = jobs_asked(options, ["press-lstm-short"], [0])
+    (job,) = jobs_asked(options, ["press-lstm"], [0])
     dataset = load_dataset(job.config.dataset)
     routes, speaker = wordless_episodes(dataset, options.count), load_speaker(job.config)
     records = [

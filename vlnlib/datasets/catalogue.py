@@ -8,7 +8,7 @@ from typing import Any
 
 from vlnlib.datasets import r2r, streets
 from vlnlib.datasets.download import data_files, verified
-from vlnlib.datasets.folds import FOLDS, split_of_fold
+from vlnlib.datasets.folds import FOLDS, OVERLAP, split_of_fold
 from vlnlib.datasets.houses import make_houses
 from vlnlib.datasets.town import make_town
 from vlnlib.datasets.types import Dataset, Episode, Graph, Place, Setting
@@ -226,7 +226,7 @@ def _load_touchdown_small(name: str, folds: Sequence[int]) -> Dataset:
 
 def _touchdown_small(name: str, folds: list[int]) -> DatasetKind:
     read = partial(_load_touchdown_small, name, folds)
-    kind = derived_dataset("map2seq-small", read, [FOLDS, folds])
+    kind = derived_dataset("map2seq-small", read, [FOLDS, OVERLAP, folds])
     return replace(kind, needs="touchdown-small")
 
 

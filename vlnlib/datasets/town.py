@@ -10,11 +10,12 @@ from random import Random
 
 import numpy as np
 
+from vlnlib.datasets import directions
 from vlnlib.datasets.render import render
 from vlnlib.datasets.types import Dataset, Episode, Graph, Place, bearing
 
 KINDS = ("bank", "park", "cafe", "church")
-SIZES = {"train": 3000, "dev_seen": 200, "dev": 200, "test": 200}
+SIZES = {"train": 3000, "dev_seen": 200, "dev": 200, "test": 200}  # repeats then leave train
 AVENUES, STREETS = 14, 8
 SPACING, SETBACK, SIGHT = 10.0, 6.0, 13.0  # metres: between nodes, to a landmark, of view
 PHRASES = {
@@ -37,8 +38,11 @@ def make_town(seed: int = 0) -> Dataset:
     }
     places, sightings = [], []
     for node, kind in landmark.items():
-        across = np.radians(graph.headings[node, 0] + random.choice((-90, 90)))
-        point = graph.position[node, :2] + SETBACK * np.array([np.sin(across), np.cos(across)])
+        across = graph.headings[node, 0] + random.choice((-90, 90))
+        if abs(directions.turn(across - graph.headings[node, 1])) < 45:
+            across += 180  # this is a corner, and the street runs on that way
+        east, north = np.sin(np.radians(across)), np.cos(np.radians(across))
+        point = graph.position[node, :2] + SETBACK * np.array([east, north])
         places.append(Place(KINDS[kind], KINDS[kind], point[None]))
         offsets = point - graph.position[:, :2]
         distances = np.linalg.norm(offsets, axis=1)
@@ -57,6 +61,8 @@ def make_town(seed: int = 0) -> Dataset:
             if episode and area.issuperset(episode.route):
                 episodes.append(episode)
         splits[split] = episodes.copy
+    held_out = {episode.path_id for episode in splits["dev_seen"]()}
+    splits["train"] = [e for e in splits["train"]() if e.path_id not in held_out].copy
     return Dataset(
         "town", "streets", graph, splits, places.copy, panoramas=render(graph, sightings)
     )

@@ -17,7 +17,6 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Setting = Literal["streets", "rooms"]
 NO_EXIT = -1
-STREET_HOPS = 3  # nodes over which the direction of a street is judged
 # The names that a user's splits may have, in the order in which they are preferred.
 SPLITS = (
     *("train", "val_seen", "dev_seen", "dev", "val", "val_unseen", "dev_unseen"),
@@ -113,23 +112,6 @@ class Graph:
             if b not in self._exits[a] and not (either_way and a in self._exits[b]):
                 return a, b
         return None
-
-    def street_direction(self, node: int, onward: int) -> float:
-        """The compass heading of the street that leads from a node through its neighbour `onward`.
-
-        On a real map a single link can point far from its street. So this looks STREET_HOPS nodes
-        ahead, though not past a junction, or round a right angle as at the town's outer corners.
-        """
-        before, here = node, onward
-        for _ in range(STREET_HOPS - 1):
-            ways = [n for n in self._exits[here] if n != before]
-            if len(ways) != 1:
-                break
-            came, goes = np.diff(self.position[[before, here, ways[0]]], axis=0)
-            if came @ goes == 0:
-                break
-            before, here = here, ways[0]
-        return float(bearing(self.position[here] - self.position[node]))
 
     @cached_property
     def _exits(self) -> list[list[int]]:

@@ -119,7 +119,7 @@ plain("ga", "GA", agent="ga", colour="red")
 with_l2stop("ga-l2stop", "GA + L2STOP", agent="ga", colour="purple")
 
 # Table 2: each lacks one part of the module
-ablation = partial(register_variant, of="arc-l2stop", seeds=3)
+ablation = partial(register_variant, of="arc-l2stop", seeds=5)
 ablation("l2stop-one-branch", "one branch", head="one-branch")
 ablation("l2stop-no-key-points", "no key points", key_points=False)
 ablation("l2stop-no-weighting", "no weighting", stop_weight=1.0)
@@ -134,11 +134,7 @@ register_variant("l2stop-blind", "blind", "arc-l2stop", blind=True)
 register_variant("l2stop-no-instruction", "no instruction", "arc-l2stop", no_instruction=True)
 
 # Table 1 on real Touchdown episodes, by cross-validation. docs/method.md has the plan.
-touchdown = partial(register_variant, profile="study", dataset="touchdown-small", dropout=0.2)
-touchdown("touchdown-arc", "ARC on Touchdown", "arc", learning_rate=0.01)
-touchdown("touchdown-arc-l2stop", "ARC + L2STOP on Touchdown", "arc-l2stop", **L2STOP)
-touchdown("touchdown-arc-tuned", "ARC + tuned L2STOP on Touchdown", "arc-l2stop", **CHOSEN)
-register_experiment(
-    "touchdown-random", "Random on Touchdown", "streets", agent="random",
-    dataset="touchdown-small", profile="study", colour="grey",
-)  # fmt: skip
+touchdown = partial(register_variant, profile="study", dataset="touchdown-small")
+touchdown("touchdown-arc", "ARC on Touchdown", "arc")
+touchdown("touchdown-arc-l2stop", "ARC + L2STOP on Touchdown", "arc-l2stop")
+touchdown("touchdown-random", "Random on Touchdown", "street-random", colour="grey")

@@ -21,6 +21,7 @@ from vlnlib.training.register import (
 )
 from vlnlib.training.rollout import (
     decide,
+    map_tensors,
     pad_tokens,
     read,
     roll_out,
@@ -34,8 +35,8 @@ from vlnlib.training.rollout import (
 __all__ = [
     "Batch", "BatchOrder", "Checkpoint", "Config", "Muon", "Navigator", "Parts", "Settings",
     "Trainer", "Vocabulary", "as_it_is", "build_env", "caption_word_views", "check_numbers",
-    "decide", "no_denormals", "one_cycle", "one_layer", "pad_tokens", "read", "register_agent",
-    "register_experiment", "register_head", "register_observations", "register_speaker",
-    "register_variant", "roll_out", "sampled_steps", "sampling_loss", "select",
+    "decide", "map_tensors", "no_denormals", "one_cycle", "one_layer", "pad_tokens", "read",
+    "register_agent", "register_experiment", "register_head", "register_observations",
+    "register_speaker", "register_variant", "roll_out", "sampled_steps", "sampling_loss", "select",
     "stochastic_sampling", "teacher_forcing_loss",
 ]  # fmt: skip

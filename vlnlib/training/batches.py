@@ -156,15 +156,17 @@ class BatchOrder:
     def __getitem__(self, update: int) -> Tensor:
         """The numbers of an update's episodes, which follow from its own number alone.
 
-        Each epoch has every real episode once. Generated ones take the place of half the batches.
+        Each epoch has every real episode once. Generated ones take the place of some batches.
         """
         config = self.config
         size = config.batch_size
         random = np.random.default_rng([config.seed, 2, update])
+        third = config.updates // 3
         made_up = {
             "falling": random.random() > update / config.updates,
             "first": update < config.updates / 2,
             "alternating": update % 2 == 0,
+            "later": update >= third and (update - third) % 2 == 0,
         }
         if self.generated and made_up[config.generated_schedule]:
             first = int(random.integers(self.generated))  # neighbours are of similar length
@@ -173,6 +175,8 @@ class BatchOrder:
             size = config.tuning_batch_size
         if self.generated and config.generated_schedule == "alternating":
             update //= 2  # or else every epoch would lose half of its batches
+        if self.generated and config.generated_schedule == "later" and update > third:
+            update = third + (update - third) // 2
         epoch, position = divmod(update, math.ceil(self.real / size))
         if (epoch, size) not in self._epoch:
             self._epoch = {(epoch, size): self._shuffle(epoch, size)}

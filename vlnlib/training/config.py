@@ -99,9 +99,9 @@ class Config(BaseModel):
     epsilon_schedule: Literal["constant", "falling"] = "constant"  # falling: from 1 down to ε
     extra_paths: str = ""  # rooms: more training data, a file in R2R's format
     # So many more episodes, which a speaker makes up. Their share of the updates falls from 1 to 0,
-    # or they get the first half, or every other one.
+    # or they get the first half, or every other one, or every other one after the first third.
     generated: Annotated[int, Field(ge=0, le=10**6)] = 0
-    generated_schedule: Literal["falling", "first", "alternating"] = "falling"
+    generated_schedule: Literal["falling", "first", "alternating", "later"] = "falling"
     generated_style: str = "map2seq"  # the speaker. In rooms, a street one stands for "learned"
     updates: Annotated[int, Field(ge=1, le=10**8)] = 3000
     batch_size: Size = 32

@@ -5,6 +5,7 @@ Teacher forcing needs no such loop, as its walks are known in advance.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import torch
@@ -168,7 +169,8 @@ def map_tensors(fields: Fields, change: Callable[[Tensor], Tensor]) -> Fields:
 
 def select(fields: Fields, index: Tensor) -> Fields:
     """Keep some episodes of a batch."""
-    return map_tensors(fields, lambda x: x.index_select(0, index.to(x.device)))
+    index_on = cache(index.to)  # each copy to a GPU makes the CPU wait
+    return map_tensors(fields, lambda x: x.index_select(0, index_on(x.device)))
 
 
 def to_agent(agent: Agent) -> Callable[[Tensor], Tensor]:

@@ -13,7 +13,7 @@ from vlnlib import sight
 from vlnlib.analysis import cases
 from vlnlib.analysis.provenance import describe
 from vlnlib.analysis.statistics import estimate, pick, runs_of
-from vlnlib.datasets import Dataset, Episode, load_dataset
+from vlnlib.datasets import Dataset, Episode, load_dataset, street_directions
 from vlnlib.datasets.catalogue import is_generated
 from vlnlib.errors import MissingData
 from vlnlib.outputs import plain
@@ -167,7 +167,7 @@ def _mistake(dataset: Dataset, episode: Episode, walk: Walk, moves: int) -> tupl
         t = steps[-1]  # Seq2seq turns on the spot before it moves
         names = sight.action_names(dataset, *walk.poses[t])
     else:
-        ways, came = sight.street_directions(graph, node), path[moves - 1] if moves else None
+        ways, came = street_directions(graph, node), path[moves - 1] if moves else None
         straight = ways[exits.index(came)] + 180 if came in exits else episode.heading
         names = [f"the street {sight.whereabouts(way - straight)}" for way in ways]
     return t, f"the route takes {names[right]}, but it takes {names[taken]}"

@@ -11,7 +11,7 @@ from matplotlib.patheffects import withStroke
 from PIL import Image
 
 from vlnlib import scenes, sight
-from vlnlib.datasets import Dataset, Episode
+from vlnlib.datasets import Dataset, Episode, street_directions
 from vlnlib.datasets.catalogue import DATASETS
 from vlnlib.datasets.types import bearing
 from vlnlib.errors import VLNError
@@ -43,7 +43,7 @@ def credit(dataset: Dataset) -> str:
 
 def exit_angles(dataset: Dataset, node: int, heading: float) -> list[float]:
     """Where each exit lies in the picture, in degrees to the right of the heading."""
-    directions = sight.street_directions if dataset.setting == "streets" else sight.ways
+    directions = street_directions if dataset.setting == "streets" else sight.ways
     left = WINDOWS[dataset.setting][0]
     return [(way - heading - left) % 360 + left for way in directions(dataset.graph, node)]
 

@@ -17,10 +17,11 @@ from vlnlib.errors import VLNError
 from vlnlib.extras.rivals.self_monitoring import Memory, build_self_monitoring, monitored_loss
 from vlnlib.extras.rivals.speaker_follower import Route, walk_between
 from vlnlib.models import Agent
-from vlnlib.training import Navigator, Parts, check_numbers, decide, read, register_agent, select
+from vlnlib.training import Navigator, Parts, check_numbers, decide, read, register_agent
 
 EXPANSIONS = 40  # the most viewpoints at which one search looks around
 AT_ONCE = 128
+CHANGING = [name for name in Memory._fields if name not in ("words", "padding")]  # in a walk
 
 
 class Move(NamedTuple):
@@ -75,7 +76,8 @@ def search_all(agent: Agent, navigator: Navigator, episodes: Sequence[Episode]) 
         check_numbers(decision.log_p, episodes, live)
         log_p = decision.log_p[:, 0]
         logits = log_p - log_p[:, :1] + memory.moves[:, :1]  # the softmax only shifted them
-        offset, new = len(table[0]) if table else 0, [*state, *memory[2:]]
+        offset = len(table[0]) if table else 0
+        new = [*state, *(getattr(memory, name) for name in CHANGING)]
         table = [torch.cat(pair) for pair in zip(table, new, strict=True)] if table else new
 
         going = {}
@@ -92,7 +94,7 @@ def search_all(agent: Agent, navigator: Navigator, episodes: Sequence[Episode]) 
         rows = [column[[move.row for move in going.values()]] for column in table]
         actions = torch.tensor([move.action for move in going.values()])
         state = env.step(State(*rows[: len(state)]), actions)
-        memory = Memory(*select(first, torch.tensor(live))[:2], *rows[len(state) :])
+        memory = Memory(first.words[live], first.padding[live], *rows[len(state) :])
 
 
 @torch.no_grad()

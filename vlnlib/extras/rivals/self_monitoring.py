@@ -94,8 +94,8 @@ def true_progress(at_first: Tensor, now: Tensor) -> Tensor:
     return torch.where(now < ROOM_THRESHOLD, 1.0, 1 - now / at_first.clamp(min=ROOM_THRESHOLD))
 
 
-def monitored_loss(batch: Batch, epsilon: float) -> Tensor:
-    """Half cross-entropy, and half the squared error of the progress after the first step."""
+def monitored_loss(batch: Batch, epsilon: float, monitor_weight: float = 0.5) -> Tensor:
+    """Cross-entropy, mixed with the squared error of the progress after the first step."""
     agent, env, start = batch.agent, batch.env, batch.start
     steps, targets = sampled_steps(agent, env, batch.tokens, start, batch.routes, epsilon)
     log_p = torch.cat([step.decision.log_p[:, 0] for step in steps])
@@ -104,7 +104,8 @@ def monitored_loss(batch: Batch, epsilon: float) -> Tensor:
     guess = torch.cat([step.memory.progress for step in steps])
     errors = (guess - true_progress(at_first, torch.cat(left)).to(guess))[len(left[0]) :]
     imitation = agent.head.loss(log_p, targets.to(log_p.device))
-    return (imitation.sum() + errors.square().sum()) / (2 * len(log_p))
+    total = (1 - monitor_weight) * imitation.sum() + monitor_weight * errors.square().sum()
+    return total / len(log_p)
 
 
 @register_agent("self-monitoring", "rooms", version=1, loss=monitored_loss)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from vlnlib.models import LSTM, NEVER, PADDING, UNKNOWN, Dropout, InstructionEncoder, Reading
+from vlnlib.training import select
 
 END = PADDING  # one id stands before an instruction's first word, and after its last
 WORD_WIDTH, HIDDEN, ANGLE_REPEATS, DROPOUT, MAX_WORDS = 64, 128, 4, 0.2, 80
@@ -57,11 +58,18 @@ class RouteSpeaker(nn.Module):
 
     def write(self, walk: Reading) -> Tensor:
         """[B, L] the likeliest word each time, until END. It always writes at least one."""
-        words, state = [walk.padding.new_full((len(walk.words), 1), END, dtype=torch.long)], None
-        ended = torch.zeros_like(words[0], dtype=torch.bool)
-        while len(words) <= MAX_WORDS and not ended.all():
-            scores, state = self(walk, words[-1], state)
-            scores[..., [UNKNOWN, END] if len(words) == 1 else UNKNOWN] = NEVER
-            words.append(scores.argmax(-1).masked_fill(ended, END))
-            ended = words[-1] == END
-        return torch.cat(words[1:], 1)
+        words = walk.padding.new_full((len(walk.words), MAX_WORDS), END, dtype=torch.long)
+        live = torch.arange(len(words), device=words.device)  # the rows that it is still writing
+        word, state = words[:, :1].clone(), None
+        for t in range(MAX_WORDS):
+            scores, state = self(walk, word, state)
+            scores[..., UNKNOWN if t else [UNKNOWN, END]] = NEVER
+            word = scores.argmax(-1)  # [live, 1]
+            words[live, t] = word[:, 0]
+            going = (word[:, 0] != END).nonzero()[:, 0]
+            if len(going) == 0:
+                break
+            if len(going) < len(live):
+                live, word, walk = live[going], word[going], select(walk, going)
+                state = [(h[:, going], c[:, going]) for h, c in state]
+        return words[:, : t + 1]

@@ -94,7 +94,7 @@ def pragmatic_paths(
     navigator: Navigator, episodes: Sequence[Episode], config: Config
 ) -> list[list[int]]:
     """Each path holds the whole search, and then the way to the end of the best candidate."""
-    speaker, paths = load_speaker(config), []
+    speaker, paths = load_speaker(config, next(navigator.agent.parameters()).device), []
     for first in range(0, len(episodes), AT_ONCE):
         batch = episodes[first : first + AT_ONCE]
         searches = beam_search(navigator, batch, CANDIDATES)

@@ -1,5 +1,6 @@
 """The learned speaker at work: it is trained once and kept, and describes new routes."""
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +21,7 @@ from vlnlib.edits import edits_behind
 from vlnlib.envs import Env, teacher_walks
 from vlnlib.errors import VLNError
 from vlnlib.extras.rivals.speaker import END, RouteSpeaker
-from vlnlib.files import cache_root, digest, shipped
+from vlnlib.files import cache_root, digest, read_json, shipped, write_atomically
 from vlnlib.models import Reading
 from vlnlib.progress import progress
 from vlnlib.training import (
@@ -31,6 +32,7 @@ from vlnlib.training import (
     Settings,
     Vocabulary,
     build_env,
+    map_tensors,
     no_denormals,
     one_cycle,
     register_speaker,
@@ -39,7 +41,8 @@ from vlnlib.training import (
 FEWEST, MOST, METRES = 5, 7, 5.0  # like R2R's own routes: 5 to 7 viewpoints, and 5 m or more
 VERSION = 1  # part of the key of every run that uses a speaker
 EPOCHS, BATCH_SIZE, RATE, DECAY, MIN_COUNT = 8, 64, 0.01, 0.1, 5
-CPU = torch.device("cpu")  # a speaker is small, and the same one then serves every device
+AT_ONCE = 256  # routes that it describes
+CPU = torch.device("cpu")  # where it learns: it is small, and the same one then serves every device
 
 
 @dataclass
@@ -54,29 +57,33 @@ class LearnedSpeaker:
     def watch(self, episodes: Sequence[Episode], mask: Tensor | float = 1.0) -> Reading:
         """Walk along the routes. Each view is multiplied by `mask`."""
         seen, actions = teacher_walks(self.env, episodes)
-        return self.model.watch(seen._replace(views=seen.views * mask), actions)
+        seen = seen._replace(views=seen.views * mask)
+        return self.model.watch(map_tensors(seen, self._move), self._move(actions))
+
+    def _move(self, x: Tensor) -> Tensor:
+        return x.to(self.model.word.weight.device)
 
     def log_likelihood(self, episodes: Sequence[Episode]) -> Tensor:
         """[B] log p(instruction | route)."""
         words = pad_sequence(self.vocabulary([e.instruction for e in episodes]), batch_first=True)
-        return self.model.log_likelihood(self.watch(episodes), words)
+        return self.model.log_likelihood(self.watch(episodes), self._move(words)).cpu()
 
     @torch.no_grad()
     def describe(self, episodes: Sequence[Episode], mask: Tensor | float = 1.0) -> list[Episode]:
         """The same episodes, with the speaker's own instructions."""
         texts, words = [], self.vocabulary.words
         with progress(total=len(episodes), desc="describing routes", delay=5) as bar:
-            for first in range(0, len(episodes), BATCH_SIZE):
-                written = self.model.write(self.watch(episodes[first : first + BATCH_SIZE], mask))
+            for first in range(0, len(episodes), AT_ONCE):
+                written = self.model.write(self.watch(episodes[first : first + AT_ONCE], mask))
                 texts += [" ".join(words[i] for i in ids if i != END) for ids in written.tolist()]
                 bar.update(len(written))
         return [replace(e, instruction=text) for e, text in zip(episodes, texts, strict=True)]
 
 
-def load_speaker(config: Config) -> LearnedSpeaker:
+def load_speaker(config: Config, device: torch.device = CPU) -> LearnedSpeaker:
     """The speaker that sees what a run sees. It is trained now if none is shipped or cached."""
     own, path = speaker_file(config)
-    return _load(own, path)
+    return _load(own, path, device)
 
 
 def speaker_file(config: Config) -> tuple[Config, Path]:
@@ -101,7 +108,7 @@ def speaker_file(config: Config) -> tuple[Config, Path]:
 @lru_cache(1)
 @torch.random.fork_rng([])  # a run's random numbers don't depend on when its speaker is made
 @torch.autocast("cpu", enabled=False)
-def _load(config: Config, path: Path) -> LearnedSpeaker:
+def _load(config: Config, path: Path, device: torch.device) -> LearnedSpeaker:
     if not path.exists():
         with FileLock(path.with_suffix(".lock")):  # of two runs that need it, the second waits
             if not path.exists():
@@ -112,7 +119,7 @@ def _load(config: Config, path: Path) -> LearnedSpeaker:
         raise VLNError(f"the speaker in {path} is damaged; delete it to train another") from None
     speaker = _build(config, Vocabulary(saved.vocabulary), saved.part("views"))
     speaker.model.load_state_dict(saved.part("agent"))
-    speaker.model.eval()
+    speaker.model.to(device).eval()
     return replace(speaker, bleu=saved.progress["bleu"])
 
 
@@ -213,4 +220,12 @@ def retell(episodes: Sequence[Episode], config: Config) -> list[Episode]:
 
 @register_speaker("learned", "rooms", version=VERSION, inputs=speakers_version, retell=retell)
 def on_new_routes(dataset: Dataset, count: int, config: Config) -> list[Episode]:
-    return retell(wordless_episodes(dataset, count), config)
+    """The instructions are kept in the cache, because every seed gets the same ones."""
+    episodes = wordless_episodes(dataset, count)
+    routes = [(episode.route, episode.heading) for episode in episodes]
+    key = digest([speaker_file(config)[1].stem, routes])
+    path = cache_root() / "speakers" / f"instructions-{key[:12]}.json"
+    if not path.exists():
+        texts = [episode.instruction for episode in retell(episodes, config)]
+        write_atomically(path, json.dumps(texts).encode())
+    return [replace(e, instruction=x) for e, x in zip(episodes, read_json(path), strict=True)]

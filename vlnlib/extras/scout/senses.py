@@ -9,13 +9,14 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from vlnlib.datasets import SECTORS, STREET_HOPS, Dataset, Episode, Place, split_words, word_key
+from vlnlib.datasets import SECTORS, Dataset, Episode, Place, split_words, word_key
 from vlnlib.envs import FORWARD, LEFT, RIGHT, RoomEnv, State, StreetEnv, Views, nearest, rows
 from vlnlib.extras.templates import traffic
 from vlnlib.models import UNKNOWN
 from vlnlib.training import Vocabulary
 
 NO_WORD = -1
+STREET_HOPS = 3  # nodes over which Scout measures the direction of a street
 SIGN_METRES, SIGN_WORDS = 40.0, 32  # metres, and how many words are kept: the nearest
 MARKS = (-25.0, -12.0, 0.0, 12.0, 25.0)  # metres ahead: a word's place is told by these
 CAPTION_WORDS = 48  # how many are kept of a viewpoint's: the most frequent there

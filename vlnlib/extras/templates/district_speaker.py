@@ -6,8 +6,8 @@ from itertools import groupby
 from vlnlib.datasets import Dataset, Episode
 from vlnlib.errors import VLNError
 from vlnlib.extras.templates.district import INVENTED, with_district
-from vlnlib.extras.templates.speaker import GO, NUMBERS, ORDINALS, Speaker
-from vlnlib.extras.templates.survey import CloseSurvey, Crossing, Route
+from vlnlib.extras.templates.speaker import GO, NUMBERS, ORDINALS, VERSION, Speaker
+from vlnlib.extras.templates.survey import Crossing, Route, Survey
 from vlnlib.training import Config, register_speaker
 
 IN_DISTRICT = 0.6  # the share of its routes that lie there; the others keep to the training streets
@@ -22,12 +22,10 @@ CLOSE = 4  # crossings fewer than so many nodes apart come "immediately" after e
 class DistrictSpeaker(Speaker):
     """Besides counting crossings, it tells them by their shape, or by a landmark alone."""
 
-    surveyor = CloseSurvey
-
     def __init__(self, dataset: Dataset, seed: int) -> None:
         super().__init__(dataset, seed)
         invented = [n for n, name in enumerate(dataset.graph.ids) if name.startswith(INVENTED)]
-        self.district = CloseSurvey(dataset, invented)
+        self.district = Survey(dataset, invented)
 
     def episodes(self, count: int) -> list[Episode]:
         there, usual = int(IN_DISTRICT * count), self.survey
@@ -136,6 +134,6 @@ def check_places(config: Config) -> None:
         raise VLNError("generated_style = 'district' needs observations = 'places'")
 
 
-@register_speaker("district", "streets", version=1, world=with_district, check=check_places)
+@register_speaker("district", "streets", version=VERSION, world=with_district, check=check_places)
 def in_a_district(dataset: Dataset, count: int, seed: int) -> list[Episode]:
     return DistrictSpeaker(dataset, seed).episodes(count)

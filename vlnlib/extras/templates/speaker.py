@@ -8,6 +8,7 @@ from vlnlib.errors import VLNError
 from vlnlib.extras.templates.survey import Crossing, Route, Survey
 from vlnlib.training import register_speaker
 
+VERSION = 2  # part of the key of every run that uses one of these speakers
 NUMBERS = ("one|1", "two|2", "three|3", "four|4", "five|5")
 ORDINALS = ("first|next|next|1st", "second|2nd", "third|3rd", "fourth|4th", "fifth|5th", "sixth")
 GO = "go|go straight|walk|head|continue|proceed straight|keep going|head straight"
@@ -24,23 +25,26 @@ SHARE_LIMITS = (0.29, 0.42, 0.5, 0.59, 0.71)
 
 
 class Speaker:
-    surveyor = Survey  # what tells it about the streets
-
     def __init__(self, dataset: Dataset, seed: int) -> None:
-        self.survey, self.random = self.surveyor(dataset), Random(seed)
+        self.survey, self.random = Survey(dataset), Random(seed)
         self.lengths = [len(episode.route) for episode in dataset.episodes("train")]
+        self.held_out = {(e.route[0], e.route[-1]) for e in dataset.held_out()}
 
     def episodes(self, count: int) -> list[Episode]:
         """Random routes as long as the real ones, with their instructions."""
         made: list[Episode] = []
         for _ in range(1000 * count):
             route = self.survey.route(self.random.choice(self.lengths), self.random)
-            if self.suits(route) and self.survey.to_next_junction(route):
+            if self.is_new(route) and self.suits(route) and self.survey.to_next_junction(route):
                 name, heading = f"generated-{len(made)}", self.heading(route)
                 made.append(Episode(name, name, self.describe(route), tuple(route), heading))
             if len(made) == count:
                 return made
         raise VLNError(f"generated = {count}: the training streets hold too few such routes")
+
+    def is_new(self, route: Route) -> bool:
+        """Whether it is a route at all, and no held-out episode has its start and its goal."""
+        return bool(route) and (route[0], route[-1]) not in self.held_out
 
     def suits(self, route: Route) -> bool:
         """Like map2seq's routes, it needs a turn, and three crossings or more."""
@@ -153,6 +157,6 @@ class Speaker:
         return self.random.random() < p
 
 
-@register_speaker("map2seq", "streets", version=1)
+@register_speaker("map2seq", "streets", version=VERSION)
 def in_map2seqs_style(dataset: Dataset, count: int, seed: int) -> list[Episode]:
     return Speaker(dataset, seed).episodes(count)

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from scipy.spatial import KDTree
 
-from vlnlib.datasets import Dataset, Floats, Graph, bearing
+from vlnlib.datasets import Dataset, Floats, Graph, bearing, street_directions, turn
 from vlnlib.errors import VLNError
 
 SIGHT, SIGNAL_SIGHT = 24.0, 14.0  # metres to a landmark, and to a junction's traffic signal
 TURN, TURN_CHANCE = 50, 0.42  # degrees that make a turn, and how often a route takes one
-CLOSE_TURN = 42  # degrees that make a turn, between directions that are judged in that way
 NAMELESS = ("bike rental", "bus stop", "parking", "park", "church", "subway")  # called by kind
 Route = list[int]
 
@@ -27,7 +26,7 @@ class Crossing(NamedTuple):
     last: int
     signal: bool
     turn: str  # left, right, or empty for straight on
-    ways: frozenset[str] = frozenset()  # the turns that are possible; only `CloseSurvey` says
+    ways: frozenset[str]  # the turns that are possible
 
 
 def training_nodes(dataset: Dataset) -> list[int]:
@@ -47,6 +46,7 @@ class Survey:
         for node in nodes:
             others, ways = graph.neighbours[node, : graph.degree[node]], graph.headings[node]
             self.exits[node] = dict(zip(others.tolist(), ways.tolist(), strict=False))
+        self._streets: dict[int, dict[int, float]] = {}
         self.starts = [node for node in nodes if len(self.exits[node]) == 2]
         self.signals: set[int] = set()
         self.landmarks: dict[int, list[tuple[str, float]]] = {}  # names, and their bearings
@@ -78,19 +78,40 @@ class Survey:
     def bend(self, nodes: Route) -> float:
         """Degrees to the right, from the first edge to the last."""
         first, last = self.exits[nodes[0]][nodes[1]], self.exits[nodes[-2]][nodes[-1]]
-        return (last - first + 180) % 360 - 180
+        return turn(last - first)
 
     def crossings(self, route: Route) -> list[Crossing]:
         """Neighbouring junction nodes make one crossing."""
-        found = []
-        for is_junction, run in groupby(range(len(route)), lambda i: len(self.exits[route[i]]) > 2):
-            if is_junction:
-                first, *_, last = list(run) * 2
-                bend = self.bend(route[max(first - 1, 0) : last + 2])
-                turn = "" if abs(bend) < TURN else "right" if bend > 0 else "left"
-                signal = not self.signals.isdisjoint(route[first : last + 1])
-                found.append(Crossing(first, last, signal, turn))
-        return found
+        runs = groupby(range(len(route)), lambda i: len(self.exits[route[i]]) > 2)
+        spans = [list(run) for is_junction, run in runs if is_junction]
+        return [self._crossing(route, span[0], span[-1]) for span in spans]
+
+    def _crossing(self, route: Route, first: int, last: int) -> Crossing:
+        """Turns go by the streets' directions. A junction's node often lies off its middle, so by
+        single links some turns look straight, and some straight ways look like turns."""
+        if first:
+            came = self.streets(route[first])[route[first - 1]] + 180
+        else:
+            came = self.streets(route[0])[route[1]]
+
+        def side(node: int, onward: int) -> str:
+            bend = turn(self.streets(node)[onward] - came)
+            return "" if abs(bend) < TURN else "right" if bend > 0 else "left"
+
+        exits = [(node, way) for node in route[first : last + 1] for way in self.exits[node]]
+        ways = frozenset(side(node, way) for node, way in exits if way not in route[: last + 1])
+        taken = side(route[last], route[last + 1]) if last + 1 < len(route) else ""
+        signal = not self.signals.isdisjoint(route[first : last + 1])
+        return Crossing(first, last, signal, taken, ways)
+
+    def streets(self, node: int) -> dict[int, float]:
+        """By a node's neighbour, the heading of the street that leads through it."""
+        if node not in self._streets:
+            others = self.graph.neighbours[node].tolist()
+            self._streets[node] = dict(
+                zip(others, street_directions(self.graph, node), strict=False)
+            )
+        return self._streets[node]
 
     def sights(self, route: Route, first: int, last: int) -> list[Sight]:
         """The landmarks beside the route between these positions."""
@@ -110,29 +131,6 @@ class Survey:
         while len(self.exits.get(onward[-1], ())) == 2 and len(onward) < len(route) + 24:
             onward += [n for n in self.exits[onward[-1]] if n != onward[-2]]
         return onward if onward[-1] in self.exits else []
-
-
-class CloseSurvey(Survey):
-    """It judges a street's direction over several nodes, and notes every way on from a crossing.
-
-    A junction's node often lies off its middle, so by single edges some turns look straight.
-    """
-
-    def crossings(self, route: Route) -> list[Crossing]:
-        return [self._closely(route, crossing) for crossing in super().crossings(route)]
-
-    def _closely(self, route: Route, crossing: Crossing) -> Crossing:
-        first, last = crossing.first, crossing.last
-        back = self.graph.street_direction(route[first], route[max(first - 1, 0)])
-
-        def side(node: int, onward: int) -> str:
-            bend = (self.graph.street_direction(node, onward) - back) % 360 - 180
-            return "" if abs(bend) < CLOSE_TURN else "right" if bend > 0 else "left"
-
-        exits = [(node, way) for node in route[first : last + 1] for way in self.exits[node]]
-        ways = frozenset(side(node, way) for node, way in exits if way not in route[: last + 1])
-        turn = side(route[last], route[last + 1]) if last + 1 < len(route) else ""
-        return crossing._replace(turn=turn, ways=ways)
 
 
 def traffic(graph: Graph) -> Floats:

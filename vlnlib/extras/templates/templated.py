@@ -5,25 +5,23 @@ see kinds and no names.
 """
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from random import Random
 
 from vlnlib.datasets import DATASETS, Dataset, Episode, Place, derived_dataset, load_dataset
 from vlnlib.errors import VLNError
-from vlnlib.extras.templates.speaker import SIDE, STOP, Speaker
+from vlnlib.extras.templates.speaker import SIDE, STOP, VERSION, Speaker
 from vlnlib.extras.templates.survey import Route, Sight
-from vlnlib.recipes import L2STOP
-from vlnlib.training import register_variant
 
 # Each data set's name, its routes' numbers of nodes, whose mean is always 25, and
 # how often the landmark that they give for the goal can be seen there.
 TEMPLATED = {
     "templated-even": (range(23, 28), 1.0),
+    "templated-mixed": (range(17, 34), 1.0),
     "templated-varied": (range(10, 41), 1.0),
     "templated-even-half": (range(23, 28), 0.5),
     "templated-varied-half": (range(10, 41), 0.5),
 }
-VERSION = 1
 COUNTS = {"train": 2000, "dev": 400, "test": 800}
 TRIES = 10_000  # random walks that may be drawn for one episode
 
@@ -42,9 +40,10 @@ class LandmarkSpeaker(Speaker):
         """A route of exactly this many nodes, with a turn, that ends at a landmark."""
         for _ in range(TRIES):
             route = self.survey.route(length, self.random)
-            if self.at_goal(route) and any(c.turn for c in self.survey.crossings(route)):
-                heading = self.survey.exits[route[0]][route[1]]
-                return Episode(name, name, self.describe(route), tuple(route), heading)
+            ends_well = self.is_new(route) and self.at_goal(route)
+            if ends_well and any(crossing.turn for crossing in self.survey.crossings(route)):
+                text, path_id = self.describe(route), f"{route[0]}-{route[-1]}"
+                return Episode(name, path_id, text, tuple(route), self.heading(route))
         raise VLNError(f"the streets hold no route of {length} nodes that ends at a landmark")
 
     def at_goal(self, route: Route) -> list[Sight]:
@@ -70,9 +69,13 @@ def templated(real: Dataset, name: str, lengths: range, reliability: float) -> D
     def by_kind() -> list[Place]:
         return [replace(p, name=f"a {p.kind}") for p in real.places() if p.kind != "other"]
 
+    @cache
     def split(part: str) -> list[Episode]:
         area = partial(real.episodes, "train" if part == "train" else "test")
-        streets = replace(real, splits={"train": area}, places=by_kind)
+        taken = (
+            {"test": partial(split, "test")} if part == "dev" else {}
+        )  # it repeats none of these
+        streets = replace(real, splits={"train": area, **taken}, places=by_kind)
         speaker = LandmarkSpeaker(streets, list(COUNTS).index(part), reliability)
         return [
             speaker.episode(f"{part}-{k}", lengths[k % len(lengths)]) for k in range(COUNTS[part])
@@ -88,8 +91,3 @@ def _on_map2seq(name: str) -> Dataset:
 for _name, (_lengths, _reliability) in TEMPLATED.items():
     _about = [VERSION, list(_lengths), _reliability]
     DATASETS.add(_name, derived_dataset("map2seq-small", partial(_on_map2seq, _name), _about))
-
-for _name, _nodes in {"templated-even": "23 to 27", "templated-varied": "10 to 40"}.items():
-    _short = dict(profile="study", study={"updates": 1050}, budget=0.75, dataset=_name)
-    register_variant(_name, f"ARC, {_nodes} nodes", "arc", **_short)
-    register_variant(f"{_name}-l2stop", f"ARC + L2STOP, {_nodes} nodes", _name, **L2STOP)

@@ -5,7 +5,7 @@ import re
 
 from vlnlib.datasets import Dataset, Episode
 from vlnlib.errors import VLNError
-from vlnlib.extras.templates.speaker import JUNCTION, LIGHT, Speaker
+from vlnlib.extras.templates.speaker import JUNCTION, LIGHT, VERSION, Speaker
 from vlnlib.extras.templates.survey import Route, traffic
 from vlnlib.training import register_speaker
 
@@ -77,6 +77,6 @@ class TouchdownSpeaker(Speaker):
         return f"stop {spot}. {self.random.choice(self.asides)}"
 
 
-@register_speaker("touchdown", "streets", version=1)
+@register_speaker("touchdown", "streets", version=VERSION)
 def in_touchdowns_style(dataset: Dataset, count: int, seed: int) -> list[Episode]:
     return TouchdownSpeaker(dataset, seed).episodes(count)

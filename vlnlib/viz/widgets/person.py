@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from vlnlib import sight
-from vlnlib.datasets import Episode, Graph
+from vlnlib.datasets import Episode, Graph, street_directions, turn
 from vlnlib.envs import RoomEnv, StreetEnv
 
 STRAIGHT = 45  # degrees: the most that a street may bend at a junction and still go straight on
@@ -99,7 +99,7 @@ class Pedestrian:
         return f"{said} Other streets: {'; '.join(sides)}." if len(sides) > 1 else said
 
     def _ways(self, node: int) -> list[int]:
-        return [round(way) % 360 for way in sight.street_directions(self.graph, node)]
+        return [round(way) % 360 for way in street_directions(self.graph, node)]
 
     def _turn(self, at: Stance, name: str) -> Move:
         """To the next street on that side, however far round it is."""
@@ -122,7 +122,7 @@ class Pedestrian:
         if self.graph.bars_dead_ends and self.graph.degree[node] < 2:
             return Move("forward", 0, at, "That is a dead end, which an agent cannot enter either.")
         ways, back = self._ways(node), way_back(self.graph, node, at.node)
-        bends = {k: abs(sight.turn(way - at.heading)) for k, way in enumerate(ways) if k != back}
+        bends = {k: abs(turn(way - at.heading)) for k, way in enumerate(ways) if k != back}
         if len(bends) != 1 and min(bends.values(), default=180) > STRAIGHT:
             said = "No street goes straight on, so turn left or right."
             return Move("forward", 0, Stance(node, at.heading, at.node), said)
