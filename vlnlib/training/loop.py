@@ -4,6 +4,7 @@ so a run that resumes from a checkpoint ends exactly as one that was never inter
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -238,9 +239,10 @@ class Trainer:
         self.curve = saved.progress["curve"]
 
     def _extend_curve(self) -> dict[str, float]:
-        """Score the agent on the split that learning curves watch, and return those scores."""
+        """Score the agent on the split that learning curves watch, with no search."""
         episodes = self.dataset.episodes(self.config.splits[0])
-        means = score(self.dataset, episodes, self.navigator.paths(episodes, exact=False)).mean()
+        paths = replace(self.navigator, search=None).paths(episodes, exact=False)
+        means = score(self.dataset, episodes, paths).mean()
         scores = {name: round(float(mean), 4) for name, mean in means.items()}
         loss = round(float(np.mean(self.losses)), 4)
         self.curve.append({"update": self.done, "loss": loss} | scores)
