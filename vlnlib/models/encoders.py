@@ -62,8 +62,8 @@ class InstructionEncoder(nn.Module):
     def forward(self, tokens: Tensor, lengths: Tensor) -> Reading:
         """tokens: word ids [B, L] or a language model's vectors [B, L, width]; lengths [B]."""
         e = self.embed(tokens)
-        onward = self.onward(e)[0]
-        backward = reverse(self.backward(reverse(e, lengths))[0], lengths)
+        onward = self.onward.states(e, lengths)
+        backward = reverse(self.backward.states(reverse(e, lengths), lengths), lengths)
         summary = torch.cat([onward[torch.arange(len(e)), lengths - 1], backward[:, 0]], -1)
         return Reading(torch.cat([onward, backward], -1), _padding(e, lengths), summary)
 

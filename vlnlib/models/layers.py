@@ -50,6 +50,19 @@ class LSTM(nn.LSTM):
                 state = tuple(part.to(dtype) for part in state)
             return super().forward(x.to(dtype), state)
 
+    def states(self, x: Tensor, lengths: Tensor) -> Tensor:
+        """[B, T, hidden] for padded sequences x [B, T, width]. Past an end they mean nothing.
+
+        Where padding is most of a batch, a CPU is quicker on a few groups of similar length.
+        """
+        steps = x.shape[1]
+        if not x.is_cpu or lengths.sum() > len(x) * steps / 2:
+            return self(x)[0]  # type: ignore[no-any-return]
+        order = lengths.argsort()
+        groups = [self(x[rows, : lengths[rows].max()])[0] for rows in order.chunk(4)]
+        padded = [nn.functional.pad(h, (0, 0, 0, steps - h.shape[1])) for h in groups]
+        return torch.cat(padded).index_select(0, order.argsort())
+
 
 def remember_at_first(bias: Tensor, amount: float) -> None:
     """Open an LSTM's forget gates, so that early gradients reach back many steps."""
