@@ -1,16 +1,19 @@
 """What users have stored. Everything in tests/released was written by an earlier release."""
 
 import json
+import lzma
 import re
 import shutil
 import sys
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from tests.helpers import CPU, ROOT
 from vlnlib import models
-from vlnlib.datasets import load_dataset
+from vlnlib.datasets import DATASETS, Episode, catalogue, load_dataset
 from vlnlib.files import digest
 from vlnlib.fingerprint import Fingerprint
 from vlnlib.publish.checkout import WITH_WEIGHTS
@@ -30,17 +33,34 @@ def stored(cache):
     return shutil.copytree(RELEASED / "runs", cache / "runs/quick")
 
 
+@pytest.fixture
+def released_town(town, monkeypatch):
+    """The town had three landmarks on its road, and training routes that dev_seen has too."""
+    was = json.loads(lzma.decompress((RELEASED / "town.json.xz").read_bytes()))
+    repeats = [Episode(*texts, tuple(route), heading) for *texts, route, heading in was["repeats"]]
+    train = sorted(town.episodes("train") + repeats, key=lambda e: int(e.id.split("-")[1]))
+    places, pictures = town.places(), town.panoramas.copy()
+    for k, outline in was["landmarks"].items():
+        places[int(k)] = replace(places[int(k)], outline=np.array(outline))
+    for node, pixels in was["panoramas"].items():
+        pictures[int(node)] = pixels
+    splits = {**town.splits, "train": train.copy}
+    old = replace(town, splits=splits, places=places.copy, panoramas=pictures)
+    kind = catalogue._generated("streets", lambda: old, "places")
+    monkeypatch.setitem(DATASETS.entries, "town", kind)
+
+
 @pytest.mark.parametrize(
     "golden", LOSSES, ids=lambda golden: f"{golden['experiment']}-{golden['changes']['epsilon']}"
 )
-def test_each_methods_first_losses_are_the_released_ones(golden):
+def test_each_methods_first_losses_are_the_released_ones(golden, released_town):
     (job,) = plan([golden["experiment"]], "quick", [0], **golden["changes"])
     trainer = Trainer(job.config, CPU)
     assert [trainer.update() for _ in range(3)] == pytest.approx(golden["losses"], rel=1e-3)
 
 
 @pytest.mark.parametrize("folder", sorted(RELEASED.glob("runs/[!.]*")), ids=lambda f: f.name)
-def test_a_stored_run_is_found_and_walks_its_recorded_paths(stored, folder):
+def test_a_stored_run_is_found_and_walks_its_recorded_paths(stored, released_town, folder):
     name = folder.name.partition("-seed")[0]
     changes = SMALL | {"generated": 50, "updates": 90} if name == "scout-streets" else SMALL
     (run,) = get_runs(plan([name], "quick", [0], **changes))
@@ -75,7 +95,18 @@ def test_every_released_experiment_keeps_its_key_or_has_its_equal_in_the_changel
         assert folder_name(Job(name, (), "study", job.config)) == key
 
 
-def test_a_stored_run_whose_experiment_is_gone_still_opens_and_walks(stored, town):
+def test_a_stored_agent_walks_as_before_wherever_the_town_has_not_changed(town):
+    run = Run.load(next(RELEASED.glob("runs/arc-l2stop-*")))
+    changed = json.loads(lzma.decompress((RELEASED / "town.json.xz").read_bytes()))["panoramas"]
+    pairs = zip(
+        load_navigator(run).paths(town.episodes("test")), run.episodes("test").path, strict=True
+    )
+    elsewhere = [now == then for now, then in pairs if not changed.keys() & map(str, then)]
+    assert len(elsewhere) > 180 and all(elsewhere)
+
+
+def test_a_stored_run_whose_experiment_is_gone_still_opens_and_walks(stored, released_town):
+    town = load_dataset("town")
     folder = next(stored.glob("ga-seed0-*"))
     record = json.loads((folder / "run.json").read_text())
     del record["checksum"]

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from tests.helpers import graph_of
-from vlnlib.datasets import Dataset, Episode
+from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.datasets.types import Place
 from vlnlib.extras.templates.district import with_district
 from vlnlib.extras.templates.district_speaker import DistrictSpeaker
-from vlnlib.extras.templates.survey import CloseSurvey, training_nodes
+from vlnlib.extras.templates.speaker import Speaker
+from vlnlib.extras.templates.survey import Survey, training_nodes
 
 
 @pytest.fixture
@@ -29,10 +30,29 @@ def test_a_turn_whose_first_edge_points_ahead_is_still_a_turn():
     graph = graph_of(points, [*pairwise(range(9)), *pairwise([4, 9, 10, 11])])
     routes = [0, 1, 2, 3, 4, 9], list(range(9)), [11, 10, 9, 4, 3]
     train = [Episode("e", "e", "", tuple(route), 90) for route in routes]
-    survey = CloseSurvey(Dataset("t", "streets", graph, {"train": train.copy}))
+    survey = Survey(Dataset("t", "streets", graph, {"train": train.copy}))
     found = [survey.crossings(route)[0] for route in routes]
     assert [crossing.turn for crossing in found] == ["left", "", "right"]
     assert [crossing.ways for crossing in found] == [{"left", ""}] * 2 + [{"left", "right"}]
+
+
+@pytest.mark.real_data
+def test_the_survey_finds_the_turns_that_people_tell_of():
+    """People have other ways to say it too. By single links, only 59% would agree."""
+    streets = load_dataset("map2seq-small")
+    survey, said = Survey(streets), r"(?:turn|make a|take a|go|hang a) (left|right)"
+    agree = [
+        re.findall(said, episode.instruction.lower())
+        == [crossing.turn for crossing in survey.crossings(list(episode.route)) if crossing.turn]
+        for episode in streets.episodes("train")
+    ]
+    assert np.mean(agree) > 0.8
+
+
+def test_a_speaker_repeats_no_held_out_route(town):
+    made = Speaker(town, 0).episodes(20)
+    tested = replace(town, splits={**town.splits, "test": made.copy})
+    assert not {e.route for e in made} & {e.route for e in Speaker(tested, 0).episodes(20)}
 
 
 def test_the_district_is_apart_untidy_and_borrows_only_training_places(town, larger):

@@ -32,6 +32,18 @@ def test_unseen_splits_share_no_node_with_training(town, houses):
     assert nodes(houses, "train") & nodes(houses, "val_seen")
 
 
+def test_no_training_route_is_held_out_too(town, houses):
+    for world in (town, houses):
+        assert not {e.route for e in world.episodes("train")} & {e.route for e in world.held_out()}
+
+
+def test_no_landmark_stands_on_the_road(town):
+    links = town.graph.position[np.transpose(town.graph.edges.nonzero()), :2]  # [links, 2, 2]
+    for place in town.places():
+        nearest = place.outline[0].clip(links.min(1), links.max(1))  # they run north or east
+        assert np.linalg.norm(nearest - place.outline[0], axis=1).min() > 5.9
+
+
 def test_the_teacher_replays_every_route_and_random_fails(town, houses):
     for world, metric in ((town, "TC"), (houses, "SR")):
         episodes = [e for split in world.splits for e in world.episodes(split)]
@@ -60,7 +72,11 @@ def test_the_mirror_image_swaps_turns_words_and_pictures(town):
     both = with_mirror_image(town)
     episodes = both.episodes("train")
     env = StreetEnv(both.graph, episodes, lambda env: PanoramaViews(both, env))
-    pairs = [(a, b) for a, b in zip(episodes[:99], episodes[3000:], strict=False) if no_u_turn(a)]
+    pairs = [
+        (a, b)
+        for a, b in zip(episodes[:99], episodes[len(episodes) // 2 :], strict=False)
+        if no_u_turn(a)
+    ]
     (walk, actions), (image, swapped) = (
         demonstrate(env, side) for side in zip(*pairs, strict=True)
     )

@@ -18,6 +18,12 @@ def test_routes_have_the_lengths_asked_for(town):
     assert Counter(len(e.route) for e in episodes) == dict.fromkeys(range(10, 14), 30)
 
 
+def test_dev_repeats_no_route_of_test(town, monkeypatch):
+    monkeypatch.setitem(templated.COUNTS, "dev", 120)
+    made = templated.templated(town, "t", range(6, 8), 1.0)
+    assert not {e.route for e in made.episodes("dev")} & {e.route for e in made.episodes("test")}
+
+
 def test_reliability_changes_only_the_last_landmark_and_a_false_one_is_not_in_sight(town):
     sure, half = (LandmarkSpeaker(town, 0, reliability) for reliability in (1.0, 0.5))
     changed = 0

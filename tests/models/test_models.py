@@ -69,6 +69,14 @@ def test_arcs_fast_path_has_the_values_and_gradients_of_its_plain_loop():
     torch.testing.assert_close(*(torch.autograd.grad(x[:2], leaves, pulls) for x in (fast, plain)))
 
 
+def test_an_lstm_gives_the_same_states_when_it_skips_the_padding():
+    lstm, x, lengths = LSTM(3, 4), torch.randn(9, 12, 3), torch.tensor([2, 12, 1, 3, 5, 2, 1, 7, 4])
+    real = torch.arange(12) < lengths[:, None]
+    states = lstm.states(x, lengths)
+    torch.testing.assert_close(states[real], lstm(x)[0][real])
+    assert not states[2, 2:].any()  # it has not read that far
+
+
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_an_lstm_leaves_mixed_precision_on_its_own_device(device, monkeypatch):
     """No GPU is needed: the input only claims to be on one."""

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import pytest
 
@@ -22,6 +23,9 @@ def test_each_touchdown_episode_is_tested_once_by_an_agent_that_never_met_its_ro
         train, dev, test = ({e.route for e in fold.episodes(x)} for x in ("train", "dev", "test"))
         assert not (train & dev or train & test or dev & test or (train | dev | test) & held_out)
         assert sum(len(fold.episodes(split)) for split in fold.splits) == 1907 + 800
+        links = [{frozenset(x) for x in pairwise(route)} for route in train | dev]
+        for own in ({frozenset(x) for x in pairwise(route)} for route in test):
+            assert max(len(own & other) for other in links) < len(own) / 2
         tested += fold.episodes("test")
     assert tested == load_dataset("touchdown-small").episodes("test")
     assert len(tested) == 800 and set(tested) == set(map2seq.episodes("touchdown"))

@@ -125,6 +125,28 @@ def test_speak_writes_a_file_of_training_paths(grid, tmp_path, capsys):
     assert main(command) == 1 and "exists already" in capsys.readouterr().err
 
 
+def test_the_speakers_instructions_are_written_once_for_all_seeds(grid, monkeypatch):
+    first, second = (job.config for job in tiny("speaker-follower", [0, 1], **grid))
+    world = load_dataset("floor")
+    made = speaking.on_new_routes(world, 9, first)
+    assert made == speaking.load_speaker(first).describe(wordless_episodes(world, 9))
+    monkeypatch.delattr(speaking.LearnedSpeaker, "describe")
+    assert speaking.on_new_routes(world, 9, second) == made
+
+
+def test_a_search_trains_just_as_the_agent_that_it_searches_with(grid):
+    for pair in [("fast", "self-monitoring"), ("speaker-follower-pragmatic", "speaker-follower")]:
+        one, other = (trained(name, 4, updates=4, generated=16, **grid).agent for name in pair)
+        torch.testing.assert_close(one.state_dict(), other.state_dict(), rtol=0, atol=0)
+
+
+def test_without_its_weight_the_monitor_learns_nothing(grid):
+    for weight in (0.0, 0.5):
+        trainer = trained("self-monitoring", 0, monitor_weight=weight, **grid)
+        trainer.loss(trainer.batch()).backward()
+        assert trainer.agent.monitor.weight.grad.any() == (weight > 0)
+
+
 def test_a_damaged_speaker_is_named(grid):
     config = tiny("press-lstm", **grid)[0].config
     path = speaking.speaker_file(config)[1]
@@ -135,12 +157,13 @@ def test_a_damaged_speaker_is_named(grid):
 
 
 @pytest.mark.parametrize(
-    ("schedule", "expected"), [("first", "ssssrrrr"), ("alternating", "srsrsrsr")]
+    ("schedule", "expected"),
+    [("first", "ssssrrrr"), ("alternating", "srsrsrsr"), ("later", "rrsrsr")],
 )
 def test_which_updates_get_the_speakers_episodes(schedule, expected):
-    changes = dict(updates=8, batch_size=2, generated_schedule=schedule)
-    batches = BatchOrder(tiny("spoken-lstm", **changes)[0].config, [1] * 13, 5)
-    dealt = [batches[update].tolist() for update in range(8)]
+    changes = dict(updates=len(expected), batch_size=2, generated_schedule=schedule)
+    batches = BatchOrder(tiny("speaker-follower", **changes)[0].config, [1] * 13, 5)
+    dealt = [batches[update].tolist() for update in range(len(expected))]
     assert "".join("s" if min(batch) >= 8 else "r" for batch in dealt) == expected
     assert Counter(n for batch in dealt for n in batch if n < 8) == Counter(range(8))
 
@@ -230,8 +253,8 @@ def test_rewards_alone_teach_the_way_to_the_goal():
 def test_speaker_and_follower_see_through_one_mask(grid, monkeypatch):
     trainer, masks = trained("envdrop-rl", 0, updates=1, **grid), []
     speaker = SimpleNamespace(describe=lambda episodes, mask: masks.append(mask) or episodes)
-    monkeypatch.setattr(envdrop, "load_speaker", lambda config: speaker)
-    batch = Batch(None, trainer.env, trainer.navigator.reader, True, trainer.episodes, None,
+    monkeypatch.setattr(envdrop, "load_speaker", lambda *_: speaker)
+    batch = Batch(trainer.agent, trainer.env, trainer.navigator.reader, True, trainer.episodes, None,
                     trainer.start, None, None, None)  # fmt: skip
     views = envdrop.in_a_new_building(batch, 0.5, trainer.config).env.observe(trainer.walks).views
     assert set(masks[0].tolist()) == {0, 2} and (views == masks[0]).all()
@@ -250,9 +273,9 @@ def test_a_rival_learns_to_follow_simple_words(grid, name):
 
 
 def test_runs_with_the_speaker_are_recorded_and_a_search_counts_every_step(grid):
-    names = ["envdrop", "speaker-follower", "speaker-follower-pragmatic", "spoken-lstm"]
+    names = ["envdrop", "speaker-follower", "speaker-follower-pragmatic", "press-lstm"]
     jobs = [tiny(name, updates=2, generated=16, **grid)[0] for name in names]
-    runs = study.get_runs([*jobs, *tiny("press-retold", updates=2, **grid)], jobs=1)
+    runs = study.get_runs([*jobs, *tiny("press-lstm", retold=True, updates=2, **grid)], jobs=1)
     assert all(run.record["inputs"]["speaker"] == speaking.VERSION for run in runs)
     searched, edges = runs[2].episodes("test"), load_dataset("floor").graph.edges
     assert all(edges[a, b] for path in searched.path for a, b in pairwise(path))
@@ -263,7 +286,9 @@ def test_runs_with_the_speaker_are_recorded_and_a_search_counts_every_step(grid)
 def test_stored_weights_are_tested_on_the_speakers_words_if_their_run_was(grid):
     """This speaker has hardly trained, so its words are of no use to an agent that has learned."""
     settings = dict(updates=60, hidden=24, word_width=8, text_hidden=8, **grid)
-    told, retold = study.get_runs(tiny("press-lstm", **settings) + tiny("press-retold", **settings))
+    told, retold = study.get_runs(
+        tiny("press-lstm", **settings) + tiny("press-lstm", retold=True, **settings)
+    )
     paths = [run.episodes("test").path.tolist() for run in (told, retold)]
     assert paths[0] != paths[1]
     assert study.evaluate_run(retold).episodes("test").path.tolist() == paths[1]

@@ -101,7 +101,7 @@ def test_the_player_shows_thoughts_as_text_in_the_episodes_that_both_runs_have(h
 
 
 def test_seq2seqs_actions_are_turns_and_a_step_forward(houses):
-    (run,), episode = get_runs(tiny("seq2seq-tf")), houses.episodes("val_unseen")[0]
+    (run,), episode = get_runs(tiny("seq2seq", epsilon=1.0)), houses.episodes("val_unseen")[0]
     p = load_navigator(run).trace(episode).probabilities[0]
     text = viz.EpisodePlayer([run]).frame([episode.id], 0)["columns"][0]["decides"]
     names = {"turn left": seq2seq.LEFT, "turn right": seq2seq.RIGHT, "forward": seq2seq.FORWARD}

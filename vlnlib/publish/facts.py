@@ -24,9 +24,10 @@ from vlnlib.study import Run, recorded_runs
 def wanted_facts() -> dict[str, tuple[Any, ...]]:
     """By its key, each fact's function, its run or data set, and its other arguments."""
     calls: list[tuple[Any, ...]] = []
-    for run in (run for run in recorded_runs("study") if run.origin == "published"):
-        if is_generated(run.config.dataset):  # its facts need no download
-            continue
+    published = (run for run in recorded_runs("study") if run.origin == "published")
+    runs = [run for run in published if not is_generated(run.config.dataset)]  # needs a download
+    recorded = {run.config.dataset for run in runs}
+    for run in runs:
         calls += product([cases.outcome_codes], [run], run.splits)
         if run.config.setting == "rooms":
             calls += product([detours.habits], [run], run.splits)
@@ -34,7 +35,7 @@ def wanted_facts() -> dict[str, tuple[Any, ...]]:
             calls.append((learning.signs_from_paths, run))
     calls += product([intervals.places_of], ["r2r"], ["val_seen", "val_unseen"])
     calls += product([intervals.places_of], ["map2seq-small"], ["dev", "test", "touchdown"])
-    others = ["touchdown-small", "templated-even", "templated-varied"]
+    others = sorted(recorded - {"r2r", "map2seq-small"})
     calls += product([intervals.places_of], others, ["dev", "test"])
     counter = [stopping.hop_counter_successes]
     calls += product(counter, ["map2seq-small"], ["dev", "test", "touchdown"], [0])

@@ -118,7 +118,7 @@ def plot_curves(runs: Sequence[Run]) -> Figure | None:
     metric, split = HEADLINE[config.setting], config.splits[0]
     figure, (loss, score) = panels(2, 10, 3.4)
     lines, shortest = {}, min(run.config.updates for run in trained)
-    for run in trained:
+    for run in sorted(trained, key=lambda run: -run.config.seed):  # so that no colour covers all
         name, curve = run.experiment, run.curve
         style = "--" if run.config.updates >= 2 * shortest else "-"
         loss.plot(curve["update"], curve["loss"], style, color=colour[name], alpha=0.8)
@@ -128,7 +128,7 @@ def plot_curves(runs: Sequence[Run]) -> Figure | None:
     loss.set(xlabel="updates", ylabel="training loss per step")
     score.set(xlabel="updates", ylabel=f"{with_unit(metric)} on {split}", ylim=(0, None))
     score.legend(
-        lines.values(),
+        [lines[name] for name in labels(trained)],
         labels(trained).values(),
         frameon=False,
         bbox_to_anchor=(1, 1),

@@ -3,7 +3,7 @@
 from vlnlib.registry import built_in
 
 with built_in(__name__):
-    from vlnlib.extras.scout import agents  # noqa: F401
+    from vlnlib.extras.scout import agents, traffic  # noqa: F401
     from vlnlib.extras.scout.ensemble import Ensemble, disguised
     from vlnlib.extras.scout.experiments import (
         ROOM_LADDER,
