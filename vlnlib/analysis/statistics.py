@@ -1,5 +1,6 @@
 """Means and paired differences of runs, with the 95% intervals of `analysis.intervals`."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -192,7 +193,15 @@ def by_column(
     ids, place = tables[0].index, places_of(seeds[0].config.dataset, split)
     if not all(table.index.equals(ids) for table in tables):
         raise VLNError("the seeds of one experiment must all have the same episodes")
-    levels = [seeds[0].scores(split).path_id[ids], [place[name] for name in ids.tolist()]]
+    routes = seeds[0].scores(split).path_id[ids]
+    if not place.keys() >= set(ids):
+        warnings.warn(
+            f"{seeds[0]} has episodes that {seeds[0].config.dataset} {split} no longer has, so in "
+            "its intervals routes stand in for places",
+            stacklevel=2,
+        )
+        place = dict.fromkeys(ids, 0)
+    levels = [routes, [place[name] for name in ids.tolist()]]
     index = pd.MultiIndex.from_arrays(levels, names=["path_id", "place"])
     return {x: pd.DataFrame(np.stack([t[x] for t in tables], 1), index) for x in tables[0]}
 

@@ -78,7 +78,7 @@ def templated(real: Dataset, name: str, lengths: range, reliability: float) -> D
         streets = replace(real, splits={"train": area, **taken}, places=by_kind)
         speaker = LandmarkSpeaker(streets, list(COUNTS).index(part), reliability)
         return [
-            speaker.episode(f"{part}-{k}", lengths[k % len(lengths)]) for k in range(COUNTS[part])
+            speaker.episode(f"{part}_{k}", lengths[k % len(lengths)]) for k in range(COUNTS[part])
         ]
 
     return replace(real, name=name, splits={part: partial(split, part) for part in COUNTS})
