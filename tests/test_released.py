@@ -12,8 +12,9 @@ import pytest
 import torch
 
 from tests.helpers import CPU, ROOT
-from vlnlib import models
+from vlnlib import models, viz
 from vlnlib.datasets import DATASETS, Episode, catalogue, load_dataset
+from vlnlib.errors import VLNError
 from vlnlib.files import digest
 from vlnlib.fingerprint import Fingerprint
 from vlnlib.publish.checkout import WITH_WEIGHTS
@@ -114,6 +115,18 @@ def test_a_stored_run_whose_experiment_is_gone_still_opens_and_walks(stored, rel
     (folder / "run.json").write_text(json.dumps(record | {"checksum": digest(record)}))
     (run,) = [run for run in recorded_runs("quick", outdated=True) if run.name == "ga-long"]
     assert load_navigator(run).paths(town.episodes("test")) == run.episodes("test").path.tolist()
+
+
+def test_a_stored_run_keeps_its_scores_when_its_data_set_has_other_episodes(town, monkeypatch):
+    run = Run.load(next(RELEASED.glob("runs/arc-l2stop-*")))
+    before = viz.score_table([run], "test").iloc[0].str.split().str[0]
+    others = replace(town, splits={**town.splits, "test": town.splits["dev"]})
+    monkeypatch.setitem(DATASETS.entries, "town", replace(DATASETS["town"], load=lambda: others))
+    with pytest.warns(UserWarning, match="routes stand in for places"):
+        assert viz.score_table([run], "test").iloc[0].str.split().str[0].equals(before)
+        assert len(viz.oracle_table([run], "test")) == 1  # no null agent, which would score 0
+    with pytest.raises(VLNError, match="town test no longer has"):
+        viz.outcome_table([run], "test")
 
 
 @pytest.mark.parametrize("name", WITH_WEIGHTS)

@@ -16,6 +16,7 @@ from vlnlib.analysis.statistics import (
     check_some,
     common_episodes,
     experiments_of,
+    has_lost_episodes,
     runs_of,
     shared_episodes,
 )
@@ -67,6 +68,11 @@ def decisive_move(dataset: Dataset, route: Sequence[int], path: Sequence[int]) -
 def outcome_codes(run: Run, split: str) -> str:
     """A digit for each episode: the position of its outcome in OUTCOMES."""
     routes = {e.id: e.route for e in load_dataset(run.config.dataset).episodes(split)}
+    if has_lost_episodes(run, split):
+        raise VLNError(
+            f"naming a failure takes its route, and {run} has episodes that {run.config.dataset} "
+            f"{split} no longer has. Train it again"
+        )
     found = (
         outcome_of(run.config.setting, routes[row.Index], row.path, row)
         for row in run.episodes(split).itertuples()

@@ -183,6 +183,11 @@ def by_seed(seeds: Sequence[Run], split: str, values: Callable[[Run], pd.Series]
     return by_column(seeds, split, [values(run).to_frame("values") for run in seeds])["values"]
 
 
+def has_lost_episodes(run: Run, split: str) -> bool:
+    """Whether the run was scored on episodes that its data set's split no longer has."""
+    return not places_of(run.config.dataset, split).keys() >= set(run.scores(split).index.tolist())
+
+
 def by_column(
     seeds: Sequence[Run], split: str, tables: Sequence[pd.DataFrame]
 ) -> dict[Any, pd.DataFrame]:
@@ -194,7 +199,7 @@ def by_column(
     if not all(table.index.equals(ids) for table in tables):
         raise VLNError("the seeds of one experiment must all have the same episodes")
     routes = seeds[0].scores(split).path_id[ids]
-    if not place.keys() >= set(ids):
+    if has_lost_episodes(seeds[0], split):
         warnings.warn(
             f"{seeds[0]} has episodes that {seeds[0].config.dataset} {split} no longer has, so in "
             "its intervals routes stand in for places",

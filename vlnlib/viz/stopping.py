@@ -8,7 +8,12 @@ from matplotlib.figure import Figure
 
 from vlnlib.analysis import cases, stopping
 from vlnlib.analysis.provenance import with_cautions
-from vlnlib.analysis.statistics import episodes_by_experiment, estimate, experiments_of
+from vlnlib.analysis.statistics import (
+    episodes_by_experiment,
+    estimate,
+    experiments_of,
+    has_lost_episodes,
+)
 from vlnlib.study import Run
 from vlnlib.viz.text import captioned
 from vlnlib.viz.theme import (
@@ -52,7 +57,7 @@ def oracle_table(runs: Sequence[Run], split: str) -> pd.DataFrame:
         for name, text in labels(runs).items()
     }
     table = with_cautions(pd.DataFrame.from_dict(rows, "index", columns=list(oracles)), runs)
-    if len({run.config.dataset for run in runs}) == 1:
+    if len({run.config.dataset for run in runs}) == 1 and not has_lost_episodes(runs[0], split):
         null = [str(estimate(stopping.of_hop_counter(runs[0], split, x))) for x in oracles.values()]
         table.loc["null: only counts hops", list(oracles)] = null
     return captioned(table.fillna(""), runs, split, "TC in percent [95% interval]")
