@@ -9,8 +9,15 @@ from vlnlib.envs import PlaceViews
 from vlnlib.errors import VLNError
 from vlnlib.extras.scout.ensemble import Ensemble, room_loss, street_loss
 from vlnlib.extras.scout.informed_arc import InformedARC
+from vlnlib.extras.scout.reading import WithSelfAttention
 from vlnlib.extras.scout.rooms import RoomScout
-from vlnlib.extras.scout.senses import KeyedVocabulary, ScoutRooms, ScoutStreets, with_traffic
+from vlnlib.extras.scout.senses import (
+    KeyedVocabulary,
+    ScoutRooms,
+    ScoutStreets,
+    with_block,
+    with_traffic,
+)
 from vlnlib.extras.scout.streets import StreetScout
 from vlnlib.models import Agent
 from vlnlib.recipes import room_arguments, street_arguments
@@ -36,6 +43,8 @@ def street_env(
     blind: bool,
     exit_angles: bool = False,
     traffic: bool = False,  # it sees which way the cars drive
+    whole_streets: bool = False,  # it judges those angles as a person would
+    far_sight: bool = False,  # it sees how far off the next junction is, and the last
 ) -> ScoutStreets:
     if exit_angles and observations == "places" and not blind:  # its own angles replace the edges'
         views = partial(PlaceViews, dataset, edge_angles=False)
@@ -43,7 +52,9 @@ def street_env(
         raise VLNError("traffic = True needs observations = 'places'")
     if traffic:
         views = partial(with_traffic, views)
-    return ScoutStreets(dataset, episodes, views)
+    if far_sight:
+        views = partial(with_block, views)
+    return ScoutStreets(dataset, episodes, views, whole_streets)
 
 
 def room_env(dataset: Dataset, episodes: Sequence[Episode], views: Any) -> ScoutRooms:
@@ -75,13 +86,18 @@ def street_scout(
     match_words: bool = False,  # it is told which words of the instruction are in view, and where
     exit_angles: bool = False,  # it scores exits by their angle to the street that it came along
     members: int = 1,  # so many Scouts learn apart, and take each walk together
+    adds_up_stops: bool = False,  # it stops once the goal is likelier behind it than ahead
+    second_look: bool = False,  # having decided, it attends to the words again
+    self_attention: bool = False,
 ) -> Agent:
     def member() -> Agent:
         usual: Settings = dict(hidden=hidden, key_points=key_points, dropout=dropout)
         where = parts.seen.where.shape[-1] if match_words else 0
-        return StreetScout(
-            where_width=where, angles=exit_angles, **street_arguments(parts), **usual
-        )
+        usual |= street_arguments(parts)
+        if self_attention:
+            usual["text"] = WithSelfAttention(usual["text"], dropout)
+        ideas: Settings = dict(adds_up_stops=adds_up_stops, second_look=second_look)
+        return StreetScout(where_width=where, angles=exit_angles, **ideas, **usual)
 
     return ensemble(member, members)
 
@@ -110,8 +126,8 @@ def check_rooms(
 ) -> None:
     if not 0 <= disguise < 1:
         raise VLNError(f"disguise = {disguise}: it must be 0 or more, and less than 1")
-    if (surroundings or disguise) and not match_words:
-        raise VLNError("surroundings and disguise need match_words = True")
+    if surroundings and not match_words:
+        raise VLNError("surroundings need match_words = True")
     check_scout(config, members, match_words)
 
 
@@ -127,11 +143,27 @@ def room_scout(
     match_words: bool = False,
     surroundings: bool = False,  # it is told what lies beside each candidate
     members: int = 1,
+    adds_up_stops: bool = False,
+    self_attention: bool = False,
+    keeps_place: bool = False,
+    meanings: bool = False,
+    candidates_read: bool = False,
+    monitor: bool = False,
 ) -> Agent:
     def member() -> Agent:
         ideas: Settings = dict(
-            odometry=odometry, match_words=match_words, surroundings=surroundings
+            odometry=odometry,
+            match_words=match_words,
+            surroundings=surroundings,
+            adds_up_stops=adds_up_stops,
+            keeps_place=keeps_place,
+            meanings=meanings,
+            candidates_read=candidates_read,
+            monitor=monitor,
         )
-        return RoomScout(**room_arguments(parts), hidden=hidden, dropout=dropout, **ideas)
+        usual = room_arguments(parts)
+        if self_attention:
+            usual["text"] = WithSelfAttention(usual["text"], dropout)
+        return RoomScout(**usual, hidden=hidden, dropout=dropout, **ideas)
 
     return ensemble(member, members)

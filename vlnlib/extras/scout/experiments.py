@@ -1,76 +1,31 @@
-"""Scout's experiments: ladders in which each rung is the one below with one more idea."""
+"""Scout's experiments: one network for each task, and what it takes to leave out each idea."""
 
-from typing import Any
-
-from vlnlib.recipes import EPSILON, SHORT
+from vlnlib.recipes import EPSILON
 from vlnlib.training import register_experiment, register_variant
 
-
-def ladder(below: str, *rungs: tuple[str, str, dict[str, Any]]) -> list[str]:
-    """Declare the rungs above the experiment `below`, and give their names."""
-    for name, label, idea in rungs:
-        register_variant(name, label, below, **idea)
-        below = name
-    return [name for name, _, _ in rungs]
-
-
-def trained_for(updates: int, budget: float) -> dict[str, Any]:
-    """So many updates under `study`, and elsewhere that multiple of the profile's."""
-    return dict(study={"updates": updates}, budget=budget)
-
-
-# The street ladder starts from ARC at half its usual length, which is that of the first rungs.
-register_variant("arc-short", "ARC, short", "arc", seeds=5, colour="orange", **trained_for(1400, 1))
 register_experiment(
-    "scout-streets-stacked", "stacked LSTMs", "streets", agent="scout", **trained_for(1400, 1)
-)
+    "scout-streets", "Scout on streets", "streets", agent="scout", colour="red", budget=1.5,
+    match_words=True, exit_angles=True, generated=12_000, dropout=0.1,
+    study=dict(
+        word_width=64, text_hidden=64, dropout=0.2, learning_rate=0.014, stop_weight=2.0,
+        generated=40_000, generated_style="district", updates=2000, batch_size=96,
+    ),
+)  # fmt: skip
 register_experiment(
-    "arc-informed", "ARC with Scout's inputs", "streets", agent="informed-arc", match_words=True,
-    exit_angles=True, **trained_for(1400, 1),
+    "scout-rooms", "Scout in rooms", "rooms", agent="scout", colour="red", epsilon=EPSILON,
+    odometry=True, match_words=True,
+    study=dict(
+        surroundings=True, disguise=0.3, dropout=0.25, learning_rate=0.014, generated=80_000,
+        updates=2000, batch_size=192,
+    ),
 )  # fmt: skip
-GENERATED = dict(generated=12_000, dropout=0.1, colour="red") | trained_for(2100, 1.5)
-STREET_LADDER = ["scout-streets-stacked"] + ladder(  # noqa: RUF005
-    "scout-streets-stacked",
-    ("scout-streets-words", "+ words in view", dict(match_words=True)),
-    ("scout-streets-angles", "+ exit angles", dict(exit_angles=True)),
-    ("scout-streets", "Scout on streets", GENERATED),
-)
 
-# Scout on streets, cross-validated on Touchdown. Its stop weight makes it readier to stop.
-ON_TOUCHDOWN = dict(dataset="touchdown-small", profile="study", stop_weight=3.0, traffic=True)
-ladder(
-    "scout-streets",
-    ("scout-touchdown-traffic", "Scout with traffic", ON_TOUCHDOWN | trained_for(1050, 0.75)),
-    ("scout-touchdown", "Scout on Touchdown", dict(generated_style="touchdown")),
-)
-
+touchdown = dict(dataset="touchdown-small", profile="study")
+register_variant(
+    "scout-touchdown", "Scout on Touchdown", "scout-streets", traffic=True, stop_weight=3.0,
+    generated=12_000, generated_style="touchdown", study={"updates": 700}, **touchdown,
+)  # fmt: skip
 register_experiment(
-    "scout-rooms-candidates", "candidate network", "rooms", agent="scout", epsilon=EPSILON,
-    study=SHORT,
+    "touchdown-traffic", "only follows the traffic", "streets", agent="traffic", colour="black",
+    **touchdown,
 )  # fmt: skip
-ROOM_LADDER = ["scout-rooms-candidates"] + ladder(  # noqa: RUF005
-    "scout-rooms-candidates",
-    ("scout-rooms-odometry", "+ odometry", dict(odometry=True)),
-    ("scout-rooms", "Scout in rooms", dict(match_words=True, colour="red")),
-)
-
-# The upper rungs train for longer, and their sizes suit the real data alone. A committee's members
-# share its batch, so it is as many times as large as one agent's.
-LARGER = dict(
-    profile="study", word_width=64, text_hidden=64, dropout=0.2, learning_rate=0.012,
-    stop_weight=2.0, generated=40_000,
-)  # fmt: skip
-DISTRICT = dict(generated_style="district", observations="places")
-UPPER_STREET_LADDER = ladder(
-    "scout-streets",
-    ("scout-streets-larger", "+ size and updates", LARGER | trained_for(2800, 2)),
-    ("scout-streets-district", "+ an invented district", DISTRICT),
-    ("scout-streets-committee", "Scout committee on streets", dict(members=3, batch_size=3 * 32)),
-)
-DISGUISED = dict(profile="study", disguise=0.3, dropout=0.25) | trained_for(1500, 3)
-UPPER_ROOM_LADDER = ladder(
-    "scout-rooms",
-    ("scout-rooms-disguised", "+ updates, in disguise", DISGUISED),
-    ("scout-rooms-surroundings", "+ surroundings", dict(surroundings=True)),
-    ("scout-rooms-committee", "Scout committee in rooms", dict(members=4, batch_size=4 * 64)),
-)

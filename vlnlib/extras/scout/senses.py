@@ -1,6 +1,7 @@
 """What Scout sees besides the papers' observations: words in view, and a little geometry."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,16 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from vlnlib.datasets import SECTORS, Dataset, Episode, Place, split_words, word_key
+from vlnlib.datasets import (
+    SECTORS,
+    Dataset,
+    Episode,
+    Graph,
+    Place,
+    split_words,
+    street_directions,
+    word_key,
+)
 from vlnlib.envs import FORWARD, LEFT, RIGHT, RoomEnv, State, StreetEnv, Views, nearest, rows
 from vlnlib.extras.templates import traffic
 from vlnlib.models import UNKNOWN
@@ -19,6 +29,7 @@ NO_WORD = -1
 STREET_HOPS = 3  # nodes over which Scout measures the direction of a street
 SIGN_METRES, SIGN_WORDS = 40.0, 32  # metres, and how many words are kept: the nearest
 MARKS = (-25.0, -12.0, 0.0, 12.0, 25.0)  # metres ahead: a word's place is told by these
+FURTHEST, HOP_MARKS = 24, (1, 2, 3, 4, 6, 8, 11, 15, 22)  # hops to the next junction
 CAPTION_WORDS = 48  # how many are kept of a viewpoint's: the most frequent there
 FILLERS = {"a", "an", "the", "and", "of", "with", "in", "on", "is", "to", "it", "s", ".", ","}
 ALSO_CALLED = {  # more words by which a kind of place is matched
@@ -61,13 +72,14 @@ class ScoutStreets(StreetEnv):
         dataset: Dataset,
         episodes: Iterable[Episode],
         views: Callable[[StreetEnv], Views] | None,
+        whole_streets: bool = False,
     ) -> None:
         super().__init__(dataset.graph, episodes, views)
         self.keys, self.offsets = _signs(dataset)
         # A start may face no exit. It then sees what it would after its heading has snapped.
         onward = self.after[:, FORWARD]
         pose = torch.where(self.node[onward] == self.node, onward, torch.arange(len(onward)))
-        faced = self._bearing()[pose]
+        faced = (self._street_bearing() if whole_streets else self._bearing())[pose]
         self.bearings = torch.stack([faced, *faced[self.after[:, [LEFT, RIGHT]]].T], 1)
 
     def observe(self, state: State) -> StreetSighting:  # type: ignore[override]
@@ -82,6 +94,18 @@ class ScoutStreets(StreetEnv):
             rows(self.keys, node),
             torch.cat([near * ~right, near * right], -1),
         )
+
+    def _street_bearing(self) -> Tensor:
+        """[P] the direction of the street that each pose faces, as a person would judge it.
+
+        Between junctions it is judged looking back, along the street that the agent has come by.
+        """
+        is_faced = (self.exits[self.node] == self.heading[:, None]) & (
+            self.neighbours[self.node] >= 0
+        )
+        ahead = _street_table(self.graph)[self.node, is_faced.byte().argmax(1)]
+        mid_block = torch.from_numpy(self.graph.degree == 2)[self.node]
+        return torch.where(mid_block, ahead[self.after[:, LEFT]] + 180, ahead).deg2rad().float()
 
     def _bearing(self) -> Tensor:
         """[P] the direction of the street that each pose faces, in radians.
@@ -101,6 +125,35 @@ class ScoutStreets(StreetEnv):
         if not self.graph.bars_dead_ends:
             stuck |= dead_end
         return torch.where(stuck, self.heading.deg2rad(), east.atan2(north)).float()
+
+
+@lru_cache(1)
+def _street_table(graph: Graph) -> Tensor:
+    """[N, K] degrees."""
+    table = np.zeros(graph.headings.shape)
+    for node, degree in enumerate(graph.degree.tolist()):
+        table[node, :degree] = street_directions(graph, node)
+    return torch.from_numpy(table)
+
+
+def with_block(views: Callable[[StreetEnv], Views], env: StreetEnv) -> Views:
+    """18 more numbers in each view: how far off the next junction is, and how much of the block
+    lies behind. Each is given by its nearness to 9 marks."""
+
+    def hops_to_junction(pose: Tensor, going: Tensor) -> Tensor:
+        hops = torch.zeros(len(pose))
+        for _ in range(FURTHEST):
+            pose = env.after[pose, FORWARD]
+            hops += going
+            going = going & ~env.junction[pose]
+        return hops[:, None]
+
+    ahead = hops_to_junction(torch.arange(len(env.node)), torch.ones_like(env.junction))
+    behind = hops_to_junction(env.after[:, LEFT], ~env.junction)  # mid-block, that is a U-turn
+    far = 8 * (ahead / torch.tensor(HOP_MARKS)).log() ** 2
+    share = 50 * (behind / (behind + ahead) - torch.linspace(0, 1, len(HOP_MARKS))) ** 2
+    table, see = torch.cat([far, share], 1).neg().exp(), views(env)
+    return lambda state: torch.cat([see(state), rows(table, state.pose)], -1)
 
 
 def with_traffic(views: Callable[[StreetEnv], Views], env: StreetEnv) -> Views:
