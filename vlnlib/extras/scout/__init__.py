@@ -3,9 +3,17 @@
 from vlnlib.registry import built_in
 
 with built_in(__name__):
-    from vlnlib.extras.scout import agents, experiments, traffic  # noqa: F401
-    from vlnlib.extras.scout.ensemble import disguised
+    from vlnlib.extras.scout import agents, traffic  # noqa: F401
+    from vlnlib.extras.scout.ensemble import Ensemble, disguised
+    from vlnlib.extras.scout.experiments import (
+        ROOM_LADDER,
+        STREET_LADDER,
+        UPPER_ROOM_LADDER,
+    )
     from vlnlib.extras.scout.features import advance, exit_angles, match, stop_by_now
     from vlnlib.extras.scout.senses import with_traffic
 
-__all__ = ["advance", "disguised", "exit_angles", "match", "stop_by_now", "with_traffic"]
+__all__ = [
+    "ROOM_LADDER", "STREET_LADDER", "UPPER_ROOM_LADDER", "Ensemble", "advance", "disguised",
+    "exit_angles", "match", "stop_by_now", "with_traffic",
+]  # fmt: skip

@@ -9,7 +9,6 @@ from vlnlib.envs import PlaceViews
 from vlnlib.errors import VLNError
 from vlnlib.extras.scout.ensemble import Ensemble, room_loss, street_loss
 from vlnlib.extras.scout.informed_arc import InformedARC
-from vlnlib.extras.scout.reading import WithSelfAttention
 from vlnlib.extras.scout.rooms import RoomScout
 from vlnlib.extras.scout.senses import (
     KeyedVocabulary,
@@ -43,13 +42,13 @@ def street_env(
     blind: bool,
     exit_angles: bool = False,
     traffic: bool = False,  # it sees which way the cars drive
-    whole_streets: bool = False,  # it judges those angles as a person would
+    whole_streets: bool = False,  # it judges the exits' angles as a person would
     far_sight: bool = False,  # it sees how far off the next junction is, and the last
 ) -> ScoutStreets:
     if exit_angles and observations == "places" and not blind:  # its own angles replace the edges'
         views = partial(PlaceViews, dataset, edge_angles=False)
-    if traffic and observations != "places":
-        raise VLNError("traffic = True needs observations = 'places'")
+    if (traffic or far_sight) and observations != "places":
+        raise VLNError("traffic and far_sight need observations = 'places'")
     if traffic:
         views = partial(with_traffic, views)
     if far_sight:
@@ -86,18 +85,13 @@ def street_scout(
     match_words: bool = False,  # it is told which words of the instruction are in view, and where
     exit_angles: bool = False,  # it scores exits by their angle to the street that it came along
     members: int = 1,  # so many Scouts learn apart, and take each walk together
-    adds_up_stops: bool = False,  # it stops once the goal is likelier behind it than ahead
-    second_look: bool = False,  # having decided, it attends to the words again
-    self_attention: bool = False,
+    adds_up_stops: bool = False,  # it stops once the goal is likelier here or behind it than ahead
 ) -> Agent:
     def member() -> Agent:
         usual: Settings = dict(hidden=hidden, key_points=key_points, dropout=dropout)
         where = parts.seen.where.shape[-1] if match_words else 0
-        usual |= street_arguments(parts)
-        if self_attention:
-            usual["text"] = WithSelfAttention(usual["text"], dropout)
-        ideas: Settings = dict(adds_up_stops=adds_up_stops, second_look=second_look)
-        return StreetScout(where_width=where, angles=exit_angles, **ideas, **usual)
+        ideas: Settings = dict(where_width=where, angles=exit_angles, adds_up_stops=adds_up_stops)
+        return StreetScout(**ideas, **street_arguments(parts), **usual)
 
     return ensemble(member, members)
 
@@ -126,8 +120,8 @@ def check_rooms(
 ) -> None:
     if not 0 <= disguise < 1:
         raise VLNError(f"disguise = {disguise}: it must be 0 or more, and less than 1")
-    if surroundings and not match_words:
-        raise VLNError("surroundings need match_words = True")
+    if (surroundings or disguise) and not match_words:
+        raise VLNError("surroundings and disguise need match_words = True")
     check_scout(config, members, match_words)
 
 
@@ -143,27 +137,11 @@ def room_scout(
     match_words: bool = False,
     surroundings: bool = False,  # it is told what lies beside each candidate
     members: int = 1,
-    adds_up_stops: bool = False,
-    self_attention: bool = False,
-    keeps_place: bool = False,
-    meanings: bool = False,
-    candidates_read: bool = False,
-    monitor: bool = False,
 ) -> Agent:
     def member() -> Agent:
         ideas: Settings = dict(
-            odometry=odometry,
-            match_words=match_words,
-            surroundings=surroundings,
-            adds_up_stops=adds_up_stops,
-            keeps_place=keeps_place,
-            meanings=meanings,
-            candidates_read=candidates_read,
-            monitor=monitor,
+            odometry=odometry, match_words=match_words, surroundings=surroundings
         )
-        usual = room_arguments(parts)
-        if self_attention:
-            usual["text"] = WithSelfAttention(usual["text"], dropout)
-        return RoomScout(**usual, hidden=hidden, dropout=dropout, **ideas)
+        return RoomScout(**room_arguments(parts), hidden=hidden, dropout=dropout, **ideas)
 
     return ensemble(member, members)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from vlnlib.datasets import SECTORS, in_english, swap_sides
 from vlnlib.extras.scout.senses import RoomSighting
 from vlnlib.models import Agent, Decision, Head
-from vlnlib.training import Batch, sampled_steps
+from vlnlib.training import Batch
 
 
 class Memories(tuple[Any, ...]):
@@ -85,20 +85,6 @@ def street_loss(batch: Batch, epsilon: float) -> Tensor:
     return torch.stack([own.imitation_loss(epsilon) for own in split_among_members(batch)]).mean()
 
 
-def room_loss(batch: Batch, epsilon: float, disguise: float = 0.0, monitor: bool = False) -> Tensor:
+def room_loss(batch: Batch, epsilon: float, disguise: float = 0.0) -> Tensor:
     batches = [disguised(own, disguise) if disguise else own for own in split_among_members(batch)]
-    loss = monitored_loss if monitor else Batch.imitation_loss
-    return torch.stack([loss(own, epsilon) for own in batches]).mean()
-
-
-def monitored_loss(batch: Batch, epsilon: float) -> Tensor:
-    """Imitation, and the error of its guess at the square root of the metres that are left."""
-    agent = batch.agent
-    steps, targets = sampled_steps(
-        agent, batch.env, batch.tokens, batch.start, batch.routes, epsilon
-    )
-    log_p = torch.cat([step.decision.log_p[:, 0] for step in steps])
-    left = torch.cat([batch.metres_left(step.state, step.live) for step in steps]).to(log_p)
-    guess = agent.get_submodule("monitor")(torch.cat([step.memory.h for step in steps]))[:, 0] + 2
-    errors = (guess - left.sqrt()).square() / 2
-    return (agent.head.loss(log_p, targets.to(log_p.device)) + errors).mean()
+    return torch.stack([own.imitation_loss(epsilon) for own in batches]).mean()

@@ -19,12 +19,10 @@ from vlnlib.extras.scout.features import (
     match,
     rivals,
     start_trail,
-    stop_by_now,
 )
 from vlnlib.models import NEVER, Agent, Decision, Dropout, Head, InstructionEncoder, attend
 
 OPTION_WIDTH, GEOMETRY = 64, 8
-MEANINGS, MEANING_WIDTH = 4096, 32
 
 
 class Memory(NamedTuple):
@@ -35,8 +33,6 @@ class Memory(NamedTuple):
     c: Tensor  # [B, hidden]
     options: Tensor  # [B, K, OPTION_WIDTH] the last step's candidates; zeros before the first
     trail: Trail
-    going: Tensor  # [B] see `stop_by_now`
-    place: Tensor  # [B, L, 3] the last step's attention, its sum up to each word, and all steps'
 
 
 def geometry(angles: Tensor, offsets: Tensor) -> Tensor:
@@ -61,11 +57,6 @@ class RoomScout(Agent):
         odometry: bool,
         match_words: bool,
         surroundings: bool = False,
-        adds_up_stops: bool = False,
-        keeps_place: bool = False,
-        meanings: bool = False,
-        candidates_read: bool = False,
-        monitor: bool = False,
     ) -> None:
         super().__init__()
         self.text, self.vision = text, vision
@@ -85,22 +76,6 @@ class RoomScout(Agent):
         if match_words:
             self.role = nn.Linear(text.width, ROLES)
             self.second_query = nn.Linear(hidden, text.width, bias=False)
-        self.adds_up_stops, self.keeps_place = adds_up_stops, keeps_place
-        self.meanings, self.candidates_read = meanings, candidates_read
-        if keeps_place:
-            self.place_query = nn.Linear(hidden, 3)
-        if meanings:
-            self.meaning = nn.Embedding(MEANINGS, MEANING_WIDTH)
-            self.means = nn.Linear(text.width, MEANING_WIDTH, bias=False)
-            nn.init.normal_(self.meaning.weight, std=0.3)
-            nn.init.zeros_(self.means.weight)
-        if candidates_read:
-            self.glance = nn.Linear(OPTION_WIDTH, text.width, bias=False)
-            self.judge = nn.Linear(OPTION_WIDTH + sought + text.width + 1, OPTION_WIDTH)
-            self.judge_state = nn.Linear(hidden, OPTION_WIDTH)
-            self.verdict = nn.Linear(OPTION_WIDTH, 1)
-        if monitor:
-            self.monitor = nn.Linear(hidden, 1)
 
     def read(self, tokens: Tensor, lengths: Tensor) -> Memory:
         """To match words, tokens are [B, L, 2]: each word's id and key."""
@@ -108,24 +83,17 @@ class RoomScout(Agent):
         words, padding, summary = self.text(tokens, lengths)
         h, c = self.first_state(summary).chunk(2, -1)
         options = h.new_zeros(len(h), 1, OPTION_WIDTH)
-        going, place = h.new_zeros(len(h)), words.new_zeros(*padding.shape, 3)
-        place[:, 0, 0] = place[:, :, 1] = 1  # it begins at the first word
-        trail = start_trail(words)
-        return Memory(self.dropout(words), padding, keys, h.tanh(), c, options, trail, going, place)
+        return Memory(self.dropout(words), padding, keys, h.tanh(), c, options, start_trail(words))
 
     def forward(self, observation: Any, memory: Memory) -> tuple[Decision, Memory]:
         decisions = []
         for now in zip(*(field.unbind(1) for field in observation), strict=True):
             decision, memory = self.step(type(observation)(*now), memory)
             decisions.append(decision)
-        log_p, alpha = (torch.stack(x, 1) for x in zip(*decisions, strict=True))
-        if self.adds_up_stops and not self.training:
-            log_p, going = stop_by_now(log_p, memory.going)
-            memory = memory._replace(going=going)
-        return Decision(log_p, alpha), memory
+        return Decision(*(torch.stack(x, 1) for x in zip(*decisions, strict=True))), memory
 
     def step(self, seen: Any, memory: Memory) -> tuple[Decision, Memory]:
-        words, padding, keys, h, c, last, trail, going, place = memory
+        words, padding, keys, h, c, last, trail = memory
         taken, sector = seen.previous_action.clamp(max=last.shape[1] - 1), seen.sector[..., None]
 
         # Describe each candidate, and the place as a whole.
@@ -138,10 +106,6 @@ class RoomScout(Agent):
             around.append(of_walk)
         if self.match_words:
             found = match(keys, seen.keys[:, None], seen.where[:, None])[:, 0].mT.sqrt()
-            if self.meanings:
-                in_view = seen.where.mT.sqrt() @ self.dropout(self.meaning(seen.keys % MEANINGS))
-                alike = (in_view @ self.means.weight @ words.mT / 16).tanh()
-                found = found + alike * ~padding[:, None] / 2
             roles = found @ self.role(words)  # [B, 8 sectors, L] by [B, L, ROLES]
             each.append(roles.take_along_dim(sector, 1))
             around.append(roles.mean(1))
@@ -156,17 +120,10 @@ class RoomScout(Agent):
         s, _ = attend(self.option_query(h), options, ~seen.is_candidate)
         a = last.take_along_dim(taken[:, None, None], 1)[:, 0]
         h, c = self.decoder(self.dropout(torch.cat([s, a, *around], -1)), (h, c))
-        never = padding * NEVER
-        if self.keeps_place:
-            never = never + 2 * (place @ self.place_query(h)[..., None])[..., 0]
-        scores = never + (self.word_query(h)[:, None] @ words.mT)[:, 0]
-        alpha = scores.softmax(-1)
-        z = (alpha[:, None] @ words)[:, 0]
-        if self.keeps_place:
-            place = torch.stack([alpha, alpha.cumsum(1), (place[..., 2] + alpha).clamp(max=1)], -1)
+        z, alpha = attend(self.word_query(h), words, padding)
         read, scored = [z, h], options
         if self.match_words:  # in which sectors are the words that it attends to now?
-            beta = (never + (self.second_query(h)[:, None] @ words.mT)[:, 0]).softmax(-1)
+            _, beta = attend(self.second_query(h), words, padding)
             sought = 4 * found @ torch.stack([alpha, beta], -1)  # [B, 8, 2]
             read.append(sought.mean(1))
             scored = torch.cat([options, sought.take_along_dim(sector, 1)], -1)
@@ -175,11 +132,5 @@ class RoomScout(Agent):
             scored = torch.cat([scored, beside(sought).take_along_dim(sector, 1)], -1)
         h = self.combine(self.dropout(torch.cat(read, -1))).tanh()
         moves = (scored @ self.candidate_query(h)[..., None])[..., 0]
-        if self.candidates_read:  # each shifts the attention to the words that bear on it
-            own = (scores[:, None] + self.glance(options) @ words.mT / 6).softmax(-1)  # [B, K, L]
-            named = 4 * (own * found.take_along_dim(sector, 1)).sum(-1, keepdim=True)
-            case = self.judge(torch.cat([scored, own @ words, named], -1))
-            moves = moves + self.verdict((case + self.judge_state(h)[:, None]).relu())[..., 0]
         log_p = self.head(h, moves.masked_fill(~seen.is_candidate, NEVER))
-        after = Memory(words, padding, keys, h, c, options, trail, going, place)
-        return Decision(log_p, alpha), after
+        return Decision(log_p, alpha), Memory(words, padding, keys, h, c, options, trail)

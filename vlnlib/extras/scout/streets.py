@@ -26,7 +26,7 @@ class Memory(NamedTuple):
     words: Tensor  # [B, L, D]
     padding: Tensor  # [B, L]
     keys: Tensor  # [B, L]; empty unless it matches words
-    state: Tensor  # [B, 2 · LSTMs, hidden] h and c of each LSTM
+    state: Tensor  # [B, 4, hidden] h and c of both LSTMs
     steps: Tensor  # [B] taken so far
     came: Tensor  # [B] see `exit_angles`
     going: Tensor  # [B] see `stop_by_now`
@@ -36,17 +36,11 @@ class StreetScout(StreetAgent):
     """Attention never feeds back into its own query, so a known walk needs no loop over time."""
 
     def __init__(
-        self,
-        *,
-        where_width: int,
-        angles: bool,
-        adds_up_stops: bool = False,
-        second_look: bool = False,
-        **usual: Any,
+        self, *, where_width: int, angles: bool, adds_up_stops: bool, **usual: Any
     ) -> None:
         """With a `where_width` of 0, it matches no words. `usual` go to `StreetAgent`."""
         self.where_width, self.match_words, self.angles = where_width, where_width > 0, angles
-        self.adds_up_stops, self.second_look = adds_up_stops, second_look
+        self.adds_up_stops = adds_up_stops
         super().__init__(**usual)
 
     def make_layers(
@@ -71,10 +65,6 @@ class StreetScout(StreetAgent):
         nn.init.normal_(self.time.weight, std=0.1)
         for lstm in (self.tracker, self.decider):
             remember_at_first(lstm.get_parameter("bias_ih_l0"), FORGET_BIAS)
-        if self.second_look:
-            self.second_query = nn.Linear(hidden, HEADS * text.width)
-            self.reviser = LSTM(hidden + read, hidden)
-            nn.init.zeros_(self.second_query.weight)
 
     def read(self, tokens: Tensor, lengths: Tensor) -> Memory:
         """To match words, tokens are [B, L, 2]: each word's id and key."""
@@ -83,14 +73,12 @@ class StreetScout(StreetAgent):
         words = self.dropout(nn.functional.layer_norm(words, words.shape[-1:]))
         state = self.first_state(summary).tanh().unflatten(1, (4, -1)).to(words.dtype)
         came = words.new_full(lengths.shape, torch.nan)
-        if self.second_look:
-            state = nn.functional.pad(state, (0, 0, 0, 2))
-        going = torch.zeros_like(came)
-        return Memory(words, padding, keys, state, torch.zeros_like(lengths), came, going)
+        steps, going = torch.zeros_like(lengths), torch.zeros_like(came)
+        return Memory(words, padding, keys, state, steps, came, going)
 
     def forward(self, observation: Any, memory: Memory) -> tuple[Decision, Memory]:
         words, padding, keys, state, steps, came, going = memory
-        h1, c1, h2, c2, *third = state.transpose(0, 1).contiguous().split(1)
+        h1, c1, h2, c2 = state.transpose(0, 1).contiguous().split(1)
 
         # Gather what is seen at each step, and track the walk.
         view = self.dropout(self.vision(observation.view))
@@ -99,19 +87,23 @@ class StreetScout(StreetAgent):
             angles, came = exit_angles(observation.bearings, observation.key_point, came)
             exits = spread(angles, self.training)
             seen.append(2 * exits.flatten(2))
-        found = None
         if self.match_words:
             found = match(keys, observation.keys, observation.where)  # [B, T, L, F]
             seen.append(torch.einsum("btlf,blr->btfr", found, self.role(words)).flatten(2))
         walk, (h1, c1) = self.tracker(torch.cat(seen, -1), (h1, c1))
 
-        # Read, and decide. An action gains if its exit lies in a wanted direction.
-        alpha, read = self.attend(self.query(walk), memory, found)
+        # Attend to the words. Those in view can draw attention to themselves.
+        query = self.query(walk).unflatten(-1, (HEADS, -1))
+        scores = torch.einsum("bthd,bld->bthl", query, words) / words.shape[-1] ** 0.5
+        if self.match_words:
+            scores = scores + self.salience(found).mT
+        alpha = scores.masked_fill(padding[:, None, None], NEVER).softmax(-1)
+        read = [torch.einsum("bthl,bld->bthd", alpha, words).flatten(2)]
+        if self.match_words:
+            read.append(3 * (alpha @ found).flatten(2))  # where the attended words are seen
+
+        # Decide. An action gains if its exit lies in a wanted direction.
         h, (h2, c2) = self.decider(torch.cat([self.dropout(walk), *seen, *read], -1), (h2, c2))
-        if self.second_look:
-            alpha, read = self.attend(self.second_query(h), memory, found)
-            change, third = self.reviser(torch.cat([self.dropout(h), *read], -1), third)
-            h = h + change
         out = self.with_time(h, steps)
         moves = self.moves(out, observation.key_point)
         if self.angles:
@@ -119,20 +111,6 @@ class StreetScout(StreetAgent):
         log_p = self.head(out, moves)
         if self.adds_up_stops and not self.training:
             log_p, going = stop_by_now(log_p, going)
-        state = torch.cat([h1, c1, h2, c2, *third]).transpose(0, 1)
+        state = torch.cat([h1, c1, h2, c2]).transpose(0, 1)
         after = Memory(words, padding, keys, state, steps + h.shape[1], came, going)
         return Decision(log_p, alpha.mean(2)), after
-
-    def attend(
-        self, query: Tensor, memory: Memory, found: Tensor | None
-    ) -> tuple[Tensor, list[Tensor]]:
-        """α [B, T, HEADS, L], and what it reads. Words in view can draw attention to themselves."""
-        words, query = memory.words, query.unflatten(-1, (HEADS, -1))
-        scores = torch.einsum("bthd,bld->bthl", query, words) / words.shape[-1] ** 0.5
-        if found is not None:
-            scores = scores + self.salience(found).mT
-        alpha = scores.masked_fill(memory.padding[:, None, None], NEVER).softmax(-1)
-        read = [torch.einsum("bthl,bld->bthd", alpha, words).flatten(2)]
-        if found is not None:
-            read.append(3 * (alpha @ found).flatten(2))  # where the attended words are seen
-        return alpha, read
