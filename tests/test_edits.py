@@ -231,7 +231,10 @@ def test_a_patch_of_a_packages_public_name_is_refused_with_the_place_that_counts
 
 @pytest.mark.parametrize(
     ("module", "old", "experiment"),
-    [("speaker", "class Speaker", "scout-streets"), ("templated", "class Landm", "templated-even")],
+    [
+        ("speaker", "class Speaker", "scout-streets"),
+        ("templated", "class Landm", "arc[dataset=templated-even]"),
+    ],
 )
 def test_an_edit_of_an_extra_counts_for_the_runs_that_use_it_alone(edit, module, old, experiment):
     (job,) = study.plan([experiment], "study", [0])

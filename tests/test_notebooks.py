@@ -100,7 +100,7 @@ def test_every_quick_run_can_still_be_had_and_gets_no_verdict(tmp_path, monkeypa
 
 @pytest.mark.parametrize("asked", [{}, {"seeds": [7]}, {"profile": "paper"}])
 def test_the_notebooks_without_a_toy_version_train_only_under_study(asked):
-    for index, name in {11: "touchdown-arc", 13: "templated-even", 14: "envdrop"}.items():
+    for index, name in {11: "touchdown-arc", 13: "press-lstm-tf", 14: "envdrop"}.items():
         path = NOTEBOOKS[index]
         parameters = Notebook.read(path).parameters | asked
         assert jobs_of(parameters) == []

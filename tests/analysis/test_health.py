@@ -77,7 +77,7 @@ def test_the_recorded_collapses_are_flagged_in_the_findings():
     assert caution["L2STOP helps ARC"] == caution.filter(like="student forcing").item() == ""
     on_touchdown = [run for run in runs if run.name.startswith("touchdown-")]
     assert learning.collapses(on_touchdown).startswith("every trained agent here sets off")
-    assert not learning.collapses(study.pick(runs, "scout-touchdown", "speaker-follower-pragmatic"))
+    assert not learning.collapses(study.pick(runs, "scout-streets", "speaker-follower-pragmatic"))
 
 
 def test_a_run_with_the_signs_of_version_0_2_is_judged_by_those_when_its_data_is_gone():

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.helpers import assert_same_run, flags, tiny
+from vlnlib import study
 from vlnlib.cli import main
 from vlnlib.datasets import load_dataset
 from vlnlib.datasets.catalogue import DATASETS
@@ -107,6 +108,12 @@ def test_every_experiment_is_valid_in_every_profile():
         if profile != "study":  # only there do these differ from the plain names
             meant = [job for job in meant if not job.name.endswith("-short")]
         assert len({job.config for job in meant}) == len(meant)
+
+
+def test_a_notebook_shows_every_published_seed_of_a_sweeps_point():
+    names = ["press-lstm-short[epsilon=1.0]", "arc[updates=700]", "ga"]
+    shown = study.plan_to_show(names, "quick", [], {}, recorded=True)
+    assert [job.config.seed for job in shown] == [*range(5), *range(3), *range(5)]
 
 
 def test_only_the_study_profile_gives_an_experiment_more_seeds():

@@ -18,11 +18,12 @@ from vlnlib.envs import StreetEnv
 from vlnlib.envs.baselines import demonstrate
 from vlnlib.envs.streets import FORWARD, STOP, no_views
 from vlnlib.errors import VLNError
-from vlnlib.extras.scout.features import advance, exit_angles, match, start_trail
-from vlnlib.extras.scout.senses import ScoutStreets, with_traffic
+from vlnlib.extras.scout.features import advance, exit_angles, match, start_trail, stop_by_now
+from vlnlib.extras.scout.senses import ScoutStreets, with_block, with_traffic
+from vlnlib.extras.scout.traffic import drive
 from vlnlib.extras.templates.speaker import Speaker
 from vlnlib.extras.templates.touchdown_speaker import TouchdownSpeaker
-from vlnlib.study import get_runs, load_navigator
+from vlnlib.study import get_runs, load_navigator, plan
 from vlnlib.training.loop import Trainer
 from vlnlib.training.rollout import sampling_loss, select
 
@@ -61,6 +62,58 @@ def test_a_name_is_out_of_sight_beyond_forty_metres():
     env = ScoutStreets(world(Place("Zorba", "other", np.array([[55.0, 0]]))), [LEFT_TURN], None)
     keys = env.observe(demonstrate(env, [LEFT_TURN])[0]).keys[0]
     assert (keys == word_key("zorba")).any(1)[:2].tolist() == [False, True]
+
+
+def test_chances_of_stopping_add_up_by_hand():
+    """A chance of 0.3 at each step: after two, it was right to go on only with 0.7² = 0.49."""
+    log_p = torch.tensor([0.6, 0.1, 0.3]).log().expand(1, 3, 3)
+    whole, going = stop_by_now(log_p, torch.zeros(1))
+    assert whole[0].exp().tolist() == [
+        pytest.approx(row) for row in ([0.6, 0.1, 0.3], [0.42, 0.07, 0.51], [0.294, 0.049, 0.657])
+    ]
+    assert going.exp().item() == pytest.approx(0.343)
+    _, after_one = stop_by_now(log_p[:, :1], torch.zeros(1))
+    torch.testing.assert_close(stop_by_now(log_p[:, 1:], after_one)[0], whole[:, 1:])
+
+
+def test_adding_up_changes_only_where_scout_stops(town):
+    plain, adding = (trained("scout-streets-angles", adds_up_stops=x) for x in (False, True))
+    torch.testing.assert_close(plain.agent.state_dict(), adding.agent.state_dict(), rtol=0, atol=0)
+    pairs = list(
+        zip(*(x.navigator.paths(town.episodes("dev")) for x in (plain, adding)), strict=True)
+    )
+    assert all(longer[: len(path)] == path for longer, path in pairs)
+    assert any(longer != path for longer, path in pairs)
+
+
+def test_scout_sees_how_much_of_the_block_is_left_by_hand(town):
+    """It walks north from a junction of the town, to the next one."""
+    graph = town.graph
+    route = [int((graph.degree == 4).argmax())]
+    while len(route) == 1 or graph.degree[route[-1]] == 2:
+        north = (graph.headings[route[-1], : graph.degree[route[-1]]] == 0).argmax()
+        route.append(int(graph.neighbours[route[-1], north]))
+    episodes, hops = [Episode("e", "e", "", tuple(route), 0)], len(route) - 1
+    env = StreetEnv(graph, episodes, partial(with_block, no_views))
+    far, share = env.observe(demonstrate(env, episodes)[0]).view[0, :hops, 1:].chunk(2, -1)
+    assert far.argmax(1).tolist()[-3:] == [2, 1, 0]  # the marks for 3, 2 and 1 hops
+    assert share.argmax(1).tolist() == [round(8 * k / hops) for k in range(hops)]
+
+
+def test_a_junction_off_its_middle_does_not_bend_the_streets():
+    """The street north leaves node 5 with a link that points nearly east."""
+    position = STREETS.position.copy()
+    position[11:, 0] += 9
+    position[11, 1] = 2
+    slanted = graph_of(position, [*pairwise(range(11)), *pairwise([5, *range(11, 16)])])
+    env = ScoutStreets(replace(world(), graph=slanted), [LEFT_TURN], None, whole_streets=True)
+    bearings = env.observe(demonstrate(env, [LEFT_TURN])[0]).bearings[0, :, 0]
+    assert (bearings.rad2deg().round() % 360)[[3, 4, 5]].tolist() == [90, 90, 0]
+
+
+def test_leaving_out_an_idea_that_only_study_has_shows_in_the_runs_name():
+    (job,) = plan(["scout-streets"], "study", [0], far_sight=False)
+    assert job.experiment == "scout-streets[far_sight=False]"
 
 
 def test_odometry_by_hand():
@@ -123,6 +176,11 @@ def test_scout_sees_the_traffic_by_hand_and_its_mirror_image():
     assert flow[:, 7].tolist() == [[2, 0]] * 2  # and goes with it in the side street
     with pytest.raises(VLNError, match="no yaw"):
         StreetEnv(STREETS, [north], partial(with_traffic, no_views))
+
+
+def test_the_null_agent_follows_the_traffic_by_hand():
+    graph = one_way().graph
+    assert drive(graph, 8, 5) == [8, 7, 6, 5, 4, 3] and drive(graph, 13, 5) == [13, 14, 15]
 
 
 def test_the_touchdown_speaker_tells_the_traffic_and_borrows_only_scenery():

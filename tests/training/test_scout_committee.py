@@ -16,7 +16,7 @@ from vlnlib.study import get_runs, load_navigator
 from vlnlib.training.batches import Batch
 from vlnlib.training.loop import Trainer
 
-COMMITTEES = ["scout-streets-committee", "scout-rooms-committee"]
+COMMITTEES = ["scout-streets-angles", "scout-rooms-committee"]
 
 
 def first_lesson(t, count):

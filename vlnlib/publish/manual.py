@@ -14,7 +14,6 @@ import pandas as pd
 from vlnlib.analysis import Estimate, claims, stopping
 from vlnlib.analysis.learning import collapses, health
 from vlnlib.analysis.statistics import (
-    estimate,
     experiments_of,
     pick,
     runs_of,
@@ -25,7 +24,6 @@ from vlnlib.extras.scout.experiments import (
     ROOM_LADDER,
     STREET_LADDER,
     UPPER_ROOM_LADDER,
-    UPPER_STREET_LADDER,
 )
 from vlnlib.files import PACKAGE, read_text, shipped, write_atomically
 from vlnlib.metrics import HEADLINE
@@ -103,22 +101,6 @@ def thresholds(names: Sequence[str], runs: Runs) -> str:
     return markdown(stopping.threshold_table(pick(runs, *names)).reset_index())
 
 
-def scout_on_touchdown(runs: Runs) -> str:
-    """Its ideas were chosen on episodes that the second and third folds are tested on."""
-    rows = []
-    for name in (
-        "touchdown-arc",
-        "touchdown-arc-tuned",
-        "scout-touchdown-traffic",
-        "scout-touchdown",
-    ):
-        seeds = runs_of(runs, name)
-        table = stopping.with_oracle(runs, name, "test", None)
-        untouched = table[seeds[0].folds("test").to_numpy() == 0]
-        rows.append([label(name), str(estimate(table)), str(estimate(untouched))])
-    return markdown(pd.DataFrame(rows, columns=["test TC", "all folds", "the first fold"]))
-
-
 def zero_shot(runs: Runs) -> str:
     """The example's text agent. Of NavGPT's file only our scores are kept, as it is not ours."""
     folder, split = shipped("results") / "zero-shot", "val_unseen"
@@ -164,7 +146,10 @@ HEADLINES = [
     ("GPT, in place of words learned from scratch", "press-gpt", "press-lstm"),
     ("three instructions, in place of one", "press-three", "press-bert"),
 ]
-TEMPLATED = [f"templated-{x}{head}" for x in ("even", "varied") for head in ("", "-l2stop")]
+TEMPLATED = [
+    f"{agent}[dataset=templated-{x}]" for x in ("even", "varied") for agent in ("arc", "arc-l2stop")
+]
+TOUCHDOWN = "touchdown-random touchdown-traffic touchdown-arc touchdown-arc-l2stop"
 ROOMS = (
     "room-random follower press-lstm-sf press-lstm-tf press-lstm press-gpt press-bert press-three"
 )
@@ -190,16 +175,13 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "streets": partial(scores, STREETS, "dev test"),
     "rooms": partial(scores, ROOMS, "val_seen val_unseen"),
     "thresholds": partial(thresholds, TABLE_1),
-    "touchdown": partial(
-        thresholds, ["touchdown-arc", "touchdown-arc-l2stop", "touchdown-arc-tuned"]
-    ),
+    "touchdown": partial(scores, TOUCHDOWN, "test"),
     "L2STOP": partial(findings, claims.L2STOP),
     "PRESS": partial(findings, claims.PRESS),
     "crossed": partial(gains, CROSSED),
-    "street ladder": partial(ladder, ["arc-short", *STREET_LADDER, *UPPER_STREET_LADDER]),
+    "street ladder": partial(ladder, ["arc-short", *STREET_LADDER]),
     "room ladder": partial(ladder, ["press-lstm-short", *ROOM_LADDER, *UPPER_ROOM_LADDER]),
     "informed": partial(gains, INFORMED),
-    "Scout on Touchdown": scout_on_touchdown,
     "templated": partial(thresholds, TEMPLATED),
     "drawn worlds": partial(gains, DRAWN),
     "street pilots": lambda runs: markdown(pilots.table("streets")),

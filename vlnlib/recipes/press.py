@@ -79,14 +79,7 @@ variant("press-lstm", "LSTM, stochastic sampling", encoder="lstm", seeds=10, col
 variant(
     "press-lstm-tf", "LSTM, teacher forcing", encoder="lstm", epsilon=1.0, seeds=10, colour="purple"
 )
-variant(
-    "press-lstm-sf",
-    "LSTM, student forcing",
-    encoder="lstm",
-    seeds=5,
-    colour="blue",
-    **STUDENT_FORCING,
-)
+variant("press-lstm-sf", "LSTM, student forcing", encoder="lstm", colour="blue", **STUDENT_FORCING)
 variant("press-gpt", "GPT, stochastic sampling", encoder="gpt", seeds=5, colour="sky")
 variant("press-gpt-tf", "GPT, teacher forcing", encoder="gpt", epsilon=1.0)
 variant("press-gpt-sf", "GPT, student forcing", encoder="gpt", **STUDENT_FORCING)
@@ -96,12 +89,12 @@ variant("press-bert-sf", "BERT, student forcing", **STUDENT_FORCING)
 
 # Table 2: against the follower, with one instruction and with three. These are the slowest runs.
 baseline = partial(register_experiment, setting="rooms", agent="follower")
-baseline("follower", "Follower", seeds=5, colour="brown", **STUDENT_FORCING)
+baseline("follower", "Follower", seeds=2, colour="brown", **STUDENT_FORCING)
 baseline("follower-three", "Follower, three instructions", instructions=3, **STUDENT_FORCING)
-variant("press-three", "PRESS, three instructions", instructions=3, seeds=5)
+variant("press-three", "PRESS, three instructions", instructions=3)
 
 # Section 2.1: two-stage learning, with a BERT that is small enough to fine-tune in every layer
-small = partial(variant, profile="study", encoder=SMALL_BERT, tuned_layers=0, seeds=5)
+small = partial(variant, profile="study", encoder=SMALL_BERT, tuned_layers=0)
 small("small-bert-two-stage", "small BERT, two stages", tuning_share=0.25)
 small("small-bert-tuned", "small BERT, fine-tuned from the start", tuning_share=1.0)
 

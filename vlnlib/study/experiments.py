@@ -194,7 +194,7 @@ def _configure(experiment: Experiment, profile_name: str, changes: Settings) -> 
     departs = {
         k
         for k, x in draft.defaults.items()
-        if {settings.get(k, x), experiment.settings.get(k, x)} != {x}
+        if {settings.get(k, x), experiment.under(profile_name).get(k, x)} != {x}
     }
     config = Config(
         **{k: x for k, x in settings.items() if k in Config.model_fields or k in departs}

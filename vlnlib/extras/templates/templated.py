@@ -17,7 +17,6 @@ from vlnlib.extras.templates.survey import Route, Sight
 # how often the landmark that they give for the goal can be seen there.
 TEMPLATED = {
     "templated-even": (range(23, 28), 1.0),
-    "templated-mixed": (range(17, 34), 1.0),
     "templated-varied": (range(10, 41), 1.0),
     "templated-even-half": (range(23, 28), 0.5),
     "templated-varied-half": (range(10, 41), 0.5),
