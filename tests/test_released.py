@@ -64,9 +64,12 @@ def test_each_methods_first_losses_are_the_released_ones(golden, released_town):
 @pytest.mark.parametrize("folder", sorted(RELEASED.glob("runs/[!.]*")), ids=lambda f: f.name)
 def test_a_stored_run_is_found_and_walks_its_recorded_paths(stored, released_town, folder):
     name = folder.name.partition("-seed")[0]
-    changes = SMALL | {"generated": 50, "updates": 90} if name == "scout-streets" else SMALL
-    (run,) = get_runs(plan([name], "quick", [0], **changes))
-    assert run.record == Run.load(folder).record and run in recorded_runs("quick")
+    if name == "scout-streets":  # its speaker has changed since, so no request asks for it
+        (run,) = recorded_runs("quick", outdated=True, name=name)
+    else:
+        (run,) = get_runs(plan([name], "quick", [0], **SMALL))
+        assert run in recorded_runs("quick")
+    assert run.record == Run.load(folder).record
     split = run.config.splits[1]
     paths = load_navigator(run).paths(load_dataset(run.config.dataset).episodes(split))
     assert len(set(map(tuple, paths))) > 20

@@ -67,13 +67,15 @@ def test_chapters_4_and_14_say_what_l2stop_gains_and_when():
     assert untrue("04", statements) == []
 
     early = gains("arc-l2stop[updates=700]", "arc[updates=700]")
-    even, varied = (gains(f"templated-{x}-l2stop", f"templated-{x}") for x in ("even", "varied"))
+    even, varied = (
+        claims.beats(runs, f"arc-l2stop[dataset={x}]", f"arc[dataset={x}]").difference
+        for x in ("templated-even", "templated-varied")
+    )
     statements = {
         "gains most early in training": early[0].difference.mean > usual.difference.high,
-        "on routes that vary in length": varied[0].difference.mean > even[0].difference.high,
-        "gains about as much from a lower threshold": all(
-            left.difference.mean < whole.difference.mean / 3 for whole, left in (early, varied)
-        ),
+        "no sign that it gains more on routes that vary": varied.mean < even.high,
+        "about as much from a lower threshold": early[1].difference.mean
+        < early[0].difference.mean / 3,
     }
     sampling = gain_while_training(runs, "press-lstm", "press-lstm-tf")
     bert = [
@@ -98,7 +100,7 @@ def test_chapters_6_and_7_say_what_bert_and_sampling_gain():
     growth = ngrams.gains_more_when_new(runs, bert, sampled, "val_unseen", 2)
     statements = {
         "is not clearly better": verdict == gpt.verdict == "inconclusive",
-        "add about 5 points": three.verdict == "holds" and round(three.difference.mean) == 5,
+        "between 5 and 6 points": three.verdict == "holds" and 5 < three.difference.mean < 6,
         "under a third of the paper's 7": gain.high < 7 / 3,
         "no clearer gain where the wording is new": growth.verdict != "holds",
     }

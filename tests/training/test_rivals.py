@@ -254,8 +254,8 @@ def test_speaker_and_follower_see_through_one_mask(grid, monkeypatch):
     trainer, masks = trained("envdrop-rl", 0, updates=1, **grid), []
     speaker = SimpleNamespace(describe=lambda episodes, mask: masks.append(mask) or episodes)
     monkeypatch.setattr(envdrop, "load_speaker", lambda *_: speaker)
-    batch = Batch(trainer.agent, trainer.env, trainer.navigator.reader, True, trainer.episodes, None,
-                    trainer.start, None, None, None)  # fmt: skip
+    batch = Batch(trainer.agent, trainer.env, trainer.navigator.reader, True, trainer.episodes,
+                    None, trainer.start, None, None, None)  # fmt: skip
     views = envdrop.in_a_new_building(batch, 0.5, trainer.config).env.observe(trainer.walks).views
     assert set(masks[0].tolist()) == {0, 2} and (views == masks[0]).all()
     assert (trainer.env.observe(trainer.start).views == 1).all()

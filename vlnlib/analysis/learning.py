@@ -103,6 +103,8 @@ def signs_from_paths(run: Run) -> Signs:
     """For a stored run that lacks some of the signs: those that its paths and its data can tell."""
     dataset, paths = load_dataset(run.config.dataset), run.episodes(run.reported).path
     episodes = [episode for episode in dataset.episodes(run.reported) if episode.id in paths.index]
+    if not episodes:
+        raise VLNError(f"{dataset.name} {run.reported} no longer has the episodes of {run}")
     spent = _percentage((paths.map(len) > RoomEnv.max_steps).tolist())
     return setting_off(dataset, episodes, [paths[episode.id] for episode in episodes]) | {
         "out_of_steps": spent if dataset.setting == "rooms" else None,
