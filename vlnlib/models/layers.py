@@ -57,7 +57,7 @@ class LSTM(nn.LSTM):
         """
         steps = x.shape[1]
         if not x.is_cpu or lengths.sum() > len(x) * steps / 2:
-            return self(x)[0]  # type: ignore[no-any-return]
+            return self(x)[0]
         order = lengths.argsort()
         groups = [self(x[rows, : lengths[rows].max()])[0] for rows in order.chunk(4)]
         padded = [nn.functional.pad(h, (0, 0, 0, steps - h.shape[1])) for h in groups]
