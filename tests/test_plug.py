@@ -290,7 +290,7 @@ def test_a_users_speaker_supplies_the_generated_episodes():
         return [replace(e, instruction=word) for e in dataset.episodes("train")[:count]]
 
     (job,) = tiny("arc", generated=20, generated_style="echo", word="bye")
-    assert [e.instruction for e in Trainer(job.config, CPU).episodes[3000:]] == ["bye"] * 20
+    assert [e.instruction for e in Trainer(job.config, CPU).episodes[-20:]] == ["bye"] * 20
     assert "speaker" in inputs(job.config)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.helpers import graph_of
-from vlnlib.datasets import Dataset, Episode, load_dataset
+from vlnlib.datasets import Dataset, Episode, load_dataset, with_mirror_image
 from vlnlib.datasets.types import Place
 from vlnlib.extras.templates.district import with_district
 from vlnlib.extras.templates.district_speaker import DistrictSpeaker
@@ -53,6 +53,17 @@ def test_a_speaker_repeats_no_held_out_route(town):
     made = Speaker(town, 0).episodes(20)
     tested = replace(town, splits={**town.splits, "test": made.copy})
     assert not {e.route for e in made} & {e.route for e in Speaker(tested, 0).episodes(20)}
+
+
+def test_nor_does_it_repeat_the_mirror_image_of_one(town):
+    def on_the_real_map(episodes):
+        return {tuple(node % len(town.graph) for node in e.route) for e in episodes}
+
+    made = Speaker(with_mirror_image(town), 0).episodes(20)
+    images = [e for e in made if e.route[0] >= len(town.graph)]
+    held_out = [replace(made[0], route=route) for route in on_the_real_map(images)]
+    tested = with_mirror_image(replace(town, splits={**town.splits, "test": held_out.copy}))
+    assert images and not on_the_real_map(images) & on_the_real_map(Speaker(tested, 0).episodes(20))
 
 
 def test_the_district_is_apart_untidy_and_borrows_only_training_places(town, larger):

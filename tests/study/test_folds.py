@@ -3,13 +3,14 @@
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from statistics import median_low
 
 import pytest
 
 from tests.helpers import tiny
 from vlnlib import study
 from vlnlib.analysis import stopping
-from vlnlib.datasets import load_dataset
+from vlnlib.datasets import Episode, load_dataset
 from vlnlib.datasets.catalogue import DATASETS
 from vlnlib.datasets.folds import split_of_fold
 from vlnlib.errors import VLNError
@@ -29,6 +30,23 @@ def test_each_touchdown_episode_is_tested_once_by_an_agent_that_never_met_its_ro
         tested += fold.episodes("test")
     assert tested == load_dataset("touchdown-small").episodes("test")
     assert len(tested) == 800 and set(tested) == set(map2seq.episodes("touchdown"))
+
+
+def test_routes_of_one_node_are_dealt_out_too_and_too_few_routes_are_refused():
+    episodes = [Episode(str(k), str(k), "", (k % 9,), 0) for k in range(10)]
+    tested = [[e.id for e in split_of_fold(episodes, fold, "test")] for fold in range(3)]
+    assert tested == [["0", "3", "6", "9"], ["1", "4", "7"], ["2", "5", "8"]]
+    with pytest.raises(VLNError, match="9 or more routes that don't overlap"):
+        split_of_fold(episodes[:8], 0, "test")
+
+
+@pytest.mark.real_data
+def test_the_null_agent_counts_by_episodes_that_its_fold_is_not_tested_on():
+    (run,) = study.get_runs(study.plan(["touchdown-traffic"], "study", [0]), retrain=True)
+    hops = run.episodes("test").path.map(len) - 1
+    for fold in map(load_dataset, DATASETS["touchdown-small"].folds):
+        median = median_low(len(episode.route) - 1 for episode in fold.episodes("dev"))
+        assert hops[[episode.id for episode in fold.episodes("test")]].max() == median
 
 
 def test_a_cross_validated_run_is_its_folds_side_by_side(town):

@@ -82,9 +82,9 @@ def test_paths_depend_on_neither_the_batch_size_nor_the_route(experiment):
 
 def test_an_epoch_visits_every_episode_once():
     trainer, seen = trained("arc", 1, batch_size=64), []
-    for trainer.done in range(47, 94):
+    for trainer.done in range(45, 90):
         seen += trainer.batch().tolist()
-    assert sorted(seen) == list(range(3000))
+    assert sorted(seen) == list(range(2823))
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_with_its_cause():

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from vlnlib.datasets.types import Episode
+from vlnlib.errors import VLNError
 
 FOLDS = 3
 OVERLAP = 0.5  # a route that has this share of its links in common with another stays with it
@@ -20,12 +21,14 @@ OVERLAP = 0.5  # a route that has this share of its links in common with another
 def split_of_fold(episodes: Sequence[Episode], fold: int, split: str) -> list[Episode]:
     """What the agent of a fold, counted from 0, has as its "train", "dev" or "test" split.
 
-    Each fold has three parts. One part of the next fold is its dev, on which its stop threshold is
-    chosen.
+    The episodes are dealt into nine parts, of which each fold has three. One part of the next fold
+    is its dev, on which its stop threshold is chosen.
     """
     parts: list[set[int]] = [set() for _ in range(3 * FOLDS)]
     for group in sorted(overlapping(episodes), key=len, reverse=True):
-        min(parts, key=len).update(group)
+        min(parts, key=len).update(group)  # the emptiest part gets the whole group
+    if not all(parts):
+        raise VLNError(f"cross-validation needs {len(parts)} or more routes that don't overlap")
     test = set().union(*parts[fold::FOLDS])
     dev = parts[2 * FOLDS + (fold + 1) % FOLDS]
     chosen = {"train": set(range(len(episodes))) - dev - test, "dev": dev, "test": test}[split]
@@ -38,7 +41,7 @@ def overlapping(episodes: Sequence[Episode]) -> list[list[int]]:
     walked = {
         (i, links.setdefault(frozenset(link), len(links)))
         for i, episode in enumerate(episodes)
-        for link in pairwise(episode.route)
+        for link in list(pairwise(episode.route)) or [episode.route]  # a route may be one node
     }
     uses = csr_array((np.ones(len(walked)), np.array(list(walked)).T))  # [episodes, links]
     shared = (uses @ uses.T).toarray()

@@ -11,6 +11,7 @@ from vlnlib.datasets.types import Dataset, Episode, Graph
 from vlnlib.errors import VLNError
 
 GAP = 1000.0  # metres between the map and its image: far out of sight
+IMAGE = " mirrored"  # ends the id of each node of the image
 ENGLISH = re.compile(r"\b(left|right|straight|turn|go|walk|stop|the|and)\b", re.I)
 
 
@@ -25,6 +26,11 @@ def in_english(episodes: Sequence[Episode]) -> bool:
     return len(foreign) <= len(episodes) / 2
 
 
+def ends(graph: Graph, route: Sequence[int]) -> tuple[str, str]:
+    """The ids of a route's start and goal, which are the same for its mirror image."""
+    return graph.ids[route[0]].removesuffix(IMAGE), graph.ids[route[-1]].removesuffix(IMAGE)
+
+
 @lru_cache(1)  # for the next run on the same data
 def with_mirror_image(dataset: Dataset) -> Dataset:
     """The data set with a reflected copy of its map, on which each training episode is repeated.
@@ -34,7 +40,7 @@ def with_mirror_image(dataset: Dataset) -> Dataset:
     graph, count = dataset.graph, len(dataset.graph)
     flip, shift = np.array([-1, 1, 1]), np.array([2 * graph.position[:, 0].max() + GAP, 0, 0])
     image = Graph(
-        tuple(f"{name} mirrored" for name in graph.ids),
+        tuple(name + IMAGE for name in graph.ids),
         graph.position * flip + shift,
         graph.neighbours,
         -graph.headings % 360,

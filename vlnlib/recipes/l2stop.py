@@ -119,7 +119,7 @@ plain("ga", "GA", agent="ga", colour="red")
 with_l2stop("ga-l2stop", "GA + L2STOP", agent="ga", colour="purple")
 
 # Table 2: each lacks one part of the module
-ablation = partial(register_variant, of="arc-l2stop", seeds=3)
+ablation = partial(register_variant, of="arc-l2stop", seeds=5)
 ablation("l2stop-one-branch", "one branch", head="one-branch")
 ablation("l2stop-no-key-points", "no key points", key_points=False)
 ablation("l2stop-no-weighting", "no weighting", stop_weight=1.0)

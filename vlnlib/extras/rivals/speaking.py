@@ -21,7 +21,7 @@ from vlnlib.edits import edits_behind
 from vlnlib.envs import Env, teacher_walks
 from vlnlib.errors import VLNError
 from vlnlib.extras.rivals.speaker import END, RouteSpeaker
-from vlnlib.files import cache_root, digest, read_json, shipped, write_atomically
+from vlnlib.files import cache_root, digest, file_digest, read_json, shipped, write_atomically
 from vlnlib.models import Reading
 from vlnlib.progress import progress
 from vlnlib.training import (
@@ -127,7 +127,7 @@ def _build(config: Config, vocabulary: Vocabulary, kept: dict[str, Tensor]) -> L
     dataset = load_dataset(config.dataset)
     env = build_env(config, dataset, [], CPU, kept)
     view = env.observe(env.reset(dataset.episodes("train")[:1])[0]).views[0, 0]
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)  # a GPU's random numbers are left alone
     vision, width = config.source.encoder(config, view)
     return LearnedSpeaker(RouteSpeaker(vision, width, len(vocabulary.words)), env, vocabulary, {})
 
@@ -223,7 +223,9 @@ def on_new_routes(dataset: Dataset, count: int, config: Config) -> list[Episode]
     """The instructions are kept in the cache, because every seed gets the same ones."""
     episodes = wordless_episodes(dataset, count)
     routes = [(episode.route, episode.heading) for episode in episodes]
-    key = digest([speaker_file(config)[1].stem, routes])
+    load_speaker(config)  # so that its file is there
+    speaker = speaker_file(config)[1]
+    key = digest([speaker.stem, file_digest(speaker), routes])
     path = cache_root() / "speakers" / f"instructions-{key[:12]}.json"
     if not path.exists():
         texts = [episode.instruction for episode in retell(episodes, config)]

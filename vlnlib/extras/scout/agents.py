@@ -85,7 +85,7 @@ def street_scout(
     match_words: bool = False,  # it is told which words of the instruction are in view, and where
     exit_angles: bool = False,  # it scores exits by their angle to the street that it came along
     members: int = 1,  # so many Scouts learn apart, and take each walk together
-    adds_up_stops: bool = False,  # it stops once the goal is likelier here or behind it than ahead
+    adds_up_stops: bool = False,  # it chooses by the probabilities of `stop_by_now`
 ) -> Agent:
     def member() -> Agent:
         usual: Settings = dict(hidden=hidden, key_points=key_points, dropout=dropout)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import median_low
 
-from vlnlib.datasets import Episode, Graph, load_dataset, turn
+from vlnlib.datasets import DATASETS, Episode, Graph, load_dataset, turn
 from vlnlib.envs import Env
 from vlnlib.extras.templates import traffic
 from vlnlib.training import Config, register_agent
@@ -24,7 +24,13 @@ def drive(graph: Graph, start: int, hops: int) -> list[int]:
 
 @register_agent("traffic", "streets", version=1, learns=False)
 def follow_the_traffic(env: Env, episodes: Sequence[Episode], config: Config) -> list[list[int]]:
-    """It stops after as many hops as the median route of dev has."""
-    dev = load_dataset(config.dataset).episodes(config.splits[0])
-    hops = median_low(len(episode.route) - 1 for episode in dev)
-    return [drive(env.graph, episode.route[0], hops) for episode in episodes]
+    """It stops after as many hops as the median route of dev has.
+
+    In a cross-validated data set, that is the dev of the fold in which an episode is tested.
+    """
+    hops: dict[str, int] = {}
+    for name in DATASETS[config.dataset].folds or [config.dataset]:
+        dev, test = (load_dataset(name).episodes(split) for split in config.splits)
+        median = median_low(len(episode.route) - 1 for episode in dev)
+        hops |= {episode.id: median for episode in test}
+    return [drive(env.graph, e.route[0], hops.get(e.id, median)) for e in episodes]

@@ -3,7 +3,7 @@
 from bisect import bisect
 from random import Random
 
-from vlnlib.datasets import Dataset, Episode
+from vlnlib.datasets import Dataset, Episode, ends
 from vlnlib.errors import VLNError
 from vlnlib.extras.templates.survey import Crossing, Route, Survey
 from vlnlib.training import register_speaker
@@ -28,7 +28,7 @@ class Speaker:
     def __init__(self, dataset: Dataset, seed: int) -> None:
         self.survey, self.random = Survey(dataset), Random(seed)
         self.lengths = [len(episode.route) for episode in dataset.episodes("train")]
-        self.held_out = {(e.route[0], e.route[-1]) for e in dataset.held_out()}
+        self.held_out = {ends(dataset.graph, e.route) for e in dataset.held_out()}
 
     def episodes(self, count: int) -> list[Episode]:
         """Random routes as long as the real ones, with their instructions."""
@@ -43,8 +43,8 @@ class Speaker:
         raise VLNError(f"generated = {count}: the training streets hold too few such routes")
 
     def is_new(self, route: Route) -> bool:
-        """Whether it is a route at all, and no held-out episode has its start and its goal."""
-        return bool(route) and (route[0], route[-1]) not in self.held_out
+        """Whether it is a route at all, and no held-out episode has its ends, even in a mirror."""
+        return bool(route) and ends(self.survey.graph, route) not in self.held_out
 
     def suits(self, route: Route) -> bool:
         """Like map2seq's routes, it needs a turn, and three crossings or more."""
