@@ -115,8 +115,10 @@ plain("arc", "ARC", agent="arc", seeds=10, colour="orange")
 with_l2stop("arc-l2stop", "ARC + L2STOP", agent="arc", seeds=10, colour="blue")
 plain("rconcat", "RCONCAT", agent="rconcat", colour="sky")
 with_l2stop("rconcat-l2stop", "RCONCAT + L2STOP", agent="rconcat", colour="green")
-plain("ga", "GA", agent="ga", colour="red")
-with_l2stop("ga-l2stop", "GA + L2STOP", agent="ga", colour="purple")
+# With the others' weight decay, plain GA learns to tell left from right only in some seeds.
+LESS_DECAY: Settings = dict(weight_decay=0.05)
+plain("ga", "GA", agent="ga", study=LESS_DECAY, colour="red")
+with_l2stop("ga-l2stop", "GA + L2STOP", agent="ga", study=CHOSEN | LESS_DECAY, colour="purple")
 
 # Table 2: each lacks one part of the module
 ablation = partial(register_variant, of="arc-l2stop", seeds=5)
