@@ -122,7 +122,7 @@ def test_a_breakdown_by_hand(write, houses, capsys):
 def test_the_findings_need_no_data_and_are_those_of_the_manual(capsys, monkeypatch, tmp_path):
     monkeypatch.setenv("VLN_DATA", str(tmp_path / "none"))
     found = {row["claim"]: row for row in answer(capsys, "findings")}
-    assert len(found) == len(claims.L2STOP + claims.PRESS) - 1  # two stages are untested
+    assert len(found) == len(claims.L2STOP + claims.PRESS)
     manual = (ROOT / "docs/results.md").read_text().replace("−", "-")
     for claim in ("L2STOP helps ARC", "sampling beats teacher forcing"):
         row = "| {published:.1f} | {mean:.1f} [{low:.1f}, {high:.1f}] | {sign} | {size}"

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from scipy.sparse.csgraph import dijkstra
 
 from tests.helpers import graph_of, tiny
 from tests.publish.conftest import text_of
@@ -140,6 +141,8 @@ def test_a_game_names_the_failure_and_the_end_alone_gives_only_its_own_scores(to
     assert game.score(episode.id, episode.route[:1], True)["verdict"] == "failure (out of steps)"
     assert game.score_at(episode.id, episode.route[-3])["scores"][:3] == ["0.0", "2.0", "–"]
     assert game.score_at(episode.id, episode.route[-2])["won"]
+    hops = dijkstra(game.dataset.graph.edges, indices=episode.route[-1], unweighted=True)
+    assert game.score_at(episode.id, int(hops.argmax()))["scores"][1] == f"{hops.max():.1f}"
 
 
 def test_the_playgrounds_buttons_all_differ_though_two_exits_lie_north():

@@ -176,7 +176,4 @@ PRESS = [
         ("small-bert-two-stage", "small-bert-tuned"),
     ),
 ]  # fmt: skip
-UNTESTED = (
-    "Two claims are untested in the published runs: that two stages beat fine-tuning from the "
-    "start, and that PRESS beats earlier systems."
-)
+UNTESTED = "One claim is untested in the published runs: that PRESS beats earlier systems."

@@ -10,20 +10,21 @@ import pandas as pd
 from vlnlib.analysis.learning import collapse
 from vlnlib.files import shipped, write_atomically
 from vlnlib.metrics import HEADLINE
+from vlnlib.recipes.l2stop import SIZES
 from vlnlib.study import get_runs, label, plan
 from vlnlib.study.experiments import Job
 from vlnlib.training.declarations import Settings
 
 FILE = "pilots.csv"
 SEEDS = (10, 11)  # besides the first few, which reported runs have too
-AGENTS = ("ga", "rconcat", "arc")
+AGENTS = ("ga[weight_decay=0.2]", "rconcat", "arc")
 ROOMS: Settings = dict(dataset="r2r-pilot")
 
 
 def street_pilots() -> list[Job]:
-    """How long to train, and then L2STOP's λ and γ."""
-    chosen = [f"{agent}-l2stop" for agent in AGENTS]
-    jobs = plan(["ga"], "study", range(3), updates=1400)
+    """How long to train, then L2STOP's λ and γ, and last GA's own weight decay."""
+    chosen = ["ga-l2stop[weight_decay=0.2]", "rconcat-l2stop", "arc-l2stop"]
+    jobs = plan(AGENTS[:1], "study", range(3), updates=1400)
     jobs += plan(["rconcat", "arc"], "study", range(5), updates=1400)
     jobs += plan(AGENTS, "study", range(3)) + plan(AGENTS, "study", SEEDS, updates=5600)
     jobs += plan(chosen[:2], "study", range(3), updates=5600)
@@ -31,7 +32,7 @@ def street_pilots() -> list[Job]:
     jobs += plan(["arc-l2stop"], "study", range(3), stop_weight=20.0, direction_weight=0.6)
     for stop, direction in [(2.0, 0.6), (2.0, 0.8), (5.0, 0.6), (20.0, 0.8)]:
         jobs += plan(["arc-l2stop"], "study", SEEDS, stop_weight=stop, direction_weight=direction)
-    return jobs
+    return jobs + plan(["ga"], "study", SEEDS)
 
 
 def room_pilots() -> list[Job]:
@@ -48,6 +49,8 @@ def record() -> None:
         agent = config.agent.upper() if streets else label(run.name)
         if config.head == "l2stop":
             agent += f" + L2STOP, λ = {config.stop_weight:g}, γ = {config.direction_weight:g}"
+        if streets and config.weight_decay != SIZES["study"]["weight_decay"]:
+            agent += f", weight decay {config.weight_decay:g}"
         if not streets:
             agent += f", dropout {config.dropout:g}"
         scores = run.scores("dev" if streets else "val_unseen")[HEADLINE[config.setting]]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.figure import Figure
+from scipy.sparse.csgraph import breadth_first_order
 
 from vlnlib.datasets import Episode
 from vlnlib.metrics import METRICS, score
@@ -91,7 +92,11 @@ class BeTheAgent(EpisodePlayer):
 
     def score_at(self, name: str, node: int) -> Json:
         """What holds for every path that ends at this node. The book cannot list all the paths."""
-        found = self.score(name, [self.episodes[name].route[0], node])
+        _, before = breadth_first_order(self.dataset.graph.edges, self.episodes[name].route[0])
+        path = [node]  # any path will do, but it must be one that can be walked
+        while before[path[0]] >= 0:
+            path.insert(0, int(before[path[0]]))
+        found = self.score(name, path)
         scores = zip(METRICS[self.dataset.setting], found["scores"], strict=True)
         return {
             "won": found["won"],
