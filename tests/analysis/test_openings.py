@@ -114,6 +114,6 @@ def test_chapters_6_and_7_say_what_bert_and_sampling_gain():
         "one time in four, in place of one in fifteen": (tries(sampled), tries(forced)) == (4, 15),
         "about 4 points of SPL": round(gain.mean) == 4 and verdict == "holds",
         "recovers more often still": tries(student) < tries(sampled),
-        "about 9 points behind": round(claims.beats(runs, sampled, student).difference.mean) == 9,
+        "about 8 points behind": round(claims.beats(runs, sampled, student).difference.mean) == 8,
     }
     assert untrue("07", statements) == []

@@ -10,6 +10,7 @@ from vlnlib.cli import main
 from vlnlib.datasets import load_dataset
 from vlnlib.datasets.catalogue import DATASETS
 from vlnlib.errors import VLNError
+from vlnlib.files import shipped
 from vlnlib.scoring import score_file
 from vlnlib.study import Run, get_runs, load_navigator, plan, recorded_runs
 from vlnlib.study.experiments import PROFILES
@@ -110,10 +111,10 @@ def test_every_experiment_is_valid_in_every_profile():
         assert len({job.config for job in meant}) == len(meant)
 
 
-def test_a_notebook_shows_every_published_seed_of_a_sweeps_point():
-    names = ["press-lstm-short[epsilon=1.0]", "arc[updates=700]", "ga"]
-    shown = study.plan_to_show(names, "quick", [], {}, recorded=True)
-    assert [job.config.seed for job in shown] == [*range(5), *range(3), *range(5)]
+def test_the_notebooks_show_every_published_run():
+    names = dict.fromkeys(run.experiment for run in recorded_runs() if run.origin == "published")
+    shown = study.plan_to_show(list(names), "quick", [], {}, recorded=True)
+    assert len(shown) == len(list((shipped("results") / "study").iterdir()))
 
 
 def test_only_the_study_profile_gives_an_experiment_more_seeds():

@@ -92,7 +92,7 @@ def test_exercise_4_of_notebook_12_agrees_with_its_table():
     (cell,) = viz.score_table(runs, "test", ["TC"]).TC
     mean, low, high = map(float, re.findall(r"[\d.]+", cell))
     independent = 1.96 * (mean * (100 - mean) / 800) ** 0.5
-    assert (high - low) / 2 < independent
-    assert f"a TC of {mean:.0f} on 800" in prose("12")
+    assert (high - low) / 2 > independent
+    assert f"a TC of {mean:.1f} on 800" in prose("12")
     assert f"is {independent:.1f} points each way" in prose("12")
-    assert "the table's interval is narrower" in prose("12")
+    assert "the table's interval is wider" in prose("12")

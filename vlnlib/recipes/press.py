@@ -79,7 +79,10 @@ variant("press-lstm", "LSTM, stochastic sampling", encoder="lstm", seeds=10, col
 variant(
     "press-lstm-tf", "LSTM, teacher forcing", encoder="lstm", epsilon=1.0, seeds=10, colour="purple"
 )
-variant("press-lstm-sf", "LSTM, student forcing", encoder="lstm", colour="blue", **STUDENT_FORCING)
+variant(
+    "press-lstm-sf", "LSTM, student forcing", encoder="lstm", seeds=5, colour="blue",
+    **STUDENT_FORCING,
+)  # fmt: skip
 variant("press-gpt", "GPT, stochastic sampling", encoder="gpt", seeds=5, colour="sky")
 variant("press-gpt-tf", "GPT, teacher forcing", encoder="gpt", epsilon=1.0)
 variant("press-gpt-sf", "GPT, student forcing", encoder="gpt", **STUDENT_FORCING)
@@ -89,20 +92,22 @@ variant("press-bert-sf", "BERT, student forcing", **STUDENT_FORCING)
 
 # Table 2: against the follower, with one instruction and with three. These are the slowest runs.
 baseline = partial(register_experiment, setting="rooms", agent="follower")
-baseline("follower", "Follower", seeds=2, colour="brown", **STUDENT_FORCING)
+baseline("follower", "Follower", seeds=5, colour="brown", **STUDENT_FORCING)
 baseline("follower-three", "Follower, three instructions", instructions=3, **STUDENT_FORCING)
 variant("press-three", "PRESS, three instructions", instructions=3)
 
 # Section 2.1: two-stage learning, with a BERT that is small enough to fine-tune in every layer
-small = partial(variant, profile="study", encoder=SMALL_BERT, tuned_layers=0)
+small = partial(variant, profile="study", encoder=SMALL_BERT, tuned_layers=0, seeds=5)
 small("small-bert-two-stage", "small BERT, two stages", tuning_share=0.25)
 small("small-bert-tuned", "small BERT, fine-tuned from the start", tuning_share=1.0)
 
-# Our own questions start from short runs. First come two controls.
+# Our controls
+register_variant("press-blind", "blind", "press-lstm", blind=True)
+register_variant("press-no-instruction", "no instruction", "press-lstm", no_instruction=True)
+
+# Our other questions start from short runs.
 variant("press-lstm-short", "LSTM, short", encoder="lstm", study=SHORT, seeds=5, colour="orange")
 variant("press-bert-short", "BERT, short", study=SHORT, seeds=5, colour="green")
-register_variant("press-blind", "blind", "press-bert-short", blind=True)
-register_variant("press-no-instruction", "no instruction", "press-lstm-short", no_instruction=True)
 
 # L2STOP's head on PRESS's task
 branched = partial(register_variant, of="press-lstm-short", head="l2stop")

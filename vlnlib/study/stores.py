@@ -3,7 +3,6 @@
 import shutil
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock
@@ -120,14 +119,4 @@ def plan_to_show(
             f"the recorded runs lack {names}. Take that out of experiments, or set "
             'profile = "study" to train it on real data, or recorded = False to train only toys'
         )
-    return (own or real) if missing else list(dict.fromkeys(_every_seed(published, store)))
-
-
-def _every_seed(jobs: Sequence[Job], store: Path) -> Iterator[Job]:
-    """A point of a sweep may have been recorded with more than the usual seeds. All are shown."""
-    for job in jobs:
-        while (store / folder_name(job)).exists():
-            yield job
-            job = replace(job, config=job.config.replace(seed=job.config.seed + 1))
-            if job in jobs:
-                break
+    return (own or real) if missing else published
