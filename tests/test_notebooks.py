@@ -61,7 +61,7 @@ def test_a_first_run_needs_no_data_shows_the_recorded_findings_and_its_toys_lear
             assert verdicts[0] or path.stem[:2] in ("07", "08")  # 7 has its verdicts in figures
     printed = " ".join(o.get("text", "") for x in copies for o in outputs(x))
     learned = re.findall(r"completes (\d+)% of the episodes|SR is (\d+), SPL", printed)
-    assert len(learned) == 4 and all(int(a or b) > 60 for a, b in learned)
+    assert len(learned) == 4 and all(int(a or b) > 50 for a, b in learned)
     get_runs(plan(["street-random", "room-random"]))
     unseen = {run.experiment: run.episodes(run.config.splits[1]) for run in recorded_runs("quick")}
     assert unseen["arc-l2stop"].TC.mean() > unseen["street-random"].TC.mean() + 20

@@ -43,7 +43,7 @@ def test_the_claims_carry_the_papers_effects_and_the_findings_test_them_all():
     assert published["sampling beats student forcing"] == 48 - 31
     assert len(every) <= 24
     asked = Notebook.read(ROOT / "notebooks/10_findings.ipynb").parameters["experiments"]
-    assert set(asked) == {name for x in every if x.group != "stages" for name in x.experiments}
+    assert set(asked) == {name for x in every for name in x.experiments}
 
 
 def test_the_street_verdicts_that_the_readme_and_notebooks_4_and_5_state_are_the_recorded_ones():
@@ -53,6 +53,7 @@ def test_the_street_verdicts_that_the_readme_and_notebooks_4_and_5_state_are_the
         "ARC + L2STOP beats RCONCAT",
         "attention helps: ARC beats RCONCAT",
         "L2STOP helps ARC",
+        "L2STOP helps GA",
         "a heavier loss on STOP helps",
         "branches that share all layers beat those that share fewer",
         "the stop threshold hardly matters",

@@ -142,7 +142,7 @@ def test_a_search_trains_just_as_the_agent_that_it_searches_with(grid):
 
 def test_without_its_weight_the_monitor_learns_nothing(grid):
     for weight in (0.0, 0.5):
-        trainer = trained("self-monitoring", 0, monitor_weight=weight, **grid)
+        trainer = trained("self-monitoring", 0, updates=1, monitor_weight=weight, **grid)
         trainer.loss(trainer.batch()).backward()
         assert trainer.agent.monitor.weight.grad.any() == (weight > 0)
 

@@ -16,8 +16,8 @@ def test_cutting_one_walk_gives_the_paths_of_an_agent_with_that_threshold(traine
     navigator, episodes = trainer.navigator, trainer.dataset.episodes("dev")[:50]
     probes = probe(navigator, episodes)
     assert probes.own == navigator.paths(episodes)
-    assert probes.by_threshold[0.1] != probes.own != probes.by_threshold[0.7]
-    for threshold in (0.1, 0.7):
+    assert probes.by_threshold[0.02] != probes.own != probes.by_threshold[0.9]
+    for threshold in (0.02, 0.9):
         monkeypatch.setattr(navigator.agent.head, "threshold", threshold)
         paths = navigator.paths(episodes)
         assert probes.by_threshold[threshold] == paths

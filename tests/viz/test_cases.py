@@ -11,9 +11,11 @@ from matplotlib.figure import Figure
 from tests.helpers import graph_of
 from vlnlib import viz
 from vlnlib.analysis.cases import decisive_move
-from vlnlib.datasets import Dataset, load_dataset
+from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.study import get_runs, pick, plan, recorded_runs
+from vlnlib.viz.cases import _mistake
 from vlnlib.viz.landmarks import Labels
+from vlnlib.viz.widgets.walks import Walk
 
 
 @pytest.fixture
@@ -44,6 +46,15 @@ def test_decisive_moves_by_hand(setting, path, moves):
     points = [(0, 0), (4, 0), (8, 0), (12, 0), (16, 0), (4, 4)]
     graph = graph_of(points, [(0, 1), (1, 2), (2, 3), (3, 4), (1, 5)])
     assert decisive_move(Dataset("line", setting, graph, {}), [0, 1, 2, 3], path) == moves
+
+
+def test_two_streets_on_one_side_are_not_given_one_name():
+    points = [(0, -10), (0, 0), (-10, 2), (-10, -2), (-20, 4), (-20, -4), (-30, 6), (-30, -6)]
+    graph = graph_of(points, [(0, 1), (1, 2), (1, 3), (2, 4), (3, 5), (4, 6), (5, 7)])
+    walk = Walk(None, [(node, 0.0) for node in (0, 1, 3, 5, 7)], False)
+    episode = Episode("e", "e", "", (0, 1, 2, 4, 6), 0)
+    _, said = _mistake(Dataset("fork", "streets", graph, {}), episode, walk, 1)
+    assert said == "more than one street lies to the left, and it takes the wrong one"
 
 
 def test_a_case_without_weights_shows_the_recorded_mistake(shown):

@@ -88,8 +88,7 @@ def health(run: Run) -> Signs:
     except VLNError:  # a stored run that has some of the signs opens without its data
         if not recorded:
             raise
-        signs = dict.fromkeys(("first_step", "null_first_step", "training_success", "null_success"))
-        signs["first_turn"] = recorded["first_turn"] if streets else None
+        signs = _recorded_signs(run, streets)
     for name in ("out_of_steps", "training_score"):
         if name in recorded:
             signs[name] = recorded[name]
@@ -103,8 +102,8 @@ def signs_from_paths(run: Run) -> Signs:
     """For a stored run that lacks some of the signs: those that its paths and its data can tell."""
     dataset, paths = load_dataset(run.config.dataset), run.episodes(run.reported).path
     episodes = [episode for episode in dataset.episodes(run.reported) if episode.id in paths.index]
-    if not episodes:
-        raise VLNError(f"{dataset.name} {run.reported} no longer has the episodes of {run}")
+    if not episodes:  # its data set has other episodes now, so only its own record can tell
+        return _recorded_signs(run, dataset.setting == "streets")
     spent = _percentage((paths.map(len) > RoomEnv.max_steps).tolist())
     return setting_off(dataset, episodes, [paths[episode.id] for episode in episodes]) | {
         "out_of_steps": spent if dataset.setting == "rooms" else None,
@@ -113,6 +112,14 @@ def signs_from_paths(run: Run) -> Signs:
         # Random does alike on any split, and a cross-validated run has no single training split.
         "null_success": null_success(dataset, tuple(episodes)),
     }
+
+
+def _recorded_signs(run: Run, streets: bool) -> Signs:
+    unknown = ("first_step", "null_first_step", "training_success", "null_success")
+    signs: Signs = dict.fromkeys((*unknown, "out_of_steps", "training_score", "first_turn"))
+    if streets:
+        signs["first_turn"] = run.record.get("health", {}).get("first_turn")
+    return signs
 
 
 def collapse(run: Run) -> str:

@@ -41,7 +41,7 @@ def overlapping(episodes: Sequence[Episode]) -> list[list[int]]:
     walked = {
         (i, links.setdefault(frozenset(link), len(links)))
         for i, episode in enumerate(episodes)
-        for link in list(pairwise(episode.route)) or [episode.route]  # a route may be one node
+        for link in (pairwise(episode.route) if len(episode.route) > 1 else [episode.route])
     }
     uses = csr_array((np.ones(len(walked)), np.array(list(walked)).T))  # [episodes, links]
     shared = (uses @ uses.T).toarray()

@@ -169,7 +169,10 @@ def _mistake(dataset: Dataset, episode: Episode, walk: Walk, moves: int) -> tupl
     else:
         ways, came = street_directions(graph, node), path[moves - 1] if moves else None
         straight = ways[exits.index(came)] + 180 if came in exits else episode.heading
-        names = [f"the street {sight.whereabouts(way - straight)}" for way in ways]
+        sides = [sight.whereabouts(way - straight) for way in ways]
+        if sides[right] == sides[taken]:
+            return t, f"more than one street lies {sides[right]}, and it takes the wrong one"
+        names = [f"the street {side}" for side in sides]
     return t, f"the route takes {names[right]}, but it takes {names[taken]}"
 
 
