@@ -38,10 +38,7 @@ def test_a_person_who_obeys_the_towns_instructions_always_arrives(town):
         kind = re.search("bank|park|cafe|church", text)[0]
         while not any(x == kind and re.search(", 6 m", far) for far, x in seen().items()):
             at = take(person, at, "forward")
-        # One who has rounded the town's north-east corner has its park straight behind them, and
-        # stops at another park on the next node. That still counts as a success.
-        goal = episode.route[-1]
-        assert at.node == (696 if goal == 727 else goal), episode.id
+        assert at.node == episode.route[-1], episode.id
     assert "test-10" in had_to_turn
 
 

@@ -39,8 +39,9 @@ def make_town(seed: int = 0) -> Dataset:
     places, sightings = [], []
     for node, kind in landmark.items():
         across = graph.headings[node, 0] + random.choice((-90, 90))
-        if abs(directions.turn(across - graph.headings[node, 1])) < 45:
-            across += 180  # this is a corner, and the street runs on that way
+        bend = directions.turn(graph.headings[node, 1] - graph.headings[node, 0])
+        if abs(bend) < 135:  # at a corner, only the inside is off the road and in view both ways
+            across = graph.headings[node, 0] + bend / 2
         east, north = np.sin(np.radians(across)), np.cos(np.radians(across))
         point = graph.position[node, :2] + SETBACK * np.array([east, north])
         places.append(Place(KINDS[kind], KINDS[kind], point[None]))
