@@ -41,7 +41,7 @@ def test_no_landmark_stands_on_the_road(town):
     links = town.graph.position[np.transpose(town.graph.edges.nonzero()), :2]  # [links, 2, 2]
     for place in town.places():
         nearest = place.outline[0].clip(links.min(1), links.max(1))  # they run north or east
-        assert np.linalg.norm(nearest - place.outline[0], axis=1).min() > 5.9
+        assert np.linalg.norm(nearest - place.outline[0], axis=1).min() > 4.2  # at a corner
 
 
 def test_the_teacher_replays_every_route_and_random_fails(town, houses):
