@@ -39,9 +39,12 @@ def test_no_training_route_is_held_out_too(town, houses):
 
 def test_no_landmark_stands_on_the_road(town):
     links = town.graph.position[np.transpose(town.graph.edges.nonzero()), :2]  # [links, 2, 2]
+    low, high = links.min((0, 1)), links.max((0, 1))  # the town's edges
     for place in town.places():
-        nearest = place.outline[0].clip(links.min(1), links.max(1))  # they run north or east
-        assert np.linalg.norm(nearest - place.outline[0], axis=1).min() > 4.2  # at a corner
+        point = place.outline[0]
+        nearest = point.clip(links.min(1), links.max(1))  # they run north or east
+        in_a_corner = (np.minimum(abs(point - low), abs(point - high)) < 5).all()
+        assert np.linalg.norm(nearest - point, axis=1).min() > (4.2 if in_a_corner else 5.9)
 
 
 def test_the_teacher_replays_every_route_and_random_fails(town, houses):
