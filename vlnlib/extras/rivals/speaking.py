@@ -223,8 +223,9 @@ def on_new_routes(dataset: Dataset, count: int, config: Config) -> list[Episode]
     """The instructions are kept in the cache, because every seed gets the same ones."""
     episodes = wordless_episodes(dataset, count)
     routes = [(episode.route, episode.heading) for episode in episodes]
-    load_speaker(config)  # so that its file is there
     speaker = speaker_file(config)[1]
+    if not speaker.exists():
+        load_speaker(config)  # which trains it
     key = digest([speaker.stem, file_digest(speaker), routes])
     path = cache_root() / "speakers" / f"instructions-{key[:12]}.json"
     if not path.exists():
