@@ -10,9 +10,16 @@ with built_in(__name__):
 
 from vlnlib.recipes.l2stop import L2STOP, street_arguments
 from vlnlib.recipes.observations import papers_cnn
-from vlnlib.recipes.press import EPSILON, SHORT, build_follower, build_press, room_arguments
+from vlnlib.recipes.press import (
+    EPSILON,
+    SHORT,
+    STUDENT_FORCING,
+    build_follower,
+    build_press,
+    room_arguments,
+)
 
 __all__ = [
-    "EPSILON", "L2STOP", "SHORT", "build_follower", "build_press", "papers_cnn",
-    "room_arguments", "street_arguments",
+    "EPSILON", "L2STOP", "SHORT", "STUDENT_FORCING", "build_follower", "build_press",
+    "papers_cnn", "room_arguments", "street_arguments",
 ]  # fmt: skip

@@ -56,14 +56,14 @@ def envdrop_loss(batch: Batch, config: Config, environmental_dropout: float = 0.
     """Half of the batch imitates the teacher, and the other half learns from rewards."""
     if batch.generated and environmental_dropout:
         batch = in_a_new_building(batch, environmental_dropout, config)
-    halves = torch.arange(len(batch.tokens)).chunk(2)
+    halves = torch.randperm(len(batch.tokens)).chunk(2)  # a batch comes sorted by length
     shown, alone = batch.part(halves[0]), batch.part(halves[-1])
     imitation = shown.imitation_loss(epsilon=1)
     steps = float((shown.actions != IGNORE).sum()) / len(shown.tokens)  # it is summed along a walk
     return IMITATION_WEIGHT[batch.generated] * steps * imitation + actor_critic_loss(alone)
 
 
-@register_agent("envdrop", "rooms", version=1, loss=envdrop_loss)
+@register_agent("envdrop", "rooms", version=2, loss=envdrop_loss)
 def build_envdrop(parts: Parts, hidden: int, angle_repeats: int, dropout: float) -> Agent:
     """Its decoder is the same as PRESS's. The critic predicts the rewards still to come."""
     agent = build_press(parts, hidden, angle_repeats, dropout)

@@ -1,54 +1,41 @@
-"""PRESS with a speaker's data, and its rivals. All get the same observations, sizes and updates."""
+"""PRESS with a speaker's data, and its rivals, each with its paper's schedule at our scale.
+
+All follow the protocol. A speaker's data gets updates of its own, on top of the usual ones.
+"""
 
 from functools import partial
-from typing import Any
 
-from vlnlib.recipes import SHORT
+from vlnlib.recipes import STUDENT_FORCING
 from vlnlib.training import Settings, register_experiment, register_variant
 
-SPOKEN = 10_000  # routes that the speaker describes
-LONGER: Settings = dict(profile="study", budget=2, study=SHORT | {"updates": 1000})
-# In so few updates, student forcing learns to stop only with a heavier loss on STOP.
-OWN_MOVES: Settings = dict(epsilon=0.0, stop_weight=8.0)
+ROUTES = 80_000  # that the speaker describes
+variant = partial(register_variant, profile="study")
+rival = partial(register_experiment, setting="rooms", profile="study")
 
-# The plain agents that the others are set against
-register_variant("real-lstm", "longer: LSTM, stochastic sampling", "press-lstm", **LONGER)
-register_variant("real-lstm-tf", "longer: LSTM, teacher forcing", "press-lstm-tf", **LONGER)
+# PRESS's Table 3: it first trains on the speaker's instructions, for as many routes as the paper's.
+PRETRAINING: Settings = dict(generated=12_700, generated_schedule="first", budget=2)
+variant("press-spoken", "PRESS, whole recipe", "press-bert", **PRETRAINING)
+variant(
+    "press-spoken-three", "PRESS, whole recipe, three instructions", "press-spoken", instructions=3
+)
+variant("press-retold", "LSTM, told by the speaker", "press-lstm-short", retold=True)
 
-# PRESS's whole recipe: the first half of its updates is on the speaker's instructions
-register_variant(
-    "spoken-lstm", "speaker's data: LSTM, stochastic sampling", "real-lstm",
-    generated=SPOKEN, generated_schedule="first",
+rival("seq2seq", "Seq2seq", agent="seq2seq", **STUDENT_FORCING)
+
+SPOKEN: Settings = dict(generated=ROUTES, generated_schedule="first", study={"updates": 20_000})
+variant("speaker-follower", "Speaker-Follower", "follower", **SPOKEN)
+variant(
+    "speaker-follower-pragmatic", "Speaker-Follower, pragmatic", "speaker-follower",
+    agent="pragmatic-follower",
 )  # fmt: skip
-spoken = partial(register_variant, of="spoken-lstm", encoder="bert")
-spoken("spoken-bert", "PRESS, whole recipe")
-spoken("spoken-bert-tf", "speaker's data: BERT, teacher forcing", epsilon=1.0)
-spoken("spoken-three", "PRESS, whole recipe, three instructions", instructions=3)
-register_variant(
-    "press-retold", "LSTM, told by the speaker", "press-lstm-short", profile="study", retold=True
-)
 
+rival("self-monitoring", "Self-Monitoring", agent="self-monitoring", **STUDENT_FORCING)
+variant("regretful", "Regretful", "self-monitoring", agent="regretful")
+variant("fast", "FAST", "self-monitoring", agent="fast")
 
-def rival(name: str, label: str, **settings: Any) -> None:
-    register_experiment(name, label, "rooms", **LONGER | settings)
-
-
-rival("seq2seq", "Seq2seq", agent="seq2seq", **OWN_MOVES)
-rival("seq2seq-tf", "Seq2seq, teacher forcing", agent="seq2seq")  # its paper has both
-
-GREEDY: Settings = OWN_MOVES | dict(agent="follower", generated=SPOKEN)
-PRAGMATIC: Settings = GREEDY | dict(agent="pragmatic-follower")
-rival("speaker-follower", "Speaker-Follower", **GREEDY)
-rival("speaker-follower-pragmatic", "Speaker-Follower, pragmatic", **PRAGMATIC)
-
-rival("self-monitoring", "Self-Monitoring", agent="self-monitoring", **OWN_MOVES)
-rival("regretful", "Regretful", agent="regretful", **OWN_MOVES)
-rival("fast", "FAST", agent="fast", **OWN_MOVES)
-
-BACK_TRANSLATION: Settings = dict(
-    agent="envdrop", generated=SPOKEN, generated_schedule="alternating"
-)
-rival("envdrop-rl", "imitation + RL", agent="envdrop")
-rival("envdrop-spoken", "+ back-translation", **BACK_TRANSLATION)
-rival("envdrop", "EnvDrop", environmental_dropout=0.4, **BACK_TRANSLATION)
-ENVDROP_LADDER = ["real-lstm-tf", "envdrop-rl", "envdrop-spoken", "envdrop"]  # the first imitates
+# Imitation and reinforcement learning each get a whole batch. Back-translation joins later.
+rival("envdrop-rl", "imitation + RL", agent="envdrop", study={"batch_size": 128})
+BACK_TRANSLATION: Settings = dict(generated=ROUTES, generated_schedule="later", budget=3)
+variant("envdrop-spoken", "+ back-translation", "envdrop-rl", **BACK_TRANSLATION)
+variant("envdrop", "EnvDrop", "envdrop-spoken", environmental_dropout=0.4)
+ENVDROP_LADDER = ["press-lstm-tf", "envdrop-rl", "envdrop-spoken", "envdrop"]  # the first imitates
