@@ -222,7 +222,12 @@ class Trainer:
     def _read_with(self, reader: Reader) -> None:
         """Extra paths are read apart, so that the cached features of the own data still serve."""
         self.tokens = [x for group in self._groups for x in reader([e.instruction for e in group])]
-        self.heard = together(self.episodes, self.tokens, self.config.heard_at_once)
+        self.heard = list(together(self.episodes, self.tokens, self.config.heard_at_once))
+        generated = self._groups[-1]
+        if len({episode.path_id for episode in generated}) == len(generated):
+            # Each path has only one instruction, so it is heard once, and not repeated.
+            first = len(self.episodes) - len(generated)
+            self.heard[first:] = self.tokens[first:]
 
     def _restore(self, saved: Checkpoint) -> None:
         if saved.is_tuned:
