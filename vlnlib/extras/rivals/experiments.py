@@ -33,9 +33,13 @@ rival("self-monitoring", "Self-Monitoring", agent="self-monitoring", **STUDENT_F
 variant("regretful", "Regretful", "self-monitoring", agent="regretful")
 variant("fast", "FAST", "self-monitoring", agent="fast")
 
-# Imitation and reinforcement learning each get a whole batch. Back-translation joins later.
-rival("envdrop-rl", "imitation + RL", agent="envdrop", study={"batch_size": 128})
-BACK_TRANSLATION: Settings = dict(generated=ROUTES, generated_schedule="later", budget=3)
-variant("envdrop-spoken", "+ back-translation", "envdrop-rl", **BACK_TRANSLATION)
+# Imitation and reinforcement learning each get a whole batch of 64.
+rival("envdrop-rl", "imitation + RL", agent="envdrop", study={"batch_size": 128, "updates": 3200})
+# After 1,600 of those updates, each of the others is paired with one on the speaker's instructions.
+BACK_TRANSLATION: Settings = dict(generated=ROUTES, generated_schedule="later")
+variant(
+    "envdrop-spoken", "+ back-translation", "envdrop-rl", **BACK_TRANSLATION,
+    study={"updates": 4800},
+)  # fmt: skip
 variant("envdrop", "EnvDrop", "envdrop-spoken", environmental_dropout=0.4)
 ENVDROP_LADDER = ["press-lstm-tf", "envdrop-rl", "envdrop-spoken", "envdrop"]  # the first imitates
