@@ -91,7 +91,7 @@ def test_an_unfinished_checkpoint_resumes_to_the_released_result(stored, monkeyp
 def test_every_released_experiment_keeps_its_key_or_has_its_equal_in_the_changelog(released_town):
     """A key hashes all the settings that depart from Config's defaults, so those are held too.
 
-    Some data and the street speakers have changed since, and are named here as they were.
+    Some data, the street speakers and EnvDrop have changed since, and are named here as they were.
     """
     real, were = DATASETS["map2seq-small"].checksum(), {"touchdown-small": [3, [0, 1, 2]]}
     were |= {name: [1, list(lengths), share] for name, (lengths, share) in TEMPLATED.items()}
@@ -107,6 +107,8 @@ def test_every_released_experiment_keeps_its_key_or_has_its_equal_in_the_changel
             made_from["data"] = digest([real, *were[job.config.dataset]])
         if job.config.setting == "streets":
             made_from.pop("speaker", None)
+        if job.config.agent == "envdrop":
+            made_from["method"] = 1
         assert folder_name(Job(name, (), "study", job.config), made_from) == key
 
 

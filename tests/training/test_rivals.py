@@ -273,7 +273,7 @@ def test_a_rival_learns_to_follow_simple_words(grid, name):
 
 
 def test_runs_with_the_speaker_are_recorded_and_a_search_counts_every_step(grid):
-    names = ["envdrop", "speaker-follower", "speaker-follower-pragmatic", "spoken-lstm"]
+    names = ["envdrop", "speaker-follower", "speaker-follower-pragmatic", "press-lstm"]
     jobs = [tiny(name, updates=2, generated=16, **grid)[0] for name in names]
     runs = study.get_runs([*jobs, *tiny("press-lstm", retold=True, updates=2, **grid)], jobs=1)
     assert all(run.record["inputs"]["speaker"] == speaking.VERSION for run in runs)
@@ -281,6 +281,24 @@ def test_runs_with_the_speaker_are_recorded_and_a_search_counts_every_step(grid)
     assert all(edges[a, b] for path in searched.path for a, b in pairwise(path))
     assert searched.TL.tolist() == [4 * (len(path) - 1) for path in searched.path]
     assert searched.TL.min() >= 4 * 7  # there and back to three neighbours, and on to a fourth
+
+
+def test_a_speakers_only_instruction_is_heard_once_by_an_agent_that_hears_three(grid):
+    settings = dict(instructions=3, generated=16, generated_schedule="alternating")
+    trainer = trained("press-lstm", 2, **settings | grid)
+    assert all(len(texts) == 3 for texts in trainer.heard[:-16])
+    assert all(a is b for a, b in zip(trainer.heard[-16:], trainer.tokens[-16:], strict=True))
+
+
+def test_a_speakers_data_adds_to_a_rivals_updates_on_peoples_instructions():
+    def real_updates(name):
+        config = study.plan([name], "study", [0])[0].config
+        order = BatchOrder(config, [1] * 600, 100 * bool(config.generated))
+        return sum(int(order[update][0]) < order.real for update in range(config.updates))
+
+    assert real_updates("speaker-follower") == real_updates("follower") == 10_000
+    assert real_updates("envdrop") == real_updates("envdrop-rl") == 3200
+    assert real_updates("press-spoken") == real_updates("press-bert") == 2500
 
 
 def test_stored_weights_are_tested_on_the_speakers_words_if_their_run_was(grid):

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import replace
 from itertools import groupby
+from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -29,7 +30,7 @@ from vlnlib.study import get_runs, load_navigator, plan
 from vlnlib.viz.widgets import agents_view
 from vlnlib.viz.widgets.panel import question
 from vlnlib.viz.widgets.sketch import Sketch
-from vlnlib.viz.widgets.walks import follow
+from vlnlib.viz.widgets.walks import follow, replay
 
 STREETS = ["arc", "scout-streets"]
 
@@ -109,6 +110,17 @@ def test_seq2seqs_actions_are_turns_and_a_step_forward(houses):
     for name, action in (names | {"STOP": seq2seq.STOP}).items():
         assert f"{name} {p[action]:.2f}" in text
     assert "exit" not in text
+
+
+@pytest.mark.parametrize(
+    ("name", "spent"),
+    [("regretful", True), ("scout-rooms", True), ("seq2seq", False), ("fast", False)],
+)
+def test_a_replay_is_out_of_steps_only_if_each_move_was_a_step(houses, name, spent):
+    run, episode = SimpleNamespace(config=tiny(name)[0].config, trained=True), houses.held_out()[0]
+    to_and_fro = [*episode.route[:2] * 4, episode.route[0]]  # eight moves, which is the limit
+    assert replay(run, houses, episode, to_and_fro).out_of_steps == spent
+    assert not replay(run, houses, episode, to_and_fro[:-1]).out_of_steps
 
 
 def test_an_agent_that_searches_is_shown_walking_its_search(houses):

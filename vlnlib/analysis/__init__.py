@@ -1,6 +1,6 @@
 """What recorded runs show: statistics, the papers' claims and numbers, and kinds of failure."""
 
-from vlnlib.analysis import cases, claims, detours, ngrams, papers, stopping, transfer
+from vlnlib.analysis import cases, claims, detours, ngrams, papers, rivals, stopping, transfer
 from vlnlib.analysis.checkpoints import gain_while_training
 from vlnlib.analysis.intervals import Estimate
 from vlnlib.analysis.learning import health
@@ -19,5 +19,5 @@ from vlnlib.analysis.statistics import (
 __all__ = [
     "Estimate", "by_seed", "cases", "claims", "compare_twins", "detours", "estimate", "first_look",
     "fit_to_say", "gain_while_training", "health", "judge", "judge_size", "judge_small", "ngrams",
-    "papers", "runs_of", "stopping", "transfer",
+    "papers", "rivals", "runs_of", "stopping", "transfer",
 ]  # fmt: skip

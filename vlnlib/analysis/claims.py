@@ -4,12 +4,11 @@ The notebooks, the manual and `python -m vlnlib findings` all take their verdict
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import pandas as pd
 
 from vlnlib.analysis.learning import collapses
-from vlnlib.analysis.paper_claims import L2STOP, PRESS, UNTESTED, Claim
+from vlnlib.analysis.paper_claims import L2STOP, PRESS, Claim
 from vlnlib.analysis.paper_claims import at_best_thresholds as at_best_thresholds
 from vlnlib.analysis.paper_claims import beats as beats
 from vlnlib.analysis.statistics import (
@@ -64,13 +63,6 @@ def _test(claim: Claim, runs: Sequence[Run]) -> Comparison:
     return fit_to_say(claim.test(runs, *claim.experiments), own)
 
 
-def withheld(found: Comparison) -> Comparison:
-    """For agents whose published runs are not trained to the end: those get no verdict."""
-    if any(run.origin != "published" for run in found.runs):
-        return found
-    return replace(found, verdict=NO_VERDICT, notes=(*found.notes, "short runs"))
-
-
 def findings(runs: Sequence[Run], chosen: Sequence[Claim] = (*L2STOP, *PRESS)) -> pd.DataFrame:
     """A row for each claim whose experiments were run.
 
@@ -80,8 +72,8 @@ def findings(runs: Sequence[Run], chosen: Sequence[Claim] = (*L2STOP, *PRESS)) -
     rows = []
     for claim in (claim for claim in among(runs) if claim in chosen):
         arms = [runs_of(runs, name) for name in claim.experiments]
-        own, config = [run for arm in arms for run in arm], arms[0][0].config
-        ours, verdict = _test(claim, runs)
+        found, config = _test(claim, runs), arms[0][0].config
+        ours, verdict, own = found.difference, found.verdict, found.runs
         text = marked(claim.text, runs, claim.experiments)
         sized = claim.published is not None and verdict != NO_VERDICT
         row = {
@@ -124,6 +116,4 @@ def footnotes(found: pd.DataFrame) -> list[str]:
         notes.append(f"† The protocols differ: {'; '.join(protocols)}.")
     if failed:
         notes.append(f"⚠ An arm did not learn, so there is no verdict: {'; '.join(failed)}.")
-    if (found.paper == "PRESS").any():
-        notes.append(UNTESTED)
     return notes

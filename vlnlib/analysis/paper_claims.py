@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from vlnlib.analysis import detours, ngrams, papers, stopping
+from vlnlib.analysis import detours, ngrams, papers, rivals, stopping
 from vlnlib.analysis.intervals import Estimate
 from vlnlib.analysis.statistics import (
     Comparison,
@@ -24,6 +24,7 @@ Test = Callable[..., Comparison]  # of the runs, and the names of a claim's expe
 # How a paper's protocol differs from ours, beyond its image features and its larger agents.
 TOUCHDOWN = "the paper uses Touchdown's routes and instructions, and we use map2seq's"
 FULL_RECIPE = "PRESS's Table 4 seems to use three instructions and speaker-made data, and we don't"
+UNEQUAL = "in PRESS's Table 3 it seems to hear three instructions, and here it hears one"
 SMALL = 3  # points within which a difference hardly matters
 
 
@@ -95,6 +96,10 @@ def _loses_less(runs: Sequence[Run], first: str, second: str) -> Comparison:
     return judge(unseen.difference.minus(seen.difference))
 
 
+def _beats_the_best_rival(runs: Sequence[Run], name: str, *_others: str) -> Comparison:
+    return rivals.lead_over_best(runs, name)
+
+
 def _table(
     notebook: int, scores: pd.Series, protocol: str
 ) -> Callable[[str, str, str, str], Claim]:
@@ -152,6 +157,7 @@ _gaps = _ROOM_SPL["val_seen"] - _ROOM_SPL["val_unseen"]
 _follower = _table(6, _ROOM_SPL["val_unseen"], "")
 _encoders = _table(6, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)
 _sampling = _table(7, papers.PRESS_TABLE_4["val_unseen", "SPL"], FULL_RECIPE)
+_table_3_spl = papers.PRESS_TABLE_3["val_unseen", "SPL"]
 
 PRESS = [
     Claim(
@@ -175,5 +181,9 @@ PRESS = [
         "two stages beat fine-tuning a small BERT from the start", 6, "stages",
         ("small-bert-two-stage", "small-bert-tuned"),
     ),
+    Claim(
+        "PRESS beats the best earlier system that we reproduce", 15, "rivals",
+        ("press-spoken", "speaker-follower", "follower", "envdrop", "press-lstm-tf"),
+        _table_3_spl["PRESS"] - _table_3_spl["EnvDrop"], UNEQUAL, _beats_the_best_rival,
+    ),
 ]  # fmt: skip
-UNTESTED = "One claim is untested in the published runs: that PRESS beats earlier systems."

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from vlnlib.analysis import Estimate, claims, stopping
-from vlnlib.analysis.learning import collapses, health
+from vlnlib.analysis import Estimate, claims, rivals, stopping
+from vlnlib.analysis.learning import collapses
 from vlnlib.analysis.statistics import (
     experiments_of,
     pick,
@@ -85,16 +85,25 @@ def findings(chosen: Sequence[claims.Claim], runs: Runs) -> str:
     return "\n\n".join([markdown(claims.as_text(found)), *claims.footnotes(found)])
 
 
-def room_probes(runs: Runs) -> str:
-    """The runs that some room settings were chosen with. They are kept apart from the others."""
+def tuning_rates(runs: Runs) -> str:
+    """The runs that the rate of fine-tuning was chosen with. They are kept apart from the rest."""
+    rows = [
+        [label(run.name), f"{run.config.tuning_rate:g}", f"{run.scores('val_seen').SPL.mean():.1f}"]
+        for run in map(Run.load, shipped("results").glob("tuning/*"))
+    ]
+    return markdown(pd.DataFrame(sorted(rows), columns=["agent", "rate", "val-seen SPL"]))
+
+
+def contest(runs: Runs) -> str:
+    """Each rival's own main step, and then PRESS's lead over it."""
     rows = []
-    for run in map(Run.load, sorted(shipped("results").glob("tuning/*"))):
-        config, score = run.config, f"{run.scores('val_seen').SPL.mean():.1f}"
-        rate, weight = f"rate {config.tuning_rate:g}", f"λ = {config.stop_weight:g}"
-        tried = rate if config.tuning_share else weight
-        rows.append([label(run.name), tried, score, f"{health(run)['out_of_steps']:.0f}"])
-    columns = ["agent", "setting", "val-seen SPL", "walks out of steps, %"]
-    return markdown(pd.DataFrame(rows, columns=columns).sort_values(columns[:2]))
+    for name in rivals.among(runs):
+        step, lead = rivals.main_step(runs, name), rivals.lead_over(runs, "press-spoken", name)
+        verdict = lead.verdict if rivals.is_reproduced(runs, name) else rivals.NOT_REPRODUCED
+        text = rivals.MAIN_STEPS[name].text
+        rows.append([label(name), text, step.difference, lead.difference, verdict])
+    columns = ["rival", "its main step", "gain in SR", "PRESS's lead in SPL", "PRESS is better"]
+    return markdown(pd.DataFrame(rows, columns=columns))
 
 
 def thresholds(names: Sequence[str], runs: Runs) -> str:
@@ -153,6 +162,9 @@ TOUCHDOWN = "touchdown-random touchdown-traffic touchdown-arc touchdown-arc-l2st
 ROOMS = (
     "room-random follower press-lstm-sf press-lstm-tf press-lstm press-gpt press-bert press-three"
 )
+RIVALS = (
+    "speaker-follower speaker-follower-pragmatic envdrop-rl envdrop-spoken envdrop press-spoken"
+)
 CROSSED = [
     ("L2STOP's head, added to PRESS with the LSTM", "press-l2stop", "press-lstm-short"),
     ("only its two branches, with λ = 1", "press-two-branches", "press-lstm-short"),
@@ -178,6 +190,8 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "touchdown": partial(scores, TOUCHDOWN, "test"),
     "L2STOP": partial(findings, claims.L2STOP),
     "PRESS": partial(findings, claims.PRESS),
+    "rivals": partial(scores, RIVALS, "val_seen val_unseen"),
+    "contest": contest,
     "crossed": partial(gains, CROSSED),
     "street ladder": partial(ladder, ["arc-short", *STREET_LADDER]),
     "room ladder": partial(ladder, ["press-lstm-short", *ROOM_LADDER, *UPPER_ROOM_LADDER]),
@@ -186,7 +200,7 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "drawn worlds": partial(gains, DRAWN),
     "street pilots": lambda runs: markdown(pilots.table("streets")),
     "room pilots": lambda runs: markdown(pilots.table("rooms")),
-    "room probes": room_probes,
+    "tuning rates": tuning_rates,
     "zero-shot": zero_shot,
 }
 

@@ -17,7 +17,7 @@ from vlnlib.viz.export import label_figure, may_quote
 from vlnlib.viz.findings import plot_cost, plot_findings, show_findings
 from vlnlib.viz.first_person import plot_walk
 from vlnlib.viz.maps import plot_paths, plot_world
-from vlnlib.viz.mechanisms import plot_novelty, plot_recovery
+from vlnlib.viz.mechanisms import plot_novelty, plot_recovery, plot_trade
 from vlnlib.viz.pictures import (
     plot_attention,
     plot_image,
@@ -58,7 +58,7 @@ __all__ = [
     "plot_breakdown", "plot_cost", "plot_curves", "plot_diagram", "plot_differences",
     "plot_episode", "plot_findings", "plot_gains", "plot_image", "plot_lines", "plot_matrix",
     "plot_novelty", "plot_outcomes", "plot_panorama", "plot_paths", "plot_places", "plot_recovery",
-    "plot_scores", "plot_stop_probability", "plot_sweep", "plot_thresholds", "plot_views",
-    "plot_walk", "plot_world", "protocol", "save", "say", "say_verdicts", "score_table",
-    "show_case", "show_findings", "show_paper", "show_source", "use_theme",
+    "plot_scores", "plot_stop_probability", "plot_sweep", "plot_thresholds", "plot_trade",
+    "plot_views", "plot_walk", "plot_world", "protocol", "save", "say", "say_verdicts",
+    "score_table", "show_case", "show_findings", "show_paper", "show_source", "use_theme",
 ]  # fmt: skip

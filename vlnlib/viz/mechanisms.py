@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from vlnlib.analysis import detours, ngrams
-from vlnlib.analysis.statistics import check_some, estimate, experiments_of
+from vlnlib.analysis.statistics import Comparison, check_some, estimate, experiments_of
 from vlnlib.study import Run
-from vlnlib.viz.theme import WIDTH, colours, heading_of_runs, labels, legend, panels
+from vlnlib.viz.theme import WIDTH, colours, heading_of_runs, labels, legend, palette, panels
 
 QUARTERS = ("most familiar", "second", "third", "least familiar")
 
@@ -43,6 +43,24 @@ def plot_recovery(runs: Sequence[Run]) -> Figure:
     axes[0].set(ylabel="SR (%)", ylim=(0, 100))
     axes[0].legend(frameon=False, loc="upper left")
     heading_of_runs(axes[0], runs, runs[0].config.splits[1], "mean and 95% interval")
+    return figure
+
+
+def plot_trade(gains: Mapping[str, Sequence[Comparison]]) -> Figure:
+    """Success gained against distance paid. Each idea has its differences in SR and in TL."""
+    figure, (ax,) = panels(1, 8, 3.4)
+    for k, (name, colour) in enumerate(palette(gains).items()):
+        success, metres = (found.difference for found in gains[name])
+        ax.plot(metres.mean, success.mean, "os^Dv"[k % 5], color=colour, label=name)
+        ax.vlines(metres.mean, success.low, success.high, color=colour)
+        ax.hlines(success.mean, metres.low, metres.high, color=colour)
+    ax.axhline(0, color="black", linewidth=0.8)
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.set(xlabel="metres added to a walk", ylabel="points of SR gained")
+    pairs = list(gains.values())
+    runs = [run for success, _ in pairs for run in success.runs]
+    heading_of_runs(ax, runs, pairs[0][0].split, "means and 95% intervals")
+    legend(ax)
     return figure
 
 

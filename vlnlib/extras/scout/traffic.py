@@ -33,4 +33,5 @@ def follow_the_traffic(env: Env, episodes: Sequence[Episode], config: Config) ->
         dev, test = (load_dataset(name).episodes(split) for split in config.splits)
         median = median_low(len(episode.route) - 1 for episode in dev)
         hops |= {episode.id: median for episode in test}
+    # Only a data set with no folds has episodes that are never tested, and it has one median.
     return [drive(env.graph, e.route[0], hops.get(e.id, median)) for e in episodes]

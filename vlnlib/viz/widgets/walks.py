@@ -16,7 +16,7 @@ from vlnlib.analysis import cases
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.envs.rooms import HEADINGS, RoomEnv
 from vlnlib.errors import VLNError
-from vlnlib.extras.rivals.seq2seq import TurningRooms
+from vlnlib.extras.rivals.seq2seq import TurningRooms, turning
 from vlnlib.metrics import ROOM_THRESHOLD, score
 from vlnlib.study import Run, load_navigator
 from vlnlib.training.declarations import AGENTS
@@ -90,11 +90,13 @@ def replay(run: Run, dataset: Dataset, episode: Episode, path: Sequence[int]) ->
 
 
 def _moves_are_steps(run: Run) -> bool:
-    """Not so for an agent that turns on the spot, or that walks a whole search."""
-    if run.config.agent not in AGENTS["rooms"]:
+    """Not so for an agent that walks a whole search, or that turns on the spot, as any may that
+    has a user's own environment."""
+    agents, name = AGENTS["rooms"], run.config.agent
+    if name not in agents:
         return True
-    kind = AGENTS["rooms"][run.config.agent]
-    return not (kind.env or kind.search)
+    may_turn = agents[name].env is turning if agents.is_built_in(name) else agents[name].env
+    return not (may_turn or agents[name].search)
 
 
 def outcome(dataset: Dataset, episode: Episode, path: Sequence[int]) -> str:
