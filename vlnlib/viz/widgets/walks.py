@@ -95,7 +95,8 @@ def _moves_are_steps(run: Run) -> bool:
     agents, name = AGENTS["rooms"], run.config.agent
     if name not in agents:
         return True
-    may_turn = agents[name].env is turning if agents.is_built_in(name) else agents[name].env
+    env = agents[name].env
+    may_turn = env and (env.function is turning or not agents.is_built_in(name))
     return not (may_turn or agents[name].search)
 
 
