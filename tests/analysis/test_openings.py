@@ -1,7 +1,7 @@
 """What a chapter's opening says is what its recorded runs show."""
 
 from tests.helpers import ROOT
-from vlnlib.analysis import cases, claims, detours, estimate, gain_while_training, ngrams
+from vlnlib.analysis import cases, claims, detours, estimate, gain_while_training, ngrams, rivals
 from vlnlib.publish.notebooks import load
 from vlnlib.study import pick, recorded_runs
 
@@ -36,15 +36,16 @@ def test_chapter_8_says_how_agents_fail():
     assert untrue("08", statements) == []
 
 
-def test_chapter_15_says_that_every_rival_is_below_a_plain_agent():
+def test_chapter_15_says_which_rivals_are_reproduced_and_how_far_press_leads():
     runs = recorded_runs()
-    rivals = ["seq2seq", "seq2seq-tf", "speaker-follower", "speaker-follower-pragmatic"]
-    rivals += ["self-monitoring", "envdrop"]
-    leads = [claims.beats(runs, "real-lstm-tf", name).difference for name in rivals]
-    (updates,) = {run.config.updates for run in pick(runs, "real-lstm-tf", "spoken-bert", *rivals)}
+    best, far = (rivals.lead_over(runs, "press-spoken", x) for x in ("envdrop", "speaker-follower"))
     statements = {
-        "each of them has a lower SPL than a plain agent": all(lead.low > 0 for lead in leads),
-        f"train for {updates:,} updates": True,
+        "The best earlier system is EnvDrop": rivals.lead_over_best(runs, "press-spoken") == best,
+        "by about 1 point": round(best.difference.mean) == 1,
+        "can't tell from luck": best.verdict == "inconclusive",
+        "far ahead of Speaker-Follower": far.difference.low > 5,
+        "that lead gets no verdict": rivals.NOT_REPRODUCED in far.notes,
+        "train two of them": len(rivals.among(runs)) == 2,
     }
     assert untrue("15", statements) == []
 
