@@ -75,10 +75,11 @@ def findings(runs: Sequence[Run], chosen: Sequence[Claim] = (*L2STOP, *PRESS)) -
         found, config = _test(claim, runs), arms[0][0].config
         ours, verdict, own = found.difference, found.verdict, found.runs
         text = marked(claim.text, runs, claim.experiments)
+        budgets = "; ".join(unequal_budgets(own))
         sized = claim.published is not None and verdict != NO_VERDICT
         row = {
             "paper": "L2STOP" if claim in L2STOP else "PRESS",
-            "claim": text + "".join(f" ({budgets})" for budgets in unequal_budgets(own)),
+            "claim": text + f" ({budgets})" * bool(budgets),
             "score": claim.metric or HEADLINE[config.setting],
             "published": claim.published,
             "ours": ours,

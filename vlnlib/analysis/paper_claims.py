@@ -182,7 +182,7 @@ PRESS = [
         ("small-bert-two-stage", "small-bert-tuned"),
     ),
     Claim(
-        "PRESS beats the best earlier system that we reproduce", 15, "rivals",
+        "PRESS beats its best reproduced rival", 15, "rivals",
         ("press-spoken", "speaker-follower", "follower", "envdrop", "press-lstm-tf"),
         _table_3_spl["PRESS"] - _table_3_spl["EnvDrop"], UNEQUAL, _beats_the_best_rival,
     ),

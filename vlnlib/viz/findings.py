@@ -1,6 +1,7 @@
 """The study at a glance: every claim's effect, and what each gain costs."""
 
 from collections.abc import Sequence
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ def show_findings(findings: pd.DataFrame, profile: str) -> None:
 def plot_findings(findings: pd.DataFrame, profile: str) -> Figure:
     """A forest plot: our effects with their intervals, and the papers' as hollow diamonds."""
     findings = findings.reset_index(drop=True)
-    figure, (ax,) = panels(1, 9, 1.6 + 0.24 * len(findings))
+    figure, (ax,) = panels(1, 9, 1.6 + 0.28 * len(findings))
     y = np.arange(len(findings)) + 1.4 * (findings.paper != findings.paper[0]).to_numpy()
     kinds = findings.verdict.mask(findings.caution != "", FAILED)
     for verdict, (colour, marker) in VERDICTS.items():
@@ -58,7 +59,8 @@ def plot_findings(findings: pd.DataFrame, profile: str) -> Figure:
         ax.text(-0.015, y[row] - 0.8, paper, transform=where, ha="right", weight="bold")
     ax.axvline(0, color="black", linewidth=0.8)
     usual = findings.score.isin(list(HEADLINE.values()))
-    ax.set_yticks(y, findings.claim + (" (" + findings.score + ")").mask(usual, ""))
+    texts = findings.claim + (" (" + findings.score + ")").mask(usual, "")
+    ax.set_yticks(y, [fill(text, 64) for text in texts], linespacing=0.95)
     ax.set(xlabel="difference in points: TC for L2STOP, SPL for PRESS", ylim=(y[-1] + 1, -1.6))
     ax.grid(axis="y", color="0.93")
     ax.set_title(f"{profile} profile; lines are 95% intervals")

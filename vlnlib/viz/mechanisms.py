@@ -58,7 +58,7 @@ def plot_trade(gains: Mapping[str, Sequence[Comparison]]) -> Figure:
     ax.axvline(0, color="black", linewidth=0.8)
     ax.set(xlabel="metres added to a walk", ylabel="points of SR gained")
     pairs = list(gains.values())
-    runs = [run for success, _ in pairs for run in success.runs]
+    runs = list({id(run): run for success, _ in pairs for run in success.runs}.values())
     heading_of_runs(ax, runs, pairs[0][0].split, "means and 95% intervals")
     legend(ax)
     return figure
