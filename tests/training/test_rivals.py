@@ -273,7 +273,8 @@ def test_a_rival_learns_to_follow_simple_words(grid, name):
 
 
 def test_runs_with_the_speaker_are_recorded_and_a_search_counts_every_step(grid):
-    names = ["envdrop", "speaker-follower", "speaker-follower-pragmatic", "press-lstm"]
+    names = ["envdrop", "speaker-follower", "speaker-follower-pragmatic"]
+    names.append("press-lstm[generated_schedule=first]")
     jobs = [tiny(name, updates=2, generated=16, **grid)[0] for name in names]
     runs = study.get_runs([*jobs, *tiny("press-lstm", retold=True, updates=2, **grid)], jobs=1)
     assert all(run.record["inputs"]["speaker"] == speaking.VERSION for run in runs)

@@ -99,7 +99,7 @@ def contest(runs: Runs) -> str:
     rows = []
     for name in rivals.among(runs):
         step, lead = rivals.main_step(runs, name), rivals.lead_over(runs, "press-spoken", name)
-        verdict = lead.verdict if rivals.is_reproduced(runs, name) else rivals.NOT_REPRODUCED
+        verdict = rivals.NOT_REPRODUCED if rivals.NOT_REPRODUCED in lead.notes else lead.verdict
         text = rivals.MAIN_STEPS[name].text
         rows.append([label(name), text, step.difference, lead.difference, verdict])
     columns = ["rival", "its main step", "gain in SR", "PRESS's lead in SPL", "PRESS is better"]

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from vlnlib.analysis import detours, ngrams
-from vlnlib.analysis.statistics import Comparison, check_some, estimate, experiments_of
+from vlnlib.analysis.statistics import Comparison, check_some, estimate, experiments_of, pick
 from vlnlib.study import Run
 from vlnlib.viz.theme import WIDTH, colours, heading_of_runs, labels, legend, palette, panels
 
@@ -58,7 +58,8 @@ def plot_trade(gains: Mapping[str, Sequence[Comparison]]) -> Figure:
     ax.axvline(0, color="black", linewidth=0.8)
     ax.set(xlabel="metres added to a walk", ylabel="points of SR gained")
     pairs = list(gains.values())
-    runs = list({id(run): run for success, _ in pairs for run in success.runs}.values())
+    arms = [run for success, _ in pairs for run in success.runs]
+    runs = pick(arms, *experiments_of(arms))  # a baseline that several ideas share counts once
     heading_of_runs(ax, runs, pairs[0][0].split, "means and 95% intervals")
     legend(ax)
     return figure
