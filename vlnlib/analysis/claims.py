@@ -10,19 +10,19 @@ import pandas as pd
 from vlnlib.analysis.learning import collapses
 from vlnlib.analysis.paper_claims import L2STOP, PRESS, Claim
 from vlnlib.analysis.paper_claims import at_best_thresholds as at_best_thresholds
-from vlnlib.analysis.paper_claims import beats as beats
 from vlnlib.analysis.statistics import (
     ADD_IT,
     NO_VERDICT,
     Comparison,
-    experiments_of,
     fit_to_say,
     judge_size,
     marked,
     pick,
     runs_of,
     unequal_budgets,
+    were_run,
 )
+from vlnlib.analysis.statistics import beats as beats
 from vlnlib.errors import VLNError
 from vlnlib.metrics import HEADLINE
 from vlnlib.records import Run
@@ -31,13 +31,7 @@ from vlnlib.records import Run
 def among(runs: Sequence[Run], *groups: str) -> list[Claim]:
     """The claims of these groups, or of all, whose experiments were run."""
     chosen = (claim for claim in L2STOP + PRESS if not groups or claim.group in groups)
-    return [claim for claim in chosen if _were_run(claim, runs)]
-
-
-def _were_run(claim: Claim, runs: Sequence[Run]) -> bool:
-    """Each as an arm of its own: under some profiles, a point of a sweep is the usual setting."""
-    arms = [tuple(experiments_of(pick(runs, name))) for name in claim.experiments]
-    return all(arms) and len(set(arms)) == len(arms)
+    return [claim for claim in chosen if were_run(runs, *claim.experiments)]
 
 
 def tested(runs: Sequence[Run]) -> list[Run]:

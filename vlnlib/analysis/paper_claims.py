@@ -9,6 +9,7 @@ from vlnlib.analysis import detours, ngrams, papers, rivals, stopping
 from vlnlib.analysis.intervals import Estimate
 from vlnlib.analysis.statistics import (
     Comparison,
+    beats,
     by_seed,
     compare,
     estimate,
@@ -17,7 +18,6 @@ from vlnlib.analysis.statistics import (
     judge_small,
     runs_of,
 )
-from vlnlib.metrics import HEADLINE
 from vlnlib.records import Run
 
 Test = Callable[..., Comparison]  # of the runs, and the names of a claim's experiments
@@ -26,12 +26,6 @@ TOUCHDOWN = "the paper uses Touchdown's routes and instructions, and we use map2
 FULL_RECIPE = "PRESS's Table 4 seems to use three instructions and speaker-made data, and we don't"
 UNEQUAL = "in PRESS's Table 3 it seems to hear three instructions, and here it hears one"
 SMALL = 3  # points within which a difference hardly matters
-
-
-def beats(runs: Sequence[Run], first: str, second: str) -> Comparison:
-    """By the task's headline score, on its reported split."""
-    run = runs_of(runs, first)[0]
-    return compare(runs, first, second, run.reported, HEADLINE[run.config.setting])
 
 
 class Claim(NamedTuple):

@@ -11,10 +11,11 @@ from typing import NamedTuple
 from vlnlib.analysis.statistics import (
     NO_VERDICT,
     Comparison,
+    beats,
     compare,
     compare_twins,
-    pick,
     runs_of,
+    were_run,
 )
 from vlnlib.records import Run
 
@@ -40,8 +41,7 @@ MAIN_STEPS = {
 
 def among(runs: Sequence[Run]) -> list[str]:
     """The rivals that were run both with their main step and without it."""
-    arms = {rival: (pick(runs, rival), pick(runs, x.without)) for rival, x in MAIN_STEPS.items()}
-    return [rival for rival, (one, other) in arms.items() if one and other and one != other]
+    return [rival for rival, step in MAIN_STEPS.items() if were_run(runs, rival, step.without)]
 
 
 def main_step(runs: Sequence[Run], rival: str, metric: str = "SR") -> Comparison:
@@ -57,7 +57,7 @@ def is_reproduced(runs: Sequence[Run], rival: str) -> bool:
 
 def lead_over(runs: Sequence[Run], name: str, rival: str) -> Comparison:
     """An agent's lead in SPL, which gets a verdict only if the rival is reproduced."""
-    lead = compare(runs, name, rival, runs_of(runs, rival)[0].reported, "SPL")
+    lead = beats(runs, name, rival)
     if is_reproduced(runs, rival):
         return lead
     return replace(lead, verdict=NO_VERDICT, notes=(NOT_REPRODUCED, *lead.notes))

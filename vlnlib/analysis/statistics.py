@@ -14,6 +14,7 @@ from vlnlib.analysis.intervals import Estimate, all_alike, interval, places_of
 from vlnlib.analysis.learning import collapses
 from vlnlib.datasets.catalogue import is_generated
 from vlnlib.errors import VLNError
+from vlnlib.metrics import HEADLINE
 from vlnlib.records import SCORES, Run
 from vlnlib.training.declarations import label
 
@@ -104,6 +105,12 @@ def compare_all(
 
 def marked(claim: str, runs: Sequence[Run], experiments: Sequence[str]) -> str:
     return claim + " (one seed)" * any(len(runs_of(runs, name)) == 1 for name in experiments)
+
+
+def beats(runs: Sequence[Run], first: str, second: str) -> Comparison:
+    """By the task's headline score, on its reported split."""
+    run = runs_of(runs, first)[0]
+    return compare(runs, first, second, run.reported, HEADLINE[run.config.setting])
 
 
 def compare_twins(
@@ -279,6 +286,12 @@ def pick(runs: Sequence[Run], *experiments: str) -> list[Run]:
     """The runs of these experiments, in this order. One that was not run is passed over."""
     found = {id(run): run for name in experiments for run in _answering(runs, name)}
     return list(found.values())
+
+
+def were_run(runs: Sequence[Run], *experiments: str) -> bool:
+    """Each as an arm of its own: under some profiles, a point of a sweep is the usual setting."""
+    arms = [tuple(experiments_of(pick(runs, name))) for name in experiments]
+    return all(arms) and len(set(arms)) == len(arms)
 
 
 def _answering(runs: Sequence[Run], experiment: str) -> list[Run]:
