@@ -20,11 +20,7 @@ from vlnlib.analysis.statistics import (
     summarise,
     unequal_budgets,
 )
-from vlnlib.extras.scout.experiments import (
-    ROOM_LADDER,
-    STREET_LADDER,
-    UPPER_ROOM_LADDER,
-)
+from vlnlib.extras.scout import ROOM_IDEAS, STREET_IDEAS
 from vlnlib.files import PACKAGE, read_text, shipped, write_atomically
 from vlnlib.metrics import HEADLINE
 from vlnlib.publish import pilots

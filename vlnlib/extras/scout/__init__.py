@@ -4,16 +4,13 @@ from vlnlib.registry import built_in
 
 with built_in(__name__):
     from vlnlib.extras.scout import agents, traffic  # noqa: F401
-    from vlnlib.extras.scout.ensemble import Ensemble, disguised
-    from vlnlib.extras.scout.experiments import (
-        ROOM_LADDER,
-        STREET_LADDER,
-        UPPER_ROOM_LADDER,
-    )
+    from vlnlib.extras.scout.ensemble import Ensemble
+    from vlnlib.extras.scout.experiments import ROOM_IDEAS, STREET_IDEAS
     from vlnlib.extras.scout.features import advance, exit_angles, match, stop_by_now
+    from vlnlib.extras.scout.losses import disguised, log_credit
     from vlnlib.extras.scout.senses import with_traffic
 
 __all__ = [
-    "ROOM_LADDER", "STREET_LADDER", "UPPER_ROOM_LADDER", "Ensemble", "advance", "disguised",
-    "exit_angles", "match", "stop_by_now", "with_traffic",
+    "ROOM_IDEAS", "STREET_IDEAS", "Ensemble", "advance", "disguised", "exit_angles", "log_credit",
+    "match", "stop_by_now", "with_traffic",
 ]  # fmt: skip

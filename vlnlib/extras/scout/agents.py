@@ -7,8 +7,9 @@ from typing import Any
 from vlnlib.datasets import Dataset, Episode
 from vlnlib.envs import PlaceViews
 from vlnlib.errors import VLNError
-from vlnlib.extras.scout.ensemble import Ensemble, room_loss, street_loss
+from vlnlib.extras.scout.ensemble import Ensemble
 from vlnlib.extras.scout.informed_arc import InformedARC
+from vlnlib.extras.scout.losses import room_loss, street_loss
 from vlnlib.extras.scout.rooms import RoomScout
 from vlnlib.extras.scout.senses import (
     KeyedVocabulary,
@@ -106,9 +107,12 @@ INFORMED: Settings = BOTH | dict(env=street_env, check=check_informed)
 
 
 @register_agent("informed-arc", "streets", **INFORMED)
-def informed_arc(parts: Parts, hidden: int, key_points: bool, dropout: float) -> Agent:
+def informed_arc(
+    parts: Parts, hidden: int, key_points: bool, dropout: float, adds_up_stops: bool = False
+) -> Agent:
     usual: Settings = dict(hidden=hidden, key_points=key_points, dropout=dropout)
-    return InformedARC(where_width=parts.seen.where.shape[-1], **street_arguments(parts), **usual)
+    ideas: Settings = dict(where_width=parts.seen.where.shape[-1], adds_up_stops=adds_up_stops)
+    return InformedARC(**ideas, **street_arguments(parts), **usual)
 
 
 def check_rooms(
@@ -116,12 +120,18 @@ def check_rooms(
     members: int = 1,
     surroundings: bool = False,
     disguise: float = 0.0,
+    forgiving: float = 0.0,
     match_words: bool = False,
 ) -> None:
-    if not 0 <= disguise < 1:
-        raise VLNError(f"disguise = {disguise}: it must be 0 or more, and less than 1")
-    if (surroundings or disguise) and not match_words:
-        raise VLNError("surroundings and disguise need match_words = True")
+    for name, share in dict(disguise=disguise, forgiving=forgiving).items():
+        if not 0 <= share < 1:
+            raise VLNError(f"{name} = {share}: it must be 0 or more, and less than 1")
+    if surroundings and not match_words:
+        raise VLNError("surroundings need match_words = True")
+    if disguise and config.encoder != "lstm":
+        raise VLNError("disguise needs the lstm encoder, as it rewrites the instructions")
+    if forgiving and config.teacher == "route":
+        raise VLNError("teacher = 'route' needs forgiving = 0, as any short way would get credit")
     check_scout(config, members, match_words)
 
 
