@@ -257,7 +257,7 @@ def test_an_extra_that_is_loaded_under_a_patch_does_not_pass_it_off_as_released(
     program = """
 from vlnlib import edits, models, study
 original, models.attend = models.attend, lambda *given: None
-(job,) = study.plan(["scout-rooms-candidates"])
+(job,) = study.plan(["scout-rooms"])
 models.attend = original
 print(*edits.edits_of(job.config))
 """

@@ -135,7 +135,6 @@ def test_a_users_run_works_in_every_table_plot_and_widget(angles):
         partial(viz.plot_scores, runs, split, ["SPL"]),
         partial(viz.plot_curves, runs),
         partial(viz.plot_outcomes, runs, split),
-        partial(viz.plot_cost, runs, split),
         partial(viz.plot_breakdown, runs, split, "building"),
         partial(viz.plot_episode, runs, episode.id),
         partial(viz.plot_attention, navigator.trace(episode), ["step"], "no attention"),

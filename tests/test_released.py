@@ -22,6 +22,7 @@ from vlnlib.publish.checkout import WITH_WEIGHTS
 from vlnlib.study import Run, get_runs, load_navigator, plan, recorded_runs
 from vlnlib.study.experiments import Job
 from vlnlib.study.keys import folder_name, inputs
+from vlnlib.training import Config
 from vlnlib.training.checkpoint import Checkpoint
 from vlnlib.training.loop import Trainer
 
@@ -109,7 +110,10 @@ def test_every_released_experiment_keeps_its_key_or_has_its_equal_in_the_changel
             made_from.pop("speaker", None)
         if job.config.agent == "envdrop":
             made_from["method"] = 1
-        assert folder_name(Job(name, (), "study", job.config), made_from) == key
+        # An idea that its equal switches off is one that the released experiment never had.
+        off = {k for k, x in job.config.defaults.items() if job.changes.get(k) == x}
+        config = Config(**job.config.model_dump(exclude=off - Config.model_fields.keys()))
+        assert folder_name(Job(name, (), "study", config), made_from) == key
 
 
 def test_a_stored_agent_walks_as_before_wherever_the_town_has_not_changed(town):

@@ -15,7 +15,7 @@ def test_a_number_of_updates_means_that_number_in_every_experiment():
     ours = [name for name in EXPERIMENTS if not EXPERIMENTS[name].profile]
     jobs = plan(ours, "quick", [0], updates=300)
     assert {job.config.updates for job in jobs if job.config.learns} == {300}
-    usual, scaled = plan(["scout-streets-angles", "scout-streets"])
+    usual, scaled = plan(["arc", "scout-streets"])
     assert scaled.config.updates == 1.5 * usual.config.updates
 
 

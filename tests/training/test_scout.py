@@ -76,8 +76,9 @@ def test_chances_of_stopping_add_up_by_hand():
     torch.testing.assert_close(stop_by_now(log_p[:, 1:], after_one)[0], whole[:, 1:])
 
 
-def test_adding_up_changes_only_where_scout_stops(town):
-    plain, adding = (trained("scout-streets-angles", adds_up_stops=x) for x in (False, True))
+@pytest.mark.parametrize("experiment", ["scout-streets", "arc-informed"])
+def test_adding_up_changes_only_where_scout_stops(town, experiment):
+    plain, adding = (trained(experiment, adds_up_stops=x) for x in (False, True))
     torch.testing.assert_close(plain.agent.state_dict(), adding.agent.state_dict(), rtol=0, atol=0)
     pairs = list(
         zip(*(x.navigator.paths(town.episodes("dev")) for x in (plain, adding)), strict=True)

@@ -78,14 +78,6 @@ def test_without_the_real_data_a_toy_stands_in_for_a_case(shown, capsys):
     assert re.search("of houses.*at the start: the route takes", shown())
 
 
-def test_the_line_of_a_cost_plot_runs_forwards():
-    runs = pick(recorded_runs(), "scout-rooms-committee", "scout-rooms", "scout-rooms-disguised")
-    figure = viz.plot_cost(runs, "val_unseen")
-    plt.close(figure)
-    first, second, third = figure.axes[0].lines[0].get_xdata()
-    assert first < second < third
-
-
 @pytest.mark.real_data
 def test_a_real_case_follows_our_words_and_prints_none_of_the_data_sets(shown):
     runs, rooms = get_runs(plan(["scout-rooms"], "study", [0])), load_dataset("r2r")

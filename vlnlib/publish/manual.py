@@ -6,7 +6,6 @@ A page asks for one with the line `<!-- table: NAME -->`, and the table follows 
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +13,7 @@ import pandas as pd
 from vlnlib.analysis import Estimate, claims, rivals, stopping
 from vlnlib.analysis.learning import collapses
 from vlnlib.analysis.statistics import (
+    compare,
     experiments_of,
     pick,
     runs_of,
@@ -71,9 +71,19 @@ def baselines(names: Sequence[str], runs: Runs) -> str:
     return markdown(pd.DataFrame(rows, columns=["agent", "score", "minutes", "command"]))
 
 
-def ladder(names: Sequence[str], runs: Runs) -> str:
-    steps = pairwise(names)
-    return gains([(f"{label(below)} → {label(rung)}", rung, below) for below, rung in steps], runs)
+def left_out(runs: Runs) -> str:
+    """Scout with and without each idea, on the split that its ideas are chosen on."""
+    rows = []
+    for ideas in (STREET_IDEAS, ROOM_IDEAS):
+        task = runs_of(runs, ideas.whole)[0].config.setting
+        metric = HEADLINE[task]
+        for idea, pair in ideas.pairs().items():
+            means = (_score(runs_of(runs, name), ideas.split).split()[0] for name in pair)
+            worth = compare(runs, *pair, ideas.split, metric).difference
+            mark = " ⚠" * bool(collapses(pick(runs, *pair)))
+            rows.append([f"{task}, {metric}", idea + mark, *means, worth])
+    columns = ["task", "idea", "with it", "without it", "its worth [95% interval]"]
+    return markdown(pd.DataFrame(rows, columns=columns))
 
 
 def findings(chosen: Sequence[claims.Claim], runs: Runs) -> str:
@@ -167,9 +177,10 @@ CROSSED = [
     ("stochastic sampling, added to ARC + L2STOP", "l2stop-sampling", "arc-l2stop-short"),
     ("a frozen MiniLM encoder, added to ARC + L2STOP", "l2stop-pretrained", "arc-l2stop-short"),
 ]
-INFORMED = [
-    ("Scout's inputs, given to ARC", "arc-informed", "arc-short"),
-    ("Scout's network, with those same inputs", "scout-streets-angles", "arc-informed"),
+SCOUTS = [
+    ("Scout on streets, in place of ARC + L2STOP", "scout-streets", "arc-l2stop"),
+    ("Scout in rooms, in place of PRESS's whole recipe", "scout-rooms", "press-spoken"),
+    ("Scout on Touchdown, in place of following traffic", "scout-touchdown", "touchdown-traffic"),
 ]
 DRAWN = [
     ("ARC + L2STOP in the town: pixels, in place of no sight", "town-pixels", "town-blind"),
@@ -189,9 +200,8 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "rivals": partial(scores, RIVALS, "val_seen val_unseen"),
     "contest": contest,
     "crossed": partial(gains, CROSSED),
-    "street ladder": partial(ladder, ["arc-short", *STREET_LADDER]),
-    "room ladder": partial(ladder, ["press-lstm-short", *ROOM_LADDER, *UPPER_ROOM_LADDER]),
-    "informed": partial(gains, INFORMED),
+    "Scout": partial(gains, SCOUTS),
+    "left out": left_out,
     "templated": partial(thresholds, TEMPLATED),
     "drawn worlds": partial(gains, DRAWN),
     "street pilots": lambda runs: markdown(pilots.table("streets")),

@@ -112,7 +112,8 @@ def jobs_of(parameters: dict[str, Any]) -> list[Job]:
     for those, even with `--retrain`.
     """
     if "study_experiments" in parameters and parameters.get("profile") == "study":
-        parameters = parameters | {"experiments": parameters["study_experiments"]}
+        both = [*parameters.get("experiments", ()), *parameters["study_experiments"]]
+        parameters = parameters | {"experiments": both}
     if "experiments" not in parameters:
         return []
     profile = parameters.get("agent_profile", parameters.get("profile", "quick"))

@@ -14,7 +14,7 @@ from vlnlib.viz.charts import (
 )
 from vlnlib.viz.diagrams import plot_diagram
 from vlnlib.viz.export import label_figure, may_quote
-from vlnlib.viz.findings import plot_cost, plot_findings, show_findings
+from vlnlib.viz.findings import plot_findings, show_findings
 from vlnlib.viz.first_person import plot_walk
 from vlnlib.viz.maps import plot_paths, plot_world
 from vlnlib.viz.mechanisms import plot_novelty, plot_recovery, plot_trade
@@ -55,7 +55,7 @@ __all__ = [
     "BeTheAgent", "EpisodePlayer", "EpsilonSlider", "MetricPlayground", "OwnInstruction",
     "ThresholdSlider", "caption", "describe", "explain_episode", "introduce", "label_figure",
     "may_quote", "needs_data", "oracle_table", "outcome_table", "plain", "plot_attention",
-    "plot_breakdown", "plot_cost", "plot_curves", "plot_diagram", "plot_differences",
+    "plot_breakdown", "plot_curves", "plot_diagram", "plot_differences",
     "plot_episode", "plot_findings", "plot_gains", "plot_image", "plot_lines", "plot_matrix",
     "plot_novelty", "plot_outcomes", "plot_panorama", "plot_paths", "plot_places", "plot_recovery",
     "plot_scores", "plot_stop_probability", "plot_sweep", "plot_thresholds", "plot_trade",

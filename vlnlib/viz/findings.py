@@ -1,6 +1,5 @@
 """The study at a glance: every claim's effect, and what each gain costs."""
 
-from collections.abc import Sequence
 from textwrap import fill
 
 import numpy as np
@@ -8,21 +7,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from vlnlib.analysis import claims
-from vlnlib.analysis.statistics import FAILED, experiments_of, runs_of
+from vlnlib.analysis.statistics import FAILED
 from vlnlib.files import shipped
 from vlnlib.metrics import HEADLINE
 from vlnlib.outputs import plain
-from vlnlib.study import Run, summarise
 from vlnlib.viz.text import say, say_table
 from vlnlib.viz.theme import (
     VERDICTS,
-    colours,
-    heading_of_runs,
-    labels,
-    legend,
     panels,
 )
-from vlnlib.viz.widgets.markup import with_unit
 
 
 def show_findings(findings: pd.DataFrame, profile: str) -> None:
@@ -65,27 +58,4 @@ def plot_findings(findings: pd.DataFrame, profile: str) -> Figure:
     ax.grid(axis="y", color="0.93")
     ax.set_title(f"{profile} profile; lines are 95% intervals")
     figure.legend(loc="outside lower center", ncols=5, frameon=False)
-    return figure
-
-
-def plot_cost(runs: Sequence[Run], split: str) -> Figure:
-    """Each experiment's headline score against its mean minutes of training, joined by time."""
-    summary, names = summarise(runs, split), experiments_of(runs)
-    table = summary.xs(metric := HEADLINE[runs[0].config.setting], level="metric")
-    table["minutes"] = [
-        np.mean([run.record["cost"].get("training_seconds", 0) for run in runs_of(runs, name)]) / 60
-        for name in names
-    ]
-    figure, (ax,) = panels(1, 8, 3.4)
-    by_time = table.sort_values("minutes")
-    ax.plot(by_time.minutes, by_time["mean"], color="0.8", zorder=1)
-    for k, (name, colour) in enumerate(
-        zip(labels(runs).values(), colours(runs).values(), strict=True)
-    ):
-        row = table.iloc[k]
-        ax.vlines(row.minutes, row.low, row.high, color=colour)
-        ax.plot(row.minutes, row["mean"], "os^DvP"[k % 6], color=colour, label=name)
-    ax.set(xlabel="minutes of training on one core", ylabel=with_unit(metric), xlim=(0, None))
-    heading_of_runs(ax, runs, split, "mean and 95% interval")
-    legend(ax)
     return figure

@@ -18,9 +18,7 @@ register_experiment(
     exit_angles=True, generated=12_000, dropout=0.1, budget=1.5, study=ON_THE_REAL_MAP,
     colour="red",
 )  # fmt: skip
-register_variant(
-    "arc-informed", "ARC with Scout's ideas", "scout-streets", agent="informed-arc"
-)
+register_variant("arc-informed", "ARC with Scout's ideas", "scout-streets", agent="informed-arc")
 
 IN_REAL_BUILDINGS: Settings = dict(
     updates=3000, batch_size=128, word_width=64, dropout=0.25, learning_rate=0.014,
@@ -49,6 +47,10 @@ class Ablation(NamedTuple):
     whole: str  # the experiment that has all the ideas
     without: dict[str, str]  # for each idea, the experiment that lacks it
     split: str
+
+    def pairs(self) -> dict[str, tuple[str, str]]:
+        """For each idea, the two experiments that tell what it is worth."""
+        return {idea: (self.whole, lacking) for idea, lacking in self.without.items()}
 
 
 STREET_IDEAS = Ablation(

@@ -9,14 +9,16 @@ from tests.helpers import CPU, graph_of, tiny
 from tests.training.test_training import trained
 from vlnlib.datasets import Dataset, Episode, load_dataset
 from vlnlib.errors import VLNError
-from vlnlib.extras.scout.ensemble import disguised, in_a_mirror, split_among_members
+from vlnlib.extras.scout import ROOM_IDEAS, STREET_IDEAS
+from vlnlib.extras.scout.ensemble import split_among_members
 from vlnlib.extras.scout.features import around_me, beside, rivals
+from vlnlib.extras.scout.losses import disguised, forgiving_loss, in_a_mirror, log_credit
 from vlnlib.extras.scout.senses import ScoutRooms
-from vlnlib.study import get_runs, load_navigator
+from vlnlib.study import get_runs, load_navigator, plan
 from vlnlib.training.batches import Batch
 from vlnlib.training.loop import Trainer
 
-COMMITTEES = ["scout-streets-angles", "scout-rooms-committee"]
+SCOUTS = ["scout-streets", "scout-rooms"]
 
 
 def first_lesson(t, count):
@@ -24,7 +26,7 @@ def first_lesson(t, count):
     return Batch(t.agent, t.env, t.navigator.reader, False, *everything).part(torch.arange(count))
 
 
-@pytest.mark.parametrize("experiment", ["scout-streets-angles", "scout-rooms"])
+@pytest.mark.parametrize("experiment", SCOUTS)
 def test_a_committee_takes_the_mean_of_its_members_probabilities(experiment):
     trainer = trained(experiment, members=2)
     navigator, episode = trainer.navigator, trainer.episodes[0]
@@ -46,7 +48,7 @@ def test_each_episode_of_a_batch_goes_to_one_member():
     assert trainer.loss(torch.arange(2)).isfinite()  # fewer episodes than members
 
 
-@pytest.mark.parametrize("experiment", COMMITTEES)
+@pytest.mark.parametrize("experiment", SCOUTS)
 def test_a_saved_committee_walks_the_recorded_paths(experiment):
     (run,) = get_runs(tiny(experiment, updates=3, members=2, batch_size=16))
     split = run.config.splits[1]
@@ -62,7 +64,10 @@ def test_a_saved_committee_walks_the_recorded_paths(experiment):
         ("scout-streets", dict(members=5, batch_size=4), "batch_size of 4"),
         ("scout-streets", dict(members=9, batch_size=32), "share equally"),  # or one never learns
         ("scout-rooms", dict(disguise=1.0), "disguise = 1.0"),
-        ("scout-rooms-odometry", dict(surroundings=True), "need match_words"),
+        ("scout-rooms", dict(forgiving=-0.1), "forgiving = -0.1"),
+        ("scout-rooms", dict(forgiving=0.5, teacher="route"), "needs forgiving = 0"),
+        ("scout-rooms", dict(match_words=False, surroundings=True), "need match_words"),
+        ("scout-rooms", dict(match_words=False, disguise=0.3, encoder="bert"), "disguise needs"),
         ("scout-streets", dict(generated_style="district"), "needs observations = 'places'"),
     ],
 )
@@ -102,6 +107,41 @@ def test_a_disguise_swaps_the_words_together_with_the_sides():
         hidden = (seen.views == 0).all(1)  # the same features in all views
         torch.testing.assert_close(seen.views, 2 * usual.views * ~hidden[:, None])
     assert outcomes == {(True, True), (False, False)}
+
+
+def test_credit_by_hand():
+    """From node 0 the goal is 8 m east. A way by node 2 takes 10 m, and node 3 is 1 m west."""
+    links = [(0, 1), (0, 2), (2, 1), (0, 3), (1, 4)]
+    graph = graph_of([(0, 0), (8, 0), (4, 3), (-1, 0), (9.5, 0)], links)
+    here = torch.tensor([0, 4, 1])
+    credit = log_credit(graph, here, torch.ones_like(here)).exp()
+    from_start = dict(zip(graph.neighbours[0].tolist(), credit[0, :-1].tolist(), strict=True))
+    assert from_start == pytest.approx({1: 1, 2: math.exp(-2 / 0.7), 3: math.exp(-2 / 0.7)})
+    assert credit[1, :-1].tolist() == [1, 0, 0]  # node 4 has only one exit
+    assert credit[:, -1].tolist() == pytest.approx([0, math.exp(-1.5 / 3), 1])
+
+
+def test_forgiving_lowers_the_loss_in_proportion_to_its_share():
+    trainer = Trainer(tiny("scout-rooms")[0].config, CPU)
+    batch = first_lesson(trainer, 20)
+    trainer.agent.eval()
+    none, half, whole = (forgiving_loss(batch, 1.0, share) for share in (0, 0.5, 1))
+    torch.testing.assert_close(none, batch.imitation_loss(1.0))
+    torch.testing.assert_close(half, (none + whole) / 2)
+    half.backward()
+    assert 0 < whole < none and all(p.grad.isfinite().all() for p in trainer.agent.parameters())
+
+
+@pytest.mark.parametrize("ideas", [STREET_IDEAS, ROOM_IDEAS], ids=["streets", "rooms"])
+def test_ideas_are_left_out_one_at_a_time_and_away_from_the_reported_split(ideas):
+    for idea, pair in ideas.pairs().items():
+        whole, lacking = (job.config for job in plan(pair, "study", [0]))
+        differ = {name for name, value in whole if getattr(lacking, name) != value}
+        assert len(differ) == 1 or differ == {"match_words", "surroundings"}, idea
+        assert (whole.dataset, ideas.split) in [
+            ("map2seq-small", "dev"),
+            ("r2r-pilot", "val_unseen"),
+        ]
 
 
 def test_surroundings_by_hand():
