@@ -81,7 +81,7 @@ def test_the_recorded_collapses_are_flagged_in_the_findings():
 
 
 def test_a_run_with_the_signs_of_version_0_2_is_judged_by_those_when_its_data_is_gone():
-    run = Run.load(next(ROOT.glob("results/study/arc-informed-seed0-*")))
+    run = Run.load(next(ROOT.glob("results/study/arc-l2stop-short-seed3-*")))
     own = replace(run, record=run.record | {"episodes_sha256": "not a published run's"})
     own.record["health"]["first_turn"] = 51.0
     assert learning.health(own)["first_step"] is None
