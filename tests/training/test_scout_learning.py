@@ -133,12 +133,13 @@ def test_forgiving_lowers_the_loss_in_proportion_to_its_share():
 
 
 @pytest.mark.parametrize("ideas", [STREET_IDEAS, ROOM_IDEAS], ids=["streets", "rooms"])
-def test_ideas_are_left_out_one_at_a_time_and_away_from_the_reported_split(ideas):
-    for idea, pair in ideas.pairs().items():
-        whole, lacking = (job.config for job in plan(pair, "study", [0]))
+def test_ideas_are_left_out_one_at_a_time(ideas):
+    for idea, pair in ideas.items():
+        jobs = plan(pair, "study", [0])
+        whole, lacking = (job.config for job in jobs)
         differ = {name for name, value in whole if getattr(lacking, name) != value}
         assert len(differ) == 1 or differ == {"match_words", "surroundings"}, idea
-        assert ideas.split == "dev" or whole.dataset == "r2r-pilot"
+        assert tuple(job.experiment for job in jobs) == pair
 
 
 def test_surroundings_by_hand():

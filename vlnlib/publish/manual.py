@@ -74,15 +74,14 @@ def baselines(names: Sequence[str], runs: Runs) -> str:
 def left_out(runs: Runs) -> str:
     """Scout with and without each idea, on the split that its ideas are chosen on."""
     rows = []
-    for ideas in (STREET_IDEAS, ROOM_IDEAS):
-        task = runs_of(runs, ideas.whole)[0].config.setting
-        metric = HEADLINE[task]
-        for idea, pair in ideas.pairs().items():
-            means = (_score(runs_of(runs, name), ideas.split).split()[0] for name in pair)
-            worth = compare(runs, *pair, ideas.split, metric).difference
-            mark = " ⚠" * bool(collapses(pick(runs, *pair)))
-            rows.append([f"{task}, {metric}", idea + mark, *means, worth])
-    columns = ["task", "idea", "with it", "without it", "its worth [95% interval]"]
+    for ideas, split in ((STREET_IDEAS, "dev"), (ROOM_IDEAS, "val_unseen")):
+        for idea, pair in ideas.items():
+            config = runs_of(runs, pair[0])[0].config
+            metric, mark = HEADLINE[config.setting], " ⚠" * bool(collapses(pick(runs, *pair)))
+            about = [f"{config.setting}, {metric}", idea + mark, f"{config.updates:,}"]
+            means = (_score(runs_of(runs, name), split).split()[0] for name in pair)
+            rows.append([*about, *means, compare(runs, *pair, split, metric).difference])
+    columns = ["task", "idea", "updates", "with it", "without it", "its worth [95% interval]"]
     return markdown(pd.DataFrame(rows, columns=columns))
 
 

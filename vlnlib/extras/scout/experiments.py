@@ -3,8 +3,6 @@
 Under `study` each has sizes, and some ideas, that suit the real data alone.
 """
 
-from typing import NamedTuple
-
 from vlnlib.recipes import EPSILON
 from vlnlib.training import Settings, register_experiment, register_variant
 
@@ -41,43 +39,31 @@ register_experiment(
 )  # fmt: skip
 
 
-class Ablation(NamedTuple):
-    """The ideas are chosen by these runs, so their `split` is never the reported one."""
+# For each idea, Scout with it and without it. The ideas are chosen by these runs, so they are
+# scored on dev, and on the 11 training buildings that r2r-pilot holds out as its val-unseen.
+STREET_IDEAS = {
+    "words in view": ("scout-streets", "scout-streets[match_words=False]"),
+    "exit angles": ("scout-streets", "scout-streets[exit_angles=False]"),
+    "the speaker": ("scout-streets", "scout-streets[generated=0]"),
+    "the invented district": ("scout-streets", "scout-streets[generated_style=map2seq]"),
+    "far sight": ("scout-streets", "scout-streets[far_sight=False]"),
+    "adding up stops": ("scout-streets", "scout-streets[adds_up_stops=False]"),
+    "its own network": ("scout-streets", "arc-informed"),
+}
 
-    whole: str  # the experiment that has all the ideas
-    without: dict[str, str]  # for each idea, the experiment that lacks it
-    split: str
 
-    def pairs(self) -> dict[str, tuple[str, str]]:
-        """For each idea, the two experiments that tell what it is worth."""
-        return {idea: (self.whole, lacking) for idea, lacking in self.without.items()}
+def on_the_pilot(changes: str, short: bool = False) -> tuple[str, str]:
+    """Short runs save time, but can't judge an idea that guards against learning by heart."""
+    length = ",updates=1000" * short
+    whole = f"scout-rooms[dataset=r2r-pilot{length}]"
+    return whole, f"scout-rooms[dataset=r2r-pilot,{changes}{length}]"
 
 
-STREET_IDEAS = Ablation(
-    "scout-streets",
-    {
-        "words in view": "scout-streets[match_words=False]",
-        "exit angles": "scout-streets[exit_angles=False]",
-        "far sight": "scout-streets[far_sight=False]",
-        "the speaker": "scout-streets[generated=0]",
-        "the invented district": "scout-streets[generated_style=map2seq]",
-        "adding up stops": "scout-streets[adds_up_stops=False]",
-        "its own network": "arc-informed",
-    },
-    "dev",
-)
-# The val-unseen split of r2r-pilot is 11 of R2R's training buildings.
-ROOM_IDEAS = Ablation(
-    "scout-rooms[dataset=r2r-pilot,updates=1000]",
-    {
-        "words in view": (
-            "scout-rooms[dataset=r2r-pilot,match_words=False,surroundings=False,updates=1000]"
-        ),
-        "surroundings": "scout-rooms[dataset=r2r-pilot,surroundings=False,updates=1000]",
-        "odometry": "scout-rooms[dataset=r2r-pilot,odometry=False,updates=1000]",
-        "the speaker": "scout-rooms[dataset=r2r-pilot,generated=0,updates=1000]",
-        "disguises": "scout-rooms[dataset=r2r-pilot,disguise=0.0,updates=1000]",
-        "the forgiving loss": "scout-rooms[dataset=r2r-pilot,forgiving=0.0,updates=1000]",
-    },
-    "val_unseen",
-)
+ROOM_IDEAS = {
+    "words in view": on_the_pilot("match_words=False,surroundings=False", short=True),
+    "surroundings": on_the_pilot("surroundings=False", short=True),
+    "odometry": on_the_pilot("odometry=False", short=True),
+    "the forgiving loss": on_the_pilot("forgiving=0.0", short=True),
+    "the speaker": on_the_pilot("generated=0"),
+    "disguises": on_the_pilot("disguise=0.0"),
+}
