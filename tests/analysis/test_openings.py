@@ -2,8 +2,9 @@
 
 from tests.helpers import ROOT
 from vlnlib.analysis import cases, claims, detours, estimate, gain_while_training, ngrams, rivals
+from vlnlib.extras.scout import ROOM_IDEAS, STREET_IDEAS
 from vlnlib.publish.notebooks import load
-from vlnlib.study import pick, recorded_runs
+from vlnlib.study import compare_all, pick, recorded_runs
 
 
 def untrue(number, statements):
@@ -34,6 +35,25 @@ def test_chapter_8_says_how_agents_fail():
         "so does BERT": loses_nearly_as_often("press-bert", "press-lstm", "val_unseen"),
     }
     assert untrue("08", statements) == []
+
+
+def test_chapter_9_says_how_far_scout_leads_and_which_idea_is_worth_most():
+    runs = recorded_runs()
+
+    def lead(*pair):
+        return round(claims.beats(runs, *pair).difference.mean)
+
+    def best(ideas, split, metric):
+        worth = compare_all(runs, ideas, split, metric)
+        return max(worth, key=lambda idea: worth[idea].difference.mean)
+
+    most = {best(STREET_IDEAS, "dev", "TC"), best(ROOM_IDEAS, "val_unseen", "SPL")}
+    statements = {
+        "23 points on streets": lead("scout-streets", "arc-l2stop") == 23,
+        "12 in rooms": lead("scout-rooms", "press-spoken") == 12,
+        "the most valuable on both tasks is to match": most == {"words in view"},
+    }
+    assert untrue("09", statements) == []
 
 
 def test_chapter_15_says_which_rivals_are_reproduced_and_how_far_press_leads():
