@@ -33,9 +33,9 @@ def wanted_facts() -> dict[str, tuple[Any, ...]]:
             calls += product([detours.habits], [run], run.splits)
         if run.trained and "first_step" not in run.record.get("health", {}):
             calls.append((learning.signs_from_paths, run))
-    calls += product([intervals.places_of], ["r2r"], ["val_seen", "val_unseen"])
+    calls += product([intervals.places_of], ["r2r", "r2r-pilot"], ["val_seen", "val_unseen"])
     calls += product([intervals.places_of], ["map2seq-small"], ["dev", "test", "touchdown"])
-    others = sorted(recorded - {"r2r", "map2seq-small"})
+    others = sorted(recorded - {"r2r", "r2r-pilot", "map2seq-small"})
     calls += product([intervals.places_of], others, ["dev", "test"])
     counter = [stopping.hop_counter_successes]
     calls += product(counter, ["map2seq-small"], ["dev", "test", "touchdown"], [0])
