@@ -21,7 +21,7 @@ def runs_with(**scores):
     for noise, (name, (success, weighted)) in zip(NOISE, scores.items(), strict=False):
         table = pd.DataFrame({"path_id": PATHS, "SR": success + noise, "SPL": weighted + noise})
         name = name.replace("_", "-")
-        config = SimpleNamespace(dataset="r2r", seed=0)
+        config = SimpleNamespace(dataset="r2r", setting="rooms", seed=0)
         about = dict(changes={}, trained=False, reported="val_unseen", config=config)
         runs.append(
             SimpleNamespace(experiment=name, name=name, scores=lambda *_, t=table: t, **about)
