@@ -26,16 +26,19 @@ def wanted_facts() -> dict[str, tuple[Any, ...]]:
     calls: list[tuple[Any, ...]] = []
     published = (run for run in recorded_runs("study") if run.origin == "published")
     runs = [run for run in published if not is_generated(run.config.dataset)]  # needs a download
-    recorded = {run.config.dataset for run in runs}
+    rooms, streets = (
+        {run.config.dataset for run in runs if run.config.setting == task}
+        for task in ("rooms", "streets")
+    )
     for run in runs:
         calls += product([cases.outcome_codes], [run], run.splits)
         if run.config.setting == "rooms":
             calls += product([detours.habits], [run], run.splits)
         if run.trained and "first_step" not in run.record.get("health", {}):
             calls.append((learning.signs_from_paths, run))
-    calls += product([intervals.places_of], ["r2r", "r2r-pilot"], ["val_seen", "val_unseen"])
+    calls += product([intervals.places_of], sorted(rooms), ["val_seen", "val_unseen"])
     calls += product([intervals.places_of], ["map2seq-small"], ["dev", "test", "touchdown"])
-    others = sorted(recorded - {"r2r", "r2r-pilot", "map2seq-small"})
+    others = sorted(streets - {"map2seq-small"})
     calls += product([intervals.places_of], others, ["dev", "test"])
     counter = [stopping.hop_counter_successes]
     calls += product(counter, ["map2seq-small"], ["dev", "test", "touchdown"], [0])

@@ -1,4 +1,4 @@
-"""The study at a glance: every claim's effect, and what each gain costs."""
+"""The study at a glance: every claim's effect."""
 
 from textwrap import fill
 
@@ -12,10 +12,7 @@ from vlnlib.files import shipped
 from vlnlib.metrics import HEADLINE
 from vlnlib.outputs import plain
 from vlnlib.viz.text import say, say_table
-from vlnlib.viz.theme import (
-    VERDICTS,
-    panels,
-)
+from vlnlib.viz.theme import VERDICTS, panels
 
 
 def show_findings(findings: pd.DataFrame, profile: str) -> None:
