@@ -8,6 +8,7 @@ import torch
 from tests.helpers import CPU, graph_of, tiny
 from tests.training.test_training import trained
 from vlnlib.datasets import Dataset, Episode, load_dataset
+from vlnlib.envs import RoomEnv
 from vlnlib.errors import VLNError
 from vlnlib.extras.scout import ROOM_IDEAS, STREET_IDEAS
 from vlnlib.extras.scout.ensemble import split_among_members
@@ -114,7 +115,7 @@ def test_credit_by_hand():
     links = [(0, 1), (0, 2), (2, 1), (0, 3), (1, 4)]
     graph = graph_of([(0, 0), (8, 0), (4, 3), (-1, 0), (9.5, 0)], links)
     here = torch.tensor([0, 4, 1])
-    credit = log_credit(graph, here, torch.ones_like(here)).exp()
+    credit = log_credit(RoomEnv(graph), here, torch.ones_like(here)).exp()
     from_start = dict(zip(graph.neighbours[0].tolist(), credit[0, :-1].tolist(), strict=True))
     assert from_start == pytest.approx({1: 1, 2: math.exp(-2 / 0.7), 3: math.exp(-2 / 0.7)})
     assert credit[1, :-1].tolist() == [1, 0, 0]  # node 4 has only one exit

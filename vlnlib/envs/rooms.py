@@ -81,12 +81,16 @@ class RoomEnv(Env):
         A teacher that `follows_route` heads for the next node of the `remaining` route instead.
         """
         ahead = routes[:, :2] if self.follows_route else routes
-        here = self.node[state.pose].numpy()
-        goal = ahead[:, -1].numpy()
-        ways = self.graph.neighbours[here]
-        via = self.distance(ways, here[:, None]) + self.distance(ways, goal[:, None])
-        best = np.where(ways == NO_EXIT, np.inf, via).argmin(1)
-        return torch.from_numpy(best), torch.from_numpy(here == goal)
+        here = self.node[state.pose]
+        goal = ahead[:, -1]
+        return self.metres_by_exit(here, goal).argmin(1), here == goal
+
+    def metres_by_exit(self, here: Tensor, goal: Tensor) -> Tensor:
+        """[B, K] the shortest way from the nodes `here` [B] to `goal` [B] that begins with each
+        exit. It is infinite for padding."""
+        ways = self.graph.neighbours[here.numpy()]
+        via = sum(self.distance(ways, end[:, None].numpy()) for end in (here, goal))
+        return torch.from_numpy(np.where(ways == NO_EXIT, np.inf, via))
 
     def observe(self, state: State) -> RoomObservation:
         node = self.node.take(state.pose)

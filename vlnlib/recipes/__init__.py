@@ -12,7 +12,6 @@ from vlnlib.recipes.l2stop import L2STOP, street_arguments
 from vlnlib.recipes.observations import papers_cnn
 from vlnlib.recipes.press import (
     EPSILON,
-    SHORT,
     STUDENT_FORCING,
     build_follower,
     build_press,
@@ -20,6 +19,6 @@ from vlnlib.recipes.press import (
 )
 
 __all__ = [
-    "EPSILON", "L2STOP", "SHORT", "STUDENT_FORCING", "build_follower", "build_press",
+    "EPSILON", "L2STOP", "STUDENT_FORCING", "build_follower", "build_press",
     "papers_cnn", "room_arguments", "street_arguments",
 ]  # fmt: skip

@@ -1,13 +1,16 @@
 """How Scout learns. In rooms its buildings are disguised, and its small mistakes are forgiven."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
-from vlnlib.datasets import NO_EXIT, SECTORS, Graph, in_english, swap_sides
+from vlnlib.datasets import SECTORS, in_english, swap_sides
+from vlnlib.envs import RoomEnv
 from vlnlib.errors import VLNError
 from vlnlib.extras.scout.ensemble import split_among_members
 from vlnlib.extras.scout.senses import RoomSighting
-from vlnlib.metrics import ROOM_THRESHOLD, metres
+from vlnlib.metrics import ROOM_THRESHOLD
 from vlnlib.training import Batch, sampled_steps
 
 DETOUR = 0.7  # a move that lengthens the way by so many metres keeps 1/e of its credit
@@ -39,24 +42,21 @@ def disguised(batch: Batch, rate: float) -> Batch:
     return batch.seen_through(in_a_mirror)._replace(tokens=tokens)
 
 
-def log_credit(graph: Graph, here: Tensor, goal: Tensor) -> Tensor:
+def log_credit(env: RoomEnv, here: Tensor, goal: Tensor) -> Tensor:
     """[n, K + 1] the logarithm of each action's credit, from the nodes `here` [n] to `goal` [n].
 
     The teacher's action has a credit of 1. Another move has less, the longer its detour is. STOP
     has less the further off the goal is, and none where the walk would fail.
     """
-    distance, start, end = metres(graph), here[:, None].numpy(), goal[:, None].numpy()
-    ways = graph.neighbours[start[:, 0]]  # [n, K]
-    left = torch.from_numpy(distance(start, end))  # [n, 1]
-    detour = torch.from_numpy(distance(ways, start) + distance(ways, end)) - left
-    moves = (-detour / DETOUR).masked_fill(torch.from_numpy(ways == NO_EXIT), -torch.inf)
+    left = torch.from_numpy(env.distance(here.numpy(), goal.numpy()))[:, None]  # [n, 1]
+    moves = -(env.metres_by_exit(here, goal) - left) / DETOUR
     stop = (-left / ROOM_THRESHOLD).masked_fill(left >= ROOM_THRESHOLD, -torch.inf)
     return torch.cat([moves, stop], 1).float()
 
 
 def forgiving_loss(batch: Batch, epsilon: float, share: float) -> Tensor:
     """Imitation, of which this share is replaced by minus the logarithm of the expected credit."""
-    agent, env = batch.agent, batch.env
+    agent, env = batch.agent, cast(RoomEnv, batch.env)
     if hasattr(agent.head, "auxiliary_loss"):
         raise VLNError("a head with an auxiliary loss needs forgiving = 0")
     steps, targets = sampled_steps(agent, env, batch.tokens, batch.start, batch.routes, epsilon)
@@ -64,7 +64,7 @@ def forgiving_loss(batch: Batch, epsilon: float, share: float) -> Tensor:
     here = torch.cat([env.node[step.state.pose] for step in steps])
     goal = torch.cat([batch.routes[step.live, -1] for step in steps])
     strict = agent.head.loss(log_p, targets.to(log_p.device))
-    forgiving = -(log_p + log_credit(env.graph, here, goal).to(log_p.device)).logsumexp(1)
+    forgiving = -(log_p + log_credit(env, here, goal).to(log_p.device)).logsumexp(1)
     return ((1 - share) * strict + share * forgiving).mean()
 
 
