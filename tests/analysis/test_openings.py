@@ -1,10 +1,12 @@
 """What a chapter's opening says is what its recorded runs show."""
 
+from statistics import fmean
+
 from tests.helpers import ROOT
 from vlnlib.analysis import cases, claims, detours, estimate, gain_while_training, ngrams, rivals
 from vlnlib.extras.scout import ROOM_IDEAS, STREET_IDEAS
 from vlnlib.publish.notebooks import load
-from vlnlib.study import compare_all, pick, recorded_runs
+from vlnlib.study import compare, compare_all, pick, recorded_runs
 
 
 def untrue(number, statements):
@@ -58,14 +60,20 @@ def test_chapter_9_says_how_far_scout_leads_and_which_idea_is_worth_most():
 
 def test_chapter_15_says_which_rivals_are_reproduced_and_how_far_press_leads():
     runs = recorded_runs()
-    best, far = (rivals.lead_over(runs, "press-spoken", x) for x in ("envdrop", "speaker-follower"))
+    leads = {x: rivals.lead_over(runs, "press-spoken", x) for x in rivals.among(runs)}
+    best, unequal = leads["envdrop"], rivals.lead_over(runs, "press-spoken-three", "envdrop")
+    arrives, walks = (compare(runs, "fast", "press-spoken", "val_unseen", x) for x in ("SR", "TL"))
+    metres = fmean(run.scores("val_unseen").TL.mean() for run in pick(runs, "press-spoken"))
     statements = {
         "The best earlier system is EnvDrop": rivals.lead_over_best(runs, "press-spoken") == best,
         "by about 1 point": round(best.difference.mean) == 1,
         "can't tell from luck": best.verdict == "inconclusive",
-        "far ahead of Speaker-Follower": far.difference.low > 5,
-        "that lead gets no verdict": rivals.NOT_REPRODUCED in far.notes,
-        "train two of them": len(rivals.among(runs)) == 2,
+        "a lead of that size only when": best.difference.high < 7 < unequal.difference.high,
+        "FAST arrives more often": arrives.verdict == "holds",
+        "over three times as far": 2 < walks.difference.mean / metres < 3,
+        "PRESS beats it once distance counts": leads["fast"].verdict == "holds",
+        "Three more rivals": sum(rivals.NOT_REPRODUCED in x.notes for x in leads.values()) == 3,
+        "train five of them": len(leads) == 5,
     }
     assert untrue("15", statements) == []
 

@@ -177,7 +177,7 @@ PRESS = [
     ),
     Claim(
         "PRESS beats its best reproduced rival", 15, "rivals",
-        ("press-spoken", "speaker-follower", "follower", "envdrop", "press-lstm-tf"),
+        ("press-spoken", *rivals.EXPERIMENTS),
         _table_3_spl["PRESS"] - _table_3_spl["EnvDrop"], UNEQUAL, _beats_the_best_rival,
     ),
 ]  # fmt: skip

@@ -37,6 +37,7 @@ MAIN_STEPS = {
     "fast": Step("FAST's search, added to Self-Monitoring", "self-monitoring", only_at_test=True),
     "envdrop": Step("EnvDrop's three parts, added to imitation", "press-lstm-tf"),
 }
+EXPERIMENTS = list(dict.fromkeys([*MAIN_STEPS, *(step.without for step in MAIN_STEPS.values())]))
 
 
 def among(runs: Sequence[Run]) -> list[str]:

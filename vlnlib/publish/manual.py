@@ -168,7 +168,8 @@ ROOMS = (
     "room-random follower press-lstm-sf press-lstm-tf press-lstm press-gpt press-bert press-three"
 )
 RIVALS = (
-    "speaker-follower speaker-follower-pragmatic envdrop-rl envdrop-spoken envdrop press-spoken"
+    "speaker-follower speaker-follower-pragmatic self-monitoring regretful fast "
+    "envdrop-rl envdrop-spoken envdrop press-spoken press-spoken-three"
 )
 CROSSED = [
     ("L2STOP's head, added to PRESS with the LSTM", "press-l2stop", "press-lstm-short"),
