@@ -78,6 +78,15 @@ def test_chapter_15_says_which_rivals_are_reproduced_and_how_far_press_leads():
     assert untrue("15", statements) == []
 
 
+def test_fast_gains_only_where_self_monitoring_runs_out_of_moves():
+    runs = recorded_runs()
+    for plain, fast in zip(pick(runs, "self-monitoring"), pick(runs, "fast"), strict=True):
+        before, after = (run.episodes("val_unseen") for run in (plain, fast))
+        ran_out = before.path.map(len) == 1 + 8
+        assert 0.6 < ran_out.mean() < 0.7
+        assert after.SR[~ran_out].mean() <= before.SR[~ran_out].mean()
+
+
 def test_chapters_4_and_14_say_what_l2stop_gains_and_when():
     runs = recorded_runs()
 

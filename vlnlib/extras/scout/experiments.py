@@ -44,6 +44,10 @@ register_experiment(
 STREET_IDEAS = {
     "words in view": ("scout-streets", "scout-streets[match_words=False]"),
     "exit angles": ("scout-streets", "scout-streets[exit_angles=False]"),
+    "the speaker": ("scout-streets", "scout-streets[generated=0]"),
+    "the invented district": ("scout-streets", "scout-streets[generated_style=map2seq]"),
+    "far sight": ("scout-streets", "scout-streets[far_sight=False]"),
+    "adding up stops": ("scout-streets", "scout-streets[adds_up_stops=False]"),
     "its own network": ("scout-streets", "arc-informed"),
 }
 
