@@ -18,8 +18,8 @@ from vlnlib.envs import StreetEnv
 from vlnlib.envs.baselines import demonstrate
 from vlnlib.envs.streets import FORWARD, STOP, no_views
 from vlnlib.errors import VLNError
-from vlnlib.extras.scout.features import advance, exit_angles, match, start_trail, stop_by_now
-from vlnlib.extras.scout.senses import ScoutStreets, with_block, with_traffic
+from vlnlib.extras.scout.features import advance, exit_angles, match, start_trail
+from vlnlib.extras.scout.senses import ScoutStreets, with_traffic
 from vlnlib.extras.scout.traffic import drive
 from vlnlib.extras.templates.speaker import Speaker
 from vlnlib.extras.templates.touchdown_speaker import TouchdownSpeaker
@@ -64,43 +64,6 @@ def test_a_name_is_out_of_sight_beyond_forty_metres():
     assert (keys == word_key("zorba")).any(1)[:2].tolist() == [False, True]
 
 
-def test_chances_of_stopping_add_up_by_hand():
-    """A chance of 0.3 at each step: after two, it was right to go on only with 0.7² = 0.49."""
-    log_p = torch.tensor([0.6, 0.1, 0.3]).log().expand(1, 3, 3)
-    whole, going = stop_by_now(log_p, torch.zeros(1))
-    assert whole[0].exp().tolist() == [
-        pytest.approx(row) for row in ([0.6, 0.1, 0.3], [0.42, 0.07, 0.51], [0.294, 0.049, 0.657])
-    ]
-    assert going.exp().item() == pytest.approx(0.343)
-    _, after_one = stop_by_now(log_p[:, :1], torch.zeros(1))
-    torch.testing.assert_close(stop_by_now(log_p[:, 1:], after_one)[0], whole[:, 1:])
-
-
-@pytest.mark.parametrize("experiment", ["scout-streets", "arc-informed"])
-def test_adding_up_changes_only_where_scout_stops(town, experiment):
-    plain, adding = (trained(experiment, adds_up_stops=x) for x in (False, True))
-    torch.testing.assert_close(plain.agent.state_dict(), adding.agent.state_dict(), rtol=0, atol=0)
-    pairs = list(
-        zip(*(x.navigator.paths(town.episodes("dev")) for x in (plain, adding)), strict=True)
-    )
-    assert all(longer[: len(path)] == path for longer, path in pairs)
-    assert any(longer != path for longer, path in pairs)
-
-
-def test_scout_sees_how_much_of_the_block_is_left_by_hand(town):
-    """It walks north from a junction of the town, to the next one."""
-    graph = town.graph
-    route = [int((graph.degree == 4).argmax())]
-    while len(route) == 1 or graph.degree[route[-1]] == 2:
-        north = (graph.headings[route[-1], : graph.degree[route[-1]]] == 0).argmax()
-        route.append(int(graph.neighbours[route[-1], north]))
-    episodes, hops = [Episode("e", "e", "", tuple(route), 0)], len(route) - 1
-    env = StreetEnv(graph, episodes, partial(with_block, no_views))
-    far, share = env.observe(demonstrate(env, episodes)[0]).view[0, :hops, 1:].chunk(2, -1)
-    assert far.argmax(1).tolist()[-3:] == [2, 1, 0]  # the marks for 3, 2 and 1 hops
-    assert share.argmax(1).tolist() == [round(8 * k / hops) for k in range(hops)]
-
-
 def test_a_junction_off_its_middle_does_not_bend_the_streets():
     """The street north leaves node 5 with a link that points nearly east."""
     position = STREETS.position.copy()
@@ -113,8 +76,8 @@ def test_a_junction_off_its_middle_does_not_bend_the_streets():
 
 
 def test_leaving_out_an_idea_that_only_study_has_shows_in_the_runs_name():
-    (job,) = plan(["scout-streets"], "study", [0], far_sight=False)
-    assert job.experiment == "scout-streets[far_sight=False]"
+    (job,) = plan(["scout-streets"], "study", [0], whole_streets=False)
+    assert job.experiment == "scout-streets[whole_streets=False]"
 
 
 def test_odometry_by_hand():

@@ -11,13 +11,7 @@ from vlnlib.extras.scout.ensemble import Ensemble
 from vlnlib.extras.scout.informed_arc import InformedARC
 from vlnlib.extras.scout.losses import room_loss, street_loss
 from vlnlib.extras.scout.rooms import RoomScout
-from vlnlib.extras.scout.senses import (
-    KeyedVocabulary,
-    ScoutRooms,
-    ScoutStreets,
-    with_block,
-    with_traffic,
-)
+from vlnlib.extras.scout.senses import KeyedVocabulary, ScoutRooms, ScoutStreets, with_traffic
 from vlnlib.extras.scout.streets import StreetScout
 from vlnlib.models import Agent
 from vlnlib.recipes import room_arguments, street_arguments
@@ -44,16 +38,13 @@ def street_env(
     exit_angles: bool = False,
     traffic: bool = False,  # it sees which way the cars drive
     whole_streets: bool = False,  # it judges the exits' angles as a person would
-    far_sight: bool = False,  # it sees how far off the next junction is, and the last
 ) -> ScoutStreets:
     if exit_angles and observations == "places" and not blind:  # its own angles replace the edges'
         views = partial(PlaceViews, dataset, edge_angles=False)
-    if (traffic or far_sight) and observations != "places":
-        raise VLNError("traffic and far_sight need observations = 'places'")
     if traffic:
+        if observations != "places":
+            raise VLNError("traffic needs observations = 'places'")
         views = partial(with_traffic, views)
-    if far_sight:
-        views = partial(with_block, views)
     return ScoutStreets(dataset, episodes, views, whole_streets)
 
 
@@ -86,13 +77,13 @@ def street_scout(
     match_words: bool = False,  # it is told which words of the instruction are in view, and where
     exit_angles: bool = False,  # it scores exits by their angle to the street that it came along
     members: int = 1,  # so many Scouts learn apart, and take each walk together
-    adds_up_stops: bool = False,  # it chooses by the probabilities of `stop_by_now`
 ) -> Agent:
     def member() -> Agent:
         usual: Settings = dict(hidden=hidden, key_points=key_points, dropout=dropout)
         where = parts.seen.where.shape[-1] if match_words else 0
-        ideas: Settings = dict(where_width=where, angles=exit_angles, adds_up_stops=adds_up_stops)
-        return StreetScout(**ideas, **street_arguments(parts), **usual)
+        return StreetScout(
+            where_width=where, angles=exit_angles, **street_arguments(parts), **usual
+        )
 
     return ensemble(member, members)
 
@@ -107,12 +98,9 @@ INFORMED: Settings = BOTH | dict(env=street_env, check=check_informed)
 
 
 @register_agent("informed-arc", "streets", **INFORMED)
-def informed_arc(
-    parts: Parts, hidden: int, key_points: bool, dropout: float, adds_up_stops: bool = False
-) -> Agent:
+def informed_arc(parts: Parts, hidden: int, key_points: bool, dropout: float) -> Agent:
     usual: Settings = dict(hidden=hidden, key_points=key_points, dropout=dropout)
-    ideas: Settings = dict(where_width=parts.seen.where.shape[-1], adds_up_stops=adds_up_stops)
-    return InformedARC(**ideas, **street_arguments(parts), **usual)
+    return InformedARC(where_width=parts.seen.where.shape[-1], **street_arguments(parts), **usual)
 
 
 def check_rooms(

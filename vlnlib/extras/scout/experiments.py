@@ -8,8 +8,7 @@ from vlnlib.training import Settings, register_experiment, register_variant
 
 ON_THE_REAL_MAP: Settings = dict(
     updates=2800, word_width=64, text_hidden=64, dropout=0.2, learning_rate=0.012, stop_weight=2.0,
-    generated=40_000, generated_style="district", whole_streets=True, far_sight=True,
-    adds_up_stops=True,
+    generated=40_000, generated_style="district", whole_streets=True,
 )  # fmt: skip
 register_experiment(
     "scout-streets", "Scout on streets", "streets", agent="scout", match_words=True,
@@ -44,10 +43,9 @@ register_experiment(
 STREET_IDEAS = {
     "words in view": ("scout-streets", "scout-streets[match_words=False]"),
     "exit angles": ("scout-streets", "scout-streets[exit_angles=False]"),
+    "whole streets": ("scout-streets", "scout-streets[whole_streets=False]"),
     "the speaker": ("scout-streets", "scout-streets[generated=0]"),
     "the invented district": ("scout-streets", "scout-streets[generated_style=map2seq]"),
-    "far sight": ("scout-streets", "scout-streets[far_sight=False]"),
-    "adding up stops": ("scout-streets", "scout-streets[adds_up_stops=False]"),
     "its own network": ("scout-streets", "arc-informed"),
 }
 

@@ -46,19 +46,6 @@ def spread(angles: Tensor, training: bool = False) -> Tensor:
     return (4 * ((angles[..., None] - marks).cos() - 1)).exp()
 
 
-def stop_by_now(log_p: Tensor, going: Tensor) -> tuple[Tensor, Tensor]:
-    """log_p [B, T, K + 1], in which STOP becomes "the goal is here, or lies behind me".
-
-    An agent that is unsure where to stop gives STOP a small probability at many nodes in a row, and
-    so would walk past them all. `going` [B] is the log-probability that it was right to go on at
-    every earlier step. Its new value is returned too.
-    """
-    moves = log_p[..., :-1]
-    so_far = torch.cat([going[:, None], moves.logsumexp(-1)], 1).cumsum(1)[..., None]
-    stop = (-so_far[:, 1:].expm1()).clamp(min=1e-30).log()
-    return torch.cat([moves + so_far[:, :-1], stop], -1), so_far[:, -1, 0]
-
-
 class Trail(NamedTuple):
     stood: Tensor  # [B, t, 3] where the agent has been
     offered: Tensor  # [B, n, 3] where all the candidates that it has been offered lay

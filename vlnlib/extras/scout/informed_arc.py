@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from vlnlib.extras.scout.features import DIRECTIONS, ROLES, exit_angles, match, spread, stop_by_now
+from vlnlib.extras.scout.features import DIRECTIONS, ROLES, exit_angles, match, spread
 from vlnlib.models import ARC, Agent, Decision, Head, InstructionEncoder, fastest
 
 
@@ -13,7 +13,6 @@ class Memory(NamedTuple):
     of_arc: Any  # ARC's own memory
     keys: Tensor  # [B, L] of the instruction's words
     came: Tensor  # [B] see `exit_angles`
-    going: Tensor  # [B] see `stop_by_now`
 
 
 class InformedARC(Agent):
@@ -27,14 +26,12 @@ class InformedARC(Agent):
         vision: nn.Module,
         view_width: int,
         where_width: int,
-        adds_up_stops: bool,
         **usual: Any,
     ) -> None:
         super().__init__()
         width = view_width + 3 * DIRECTIONS + ROLES * where_width
         self.arc = fastest(ARC)(text, nn.Identity(), view_width=width, **usual)
         self.vision, self.role = vision, nn.Linear(text.width, ROLES)
-        self.adds_up_stops = adds_up_stops
 
     @property
     def head(self) -> Head:  # type: ignore[override]
@@ -45,17 +42,14 @@ class InformedARC(Agent):
         ids, keys = tokens.unbind(-1)
         memory = self.arc.read(ids, lengths)
         came = memory.words.new_full(lengths.shape, torch.nan)
-        return Memory(memory, keys, came, torch.zeros_like(came))
+        return Memory(memory, keys, came)
 
     def forward(self, observation: Any, memory: Memory) -> tuple[Decision, Memory]:
-        of_arc, keys, came, going = memory
+        of_arc, keys, came = memory
         angles, came = exit_angles(observation.bearings, observation.key_point, came)
         exits = spread(angles, self.training)
         found = match(keys, observation.keys, observation.where)  # [B, T, L, F]
         roles = torch.einsum("btlf,blr->btfr", found, self.role(of_arc.words))
         view = torch.cat([self.vision(observation.view), 2 * exits.flatten(2), roles.flatten(2)], 2)
         decision, of_arc = self.arc(observation._replace(view=view), of_arc)
-        if self.adds_up_stops and not self.training:
-            log_p, going = stop_by_now(decision.log_p, going)
-            decision = decision._replace(log_p=log_p)
-        return decision, Memory(of_arc, keys, came, going)
+        return decision, Memory(of_arc, keys, came)

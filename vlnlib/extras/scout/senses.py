@@ -29,7 +29,6 @@ NO_WORD = -1
 STREET_HOPS = 3  # nodes over which Scout measures the direction of a street
 SIGN_METRES, SIGN_WORDS = 40.0, 32  # metres, and how many words are kept: the nearest
 MARKS = (-25.0, -12.0, 0.0, 12.0, 25.0)  # metres ahead: a word's place is told by these
-FURTHEST, HOP_MARKS = 24, (1, 2, 3, 4, 6, 8, 11, 15, 22)  # hops to the next junction
 CAPTION_WORDS = 48  # how many are kept of a viewpoint's: the most frequent there
 FILLERS = {"a", "an", "the", "and", "of", "with", "in", "on", "is", "to", "it", "s", ".", ","}
 ALSO_CALLED = {  # more words by which a kind of place is matched
@@ -134,26 +133,6 @@ def _street_table(graph: Graph) -> Tensor:
     for node, degree in enumerate(graph.degree.tolist()):
         table[node, :degree] = street_directions(graph, node)
     return torch.from_numpy(table)
-
-
-def with_block(views: Callable[[StreetEnv], Views], env: StreetEnv) -> Views:
-    """18 more numbers in each view: how far off the next junction is, and how much of the block
-    lies behind. Each is given by its nearness to 9 marks."""
-
-    def hops_to_junction(pose: Tensor, going: Tensor) -> Tensor:
-        hops = torch.zeros(len(pose))
-        for _ in range(FURTHEST):
-            pose = env.after[pose, FORWARD]
-            hops += going
-            going = going & ~env.junction[pose]
-        return hops[:, None]
-
-    ahead = hops_to_junction(torch.arange(len(env.node)), torch.ones_like(env.junction))
-    behind = hops_to_junction(env.after[:, LEFT], ~env.junction)  # mid-block, that is a U-turn
-    far = 8 * (ahead / torch.tensor(HOP_MARKS)).log() ** 2
-    share = 50 * (behind / (behind + ahead) - torch.linspace(0, 1, len(HOP_MARKS))) ** 2
-    table, see = torch.cat([far, share], 1).neg().exp(), views(env)
-    return lambda state: torch.cat([see(state), rows(table, state.pose)], -1)
 
 
 def with_traffic(views: Callable[[StreetEnv], Views], env: StreetEnv) -> Views:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from vlnlib.extras.scout.features import DIRECTIONS, ROLES, exit_angles, match, spread, stop_by_now
+from vlnlib.extras.scout.features import DIRECTIONS, ROLES, exit_angles, match, spread
 from vlnlib.models import (
     ACTION_WIDTH,
     FORGET_BIAS,
@@ -29,18 +29,14 @@ class Memory(NamedTuple):
     state: Tensor  # [B, 4, hidden] h and c of both LSTMs
     steps: Tensor  # [B] taken so far
     came: Tensor  # [B] see `exit_angles`
-    going: Tensor  # [B] see `stop_by_now`
 
 
 class StreetScout(StreetAgent):
     """Attention never feeds back into its own query, so a known walk needs no loop over time."""
 
-    def __init__(
-        self, *, where_width: int, angles: bool, adds_up_stops: bool, **usual: Any
-    ) -> None:
+    def __init__(self, *, where_width: int, angles: bool, **usual: Any) -> None:
         """With a `where_width` of 0, it matches no words. `usual` go to `StreetAgent`."""
         self.where_width, self.match_words, self.angles = where_width, where_width > 0, angles
-        self.adds_up_stops = adds_up_stops
         super().__init__(**usual)
 
     def make_layers(
@@ -73,11 +69,10 @@ class StreetScout(StreetAgent):
         words = self.dropout(nn.functional.layer_norm(words, words.shape[-1:]))
         state = self.first_state(summary).tanh().unflatten(1, (4, -1)).to(words.dtype)
         came = words.new_full(lengths.shape, torch.nan)
-        steps, going = torch.zeros_like(lengths), torch.zeros_like(came)
-        return Memory(words, padding, keys, state, steps, came, going)
+        return Memory(words, padding, keys, state, torch.zeros_like(lengths), came)
 
     def forward(self, observation: Any, memory: Memory) -> tuple[Decision, Memory]:
-        words, padding, keys, state, steps, came, going = memory
+        words, padding, keys, state, steps, came = memory
         h1, c1, h2, c2 = state.transpose(0, 1).contiguous().split(1)
 
         # Gather what is seen at each step, and track the walk.
@@ -109,8 +104,6 @@ class StreetScout(StreetAgent):
         if self.angles:
             moves = moves + (exits @ self.wanted(out)[..., None])[..., 0]
         log_p = self.head(out, moves)
-        if self.adds_up_stops and not self.training:
-            log_p, going = stop_by_now(log_p, going)
         state = torch.cat([h1, c1, h2, c2]).transpose(0, 1)
-        after = Memory(words, padding, keys, state, steps + h.shape[1], came, going)
+        after = Memory(words, padding, keys, state, steps + h.shape[1], came)
         return Decision(log_p, alpha.mean(2)), after
