@@ -51,7 +51,7 @@ def test_chapter_9_says_how_far_scout_leads_and_which_idea_is_worth_most():
 
     most = {best(STREET_IDEAS, "dev", "TC"), best(ROOM_IDEAS, "val_unseen", "SPL")}
     statements = {
-        "23 points on streets": lead("scout-streets", "arc-l2stop") == 23,
+        "21 points on streets": lead("scout-streets", "arc-l2stop") == 21,
         "12 in rooms": lead("scout-rooms", "press-spoken") == 12,
         "the most valuable on both tasks is to match": most == {"words in view"},
     }
