@@ -68,7 +68,7 @@ def test_chapter_15_says_which_rivals_are_reproduced_and_how_far_press_leads():
         "The best earlier system is EnvDrop": rivals.lead_over_best(runs, "press-spoken") == best,
         "by about 1 point": round(best.difference.mean) == 1,
         "can't tell from luck": best.verdict == "inconclusive",
-        "a lead of that size only when": best.difference.high < 7 < unequal.difference.high,
+        "a lead of that size only when": best.difference.high < 7 < unequal.difference.mean,
         "FAST arrives more often": arrives.verdict == "holds",
         "over three times as far": 2 < walks.difference.mean / metres < 3,
         "PRESS beats it once distance counts": leads["fast"].verdict == "holds",

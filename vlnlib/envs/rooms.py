@@ -89,8 +89,9 @@ class RoomEnv(Env):
         """[B, K] the shortest way from the nodes `here` [B] to `goal` [B] that begins with each
         exit. It is infinite for padding."""
         ways = self.graph.neighbours[here.numpy()]
-        via = sum(self.distance(ways, end[:, None].numpy()) for end in (here, goal))
-        return torch.from_numpy(np.where(ways == NO_EXIT, np.inf, via))
+        first_move = self.distance(ways, here[:, None].numpy())
+        the_rest = self.distance(ways, goal[:, None].numpy())
+        return torch.from_numpy(np.where(ways == NO_EXIT, np.inf, first_move + the_rest))
 
     def observe(self, state: State) -> RoomObservation:
         node = self.node.take(state.pose)
